@@ -1,0 +1,32 @@
+//! A point in time that may be "never".
+
+use std::time::{Duration, Instant};
+
+/// When to give up waiting. Earlier deadlines compare as less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Deadline {
+    At(Instant),
+    Never,
+}
+
+impl Deadline {
+    /// A timeout too long for the clock means never.
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Instant::now()
+            .checked_add(timeout)
+            .map_or(Self::Never, Self::At)
+    }
+
+    /// The time left, which is `None` for never.
+    pub(crate) fn remaining(self) -> Option<Duration> {
+        match self {
+            Self::At(instant) => Some(instant.saturating_duration_since(Instant::now())),
+            Self::Never => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_passed(self) -> bool {
+        matches!(self, Self::At(instant) if Instant::now() >= instant)
+    }
+}

@@ -1,0 +1,61 @@
+//! The asymmetric barrier: a [`light`] half that costs nothing, and a [`heavy`] half that pays for
+//! both.
+//!
+//! A `light` and a `heavy` order memory as two `SeqCst` fences would. `heavy` makes every running
+//! thread of the process execute a full fence at some point in its instruction stream, and a
+//! thread that is not running passed one when it was switched out. `light` stops the compiler from
+//! moving accesses across it, so wherever that point falls, either the store before `light` is
+//! visible when `heavy` returns, or the load after `light` sees what was stored before `heavy`.
+//! The argument needs no more from the processor than precise interrupts, so it holds on ARM64 as
+//! on x86-64.
+//!
+//! Where [`is_asymmetric`] is false, the light side must use a real fence.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::os;
+use crate::sync::atomic::fence;
+
+/// Under loom both halves are plain fences, which is the guarantee argued above.
+static ASYMMETRIC: AtomicBool = AtomicBool::new(cfg!(forkweave_loom));
+
+/// Asks the system for the barrier. Call it before starting threads: on Linux it takes a
+/// microsecond in a process with one thread, and milliseconds with more.
+pub(crate) fn register() {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| {
+        ASYMMETRIC.fetch_or(os::register_barrier(), Ordering::Relaxed);
+    });
+}
+
+/// Whether [`light`] may stand in for a fence. Once a `heavy` has been refused it is false for good.
+#[inline]
+pub(crate) fn is_asymmetric() -> bool {
+    ASYMMETRIC.load(Ordering::Relaxed)
+}
+
+#[inline(always)]
+pub(crate) fn light() {
+    if cfg!(forkweave_loom) {
+        fence(Ordering::SeqCst);
+    } else {
+        std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    }
+}
+
+/// Returns false if the system refused, in which case only the caller's own thread was fenced.
+#[must_use]
+pub(crate) fn heavy() -> bool {
+    fence(Ordering::SeqCst);
+    if cfg!(forkweave_loom) {
+        return true;
+    }
+    let done = os::process_barrier() || {
+        // A seccomp filter came later. Threads already in a job still rely on the barrier.
+        ASYMMETRIC.store(false, Ordering::Relaxed);
+        os::slow_process_barrier()
+    };
+    fence(Ordering::SeqCst);
+    done
+}

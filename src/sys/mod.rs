@@ -1,0 +1,36 @@
+//! All platform code: CPU sets, pinning, the process-wide barrier and `fork` detection.
+//!
+//! `--cfg forkweave_portable` selects the portable path on Linux, so that it can be tested there.
+
+pub(crate) mod barrier;
+mod fork;
+
+#[cfg_attr(
+    all(
+        target_os = "linux",
+        not(any(forkweave_portable, forkweave_loom, miri))
+    ),
+    path = "linux.rs"
+)]
+#[cfg_attr(
+    not(all(
+        target_os = "linux",
+        not(any(forkweave_portable, forkweave_loom, miri))
+    )),
+    path = "portable.rs"
+)]
+mod os;
+
+pub(crate) use fork::Process;
+pub(crate) use os::{allowed_cpus, current_cpu, unpinned};
+
+/// How many CPUs the process may use, by its affinity mask and its cgroup quota.
+pub(crate) fn available_cpus() -> usize {
+    // std counts the calling thread's mask, which on a pinned worker is one CPU.
+    unpinned(std::thread::available_parallelism).map_or(1, usize::from)
+}
+
+/// Pins the calling thread to one of [`allowed_cpus`], and says whether the system agreed.
+pub(crate) fn pin(cpu: usize) -> bool {
+    core_affinity::set_for_current(core_affinity::CoreId { id: cpu })
+}

@@ -1,0 +1,189 @@
+//! Carrying a user's thread-local context, such as a request id or a span, to where work runs.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::panic::{PanicHandler, catch, drop_payload};
+
+/// Undoes an [`Enter`].
+type Exit = Box<dyn FnOnce()>;
+/// Installs one captured value on the calling thread.
+type Enter = Box<dyn FnOnce() -> Exit + Send>;
+type Capture = Arc<dyn Fn() -> Enter + Send + Sync>;
+
+/// The kinds of context that a pool carries.
+#[derive(Clone)]
+pub(crate) struct Propagators {
+    custom: Vec<Capture>,
+    #[cfg(feature = "tracing")]
+    pub(crate) follow_spans: bool,
+}
+
+#[cfg_attr(not(feature = "tracing"), expect(clippy::derivable_impls))]
+impl Default for Propagators {
+    fn default() -> Self {
+        Self {
+            custom: Vec::new(),
+            #[cfg(feature = "tracing")]
+            follow_spans: true,
+        }
+    }
+}
+
+impl Propagators {
+    /// `capture` runs where work is forked. `enter` runs before the work, and what it returns after.
+    pub(crate) fn add<C, X>(
+        &mut self,
+        capture: impl Fn() -> C + Send + Sync + 'static,
+        enter: impl Fn(C) -> X + Send + Sync + 'static,
+    ) where
+        C: Send + 'static,
+        X: FnOnce() + 'static,
+    {
+        let enter = Arc::new(enter);
+        self.custom.push(Arc::new(move || {
+            let (value, enter) = (capture(), Arc::clone(&enter));
+            Box::new(move || Box::new(enter(value)))
+        }));
+    }
+
+    /// Whether [`capture`](Self::capture) can find anything.
+    #[inline]
+    pub(crate) fn is_active(&self) -> bool {
+        !self.custom.is_empty() || self.follows_spans()
+    }
+
+    /// Only while some subscriber listens.
+    #[inline]
+    fn follows_spans(&self) -> bool {
+        #[cfg(feature = "tracing")]
+        return self.follow_spans
+            && tracing::level_filters::LevelFilter::current()
+                != tracing::level_filters::LevelFilter::OFF;
+        #[cfg(not(feature = "tracing"))]
+        false
+    }
+
+    /// The calling thread's context. A panic in user code goes to `handler`, here and later.
+    #[inline]
+    pub(crate) fn capture(&self, handler: &PanicHandler) -> Carried {
+        if self.is_active() {
+            self.capture_values(handler)
+        } else {
+            Carried(None)
+        }
+    }
+
+    #[cold]
+    fn capture_values(&self, handler: &PanicHandler) -> Carried {
+        let custom = self
+            .custom
+            .iter()
+            .filter_map(|capture| handler.contain(&**capture));
+        #[cfg(feature = "tracing")]
+        let custom = custom.chain(
+            self.follows_spans()
+                .then(|| handler.contain(capture_span))
+                .flatten()
+                .flatten(),
+        );
+        let values: Vec<_> = custom.collect();
+        Carried((!values.is_empty()).then(|| {
+            Box::new(Values {
+                values,
+                handler: handler.clone(),
+            })
+        }))
+    }
+}
+
+/// Carries the subscriber too, since the caller's may be local to its thread.
+#[cfg(feature = "tracing")]
+fn capture_span() -> Option<Enter> {
+    let span = tracing::Span::current();
+    let subscriber = span.with_subscriber(|(_, subscriber)| subscriber.clone())?;
+    Some(Box::new(move || {
+        let default = tracing::dispatcher::set_default(&subscriber);
+        let entered = span.entered();
+        Box::new(move || drop((entered, default)))
+    }))
+}
+
+impl Drop for Propagators {
+    fn drop(&mut self) {
+        for capture in self.custom.drain(..) {
+            catch(|| drop(capture)).unwrap_or_else(drop_payload);
+        }
+    }
+}
+
+impl fmt::Debug for Propagators {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Propagators")
+            .field("custom", &self.custom.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Captured context on its way to another thread: one word, which is null when there is none.
+#[derive(Default)]
+pub(crate) struct Carried(Option<Box<Values>>);
+
+struct Values {
+    values: Vec<Enter>,
+    handler: PanicHandler,
+}
+
+impl Carried {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Runs `f` in the captured context, and leaves it afterwards even if `f` panics.
+    #[inline]
+    pub(crate) fn run<R>(self, f: impl FnOnce() -> R) -> R {
+        let _entered = self.0.map(Values::enter);
+        f()
+    }
+}
+
+impl Values {
+    #[cold]
+    #[expect(
+        clippy::boxed_local,
+        reason = "keeps the move out of the inlined caller"
+    )]
+    fn enter(mut self: Box<Self>) -> Entered {
+        let Self { values, handler } = &mut *self;
+        let exits = values
+            .drain(..)
+            .filter_map(|enter| handler.contain(enter))
+            .collect();
+        Entered {
+            exits,
+            handler: handler.clone(),
+        }
+    }
+}
+
+impl Drop for Values {
+    fn drop(&mut self) {
+        self.values
+            .drain(..)
+            .for_each(|unused| self.handler.discard(unused));
+    }
+}
+
+struct Entered {
+    exits: Vec<Exit>,
+    handler: PanicHandler,
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        while let Some(exit) = self.exits.pop() {
+            self.handler.contain(exit);
+        }
+    }
+}

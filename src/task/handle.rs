@@ -1,0 +1,185 @@
+//! The handle that every kind of pool gives out.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use super::{Outcome, RawHandle, TaskError, TaskRef, WaitError, lend_while};
+use crate::panic::Panic;
+use crate::sync::{Deadline, Parker, spin_until};
+
+/// How long a waiter polls before it sleeps: about what sleeping and being woken would cost.
+const SPIN: Duration = Duration::from_micros(20);
+
+/// The result of a spawned or submitted closure, now or later.
+///
+/// Block on it with [`wait`](Self::wait), or `.await` it on any async runtime. Dropping the handle
+/// detaches the task, which still runs; its panic then goes to the pool's panic handler.
+///
+/// ```
+/// let task = forkweave::spawn(|| 6 * 7);
+/// assert_eq!(task.wait()?, 42);
+/// # Ok::<(), forkweave::TaskError>(())
+/// ```
+pub struct Task<T> {
+    /// `None` once `poll` has returned the result.
+    raw: Option<RawHandle<T>>,
+}
+
+const ALREADY_AWAITED: &str = "the task's result has already been taken by `.await`";
+
+impl<T> Task<T> {
+    pub(super) fn new(raw: RawHandle<T>) -> Self {
+        Self { raw: Some(raw) }
+    }
+
+    pub(crate) fn task(&self) -> &TaskRef {
+        self.raw.as_ref().expect(ALREADY_AWAITED).task()
+    }
+
+    /// Blocks until the task has a result.
+    ///
+    /// A worker of the task's own pool runs the task itself if it has not started. Otherwise a
+    /// fork-join worker lends its place while it waits, so waiting never starves the pool.
+    pub fn wait(mut self) -> Result<T, TaskError> {
+        let task = self.task();
+        if !task.is_claimed() {
+            task.owner().help(task);
+        }
+        block_until(task, Deadline::Never, TaskRef::is_settled);
+        self.try_take().expect("the task is settled")
+    }
+
+    /// Blocks until the task has a result, for at most `timeout`. `Duration::MAX` means never.
+    ///
+    /// ```
+    /// use std::{sync::mpsc, time::Duration};
+    /// use forkweave::WaitError;
+    ///
+    /// let (open, gate) = mpsc::channel();
+    /// let task = forkweave::spawn(move || gate.recv().unwrap());
+    /// let Err(WaitError::Timeout(task)) = task.wait_timeout(Duration::from_millis(1)) else {
+    ///     unreachable!()
+    /// };
+    /// open.send(7)?;
+    /// assert_eq!(task.wait()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn wait_timeout(mut self, timeout: Duration) -> Result<T, WaitError<T>> {
+        let deadline = Deadline::after(timeout);
+        if deadline == Deadline::Never {
+            return self.wait().map_err(WaitError::Failed);
+        }
+        block_until(self.task(), deadline, TaskRef::is_settled);
+        match self.try_take() {
+            Some(result) => result.map_err(WaitError::Failed),
+            None => Err(WaitError::Timeout(self)),
+        }
+    }
+
+    /// Cancels the task, and returns true if it had no result yet.
+    ///
+    /// A task that has not started is dropped at once. A running one sees the request through
+    /// [`checkpoint`](crate::checkpoint), and its value is discarded. Either way the result is
+    /// [`TaskError::Cancelled`] from now on.
+    pub fn cancel(&self) -> bool {
+        self.raw.as_ref().is_some_and(|raw| raw.task().cancel())
+    }
+
+    /// Cancels the task, and blocks until its closure has returned or been dropped. Gives the
+    /// result if the task had one already.
+    ///
+    /// ```
+    /// let task = forkweave::spawn(|| while forkweave::checkpoint().is_ok() {});
+    /// assert!(task.cancel_and_wait().is_err());
+    /// ```
+    pub fn cancel_and_wait(self) -> Result<T, TaskError> {
+        self.cancel();
+        block_until(self.task(), Deadline::Never, TaskRef::has_ended);
+        self.wait()
+    }
+
+    /// A way to cancel the task while another thread waits on this handle.
+    pub fn canceller(&self) -> Canceller {
+        Canceller(self.task().clone())
+    }
+
+    /// Whether [`wait`](Self::wait) would return at once.
+    pub fn is_finished(&self) -> bool {
+        self.raw.as_ref().is_none_or(|raw| raw.task().is_settled())
+    }
+
+    fn try_take(&mut self) -> Option<Result<T, TaskError>> {
+        let taken = self.raw.take().expect(ALREADY_AWAITED).try_take();
+        Some(match taken.map_err(|raw| self.raw = Some(raw)).ok()? {
+            Outcome::Returned(value) => Ok(value),
+            Outcome::Panicked(payload) => Err(TaskError::Panicked(Panic::new(payload))),
+            Outcome::Cancelled => Err(TaskError::Cancelled),
+            Outcome::Discarded => Err(TaskError::Discarded),
+        })
+    }
+}
+
+fn block_until(task: &TaskRef, deadline: Deadline, ready: fn(&TaskRef) -> bool) {
+    let over = || ready(task) || deadline.has_passed();
+    if spin_until(SPIN, over) {
+        return;
+    }
+    lend_while(|| {
+        let parker = Parker::current();
+        // Cancelling a running task uses up the waker before the task ends.
+        while !over() {
+            task.set_waker(Waker::from(Arc::clone(&parker)));
+            if !ready(task) {
+                parker.park_until(deadline);
+            }
+        }
+    });
+}
+
+impl<T> Future for Task<T> {
+    type Output = Result<T, TaskError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if !self.is_finished() {
+            self.task().set_waker(context.waker().clone());
+        }
+        self.try_take().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl<T> fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task")
+            .field("finished", &self.is_finished())
+            .finish()
+    }
+}
+
+/// Cancels a [`Task`] from any thread.
+///
+/// ```
+/// let task = forkweave::spawn(|| while forkweave::checkpoint().is_ok() {});
+/// let canceller = task.canceller();
+/// std::thread::spawn(move || canceller.cancel());
+/// assert!(matches!(task.wait(), Err(forkweave::TaskError::Cancelled)));
+/// ```
+#[derive(Clone)]
+pub struct Canceller(TaskRef);
+
+impl Canceller {
+    /// The same as [`Task::cancel`].
+    pub fn cancel(&self) -> bool {
+        self.0.cancel()
+    }
+}
+
+impl fmt::Debug for Canceller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Canceller")
+            .field("finished", &self.0.is_settled())
+            .finish()
+    }
+}

@@ -1,0 +1,34 @@
+//! What every kind of pool shares: the task cell and its handle, cancellation and carried context.
+
+mod ambient;
+mod cell;
+mod context;
+mod error;
+mod handle;
+mod inherited;
+mod lend;
+mod token;
+
+pub(crate) use ambient::{Ambient, Sibling};
+pub use ambient::{cancel_reason, checkpoint};
+pub(crate) use cell::{Outcome, Owner, Ran, RawHandle, TaskId, TaskRef, Ticket, new_borrowed};
+pub(crate) use context::{Carried, Propagators};
+pub use error::{CancelReason, Cancelled, RejectReason, Rejected, TaskError, WaitError};
+pub use handle::{Canceller, Task};
+pub(crate) use inherited::Inherited;
+pub(crate) use lend::{Lender, lend_while, replace_lender};
+pub use token::CancelToken;
+
+/// Makes a task in one allocation. The [`Ticket`] goes in a queue, and the [`Task`] to the user.
+///
+/// The task is cancelled along with the work that `parent` was captured in.
+#[inline]
+pub(crate) fn new<F, T, O>(closure: F, owner: O, parent: Inherited) -> (Ticket, Task<T>)
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+    O: Owner + 'static,
+{
+    let (ticket, raw) = cell::new(closure, owner, parent);
+    (ticket, Task::new(raw))
+}
