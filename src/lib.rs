@@ -1,7 +1,9 @@
 //! A work-stealing fork-join scheduler.
 #![allow(dead_code, unused_imports)] // Until the schedulers use the shared layers.
 
+mod erased;
 mod error;
+mod forkjoin;
 mod frames;
 mod panic;
 mod sync;
@@ -10,6 +12,11 @@ mod task;
 mod thread;
 
 pub use error::BuildError;
+pub use forkjoin::{
+    ForkJoinPool, ForkJoinPoolBuilder, Forked, Pinning, PoolStats, RecursiveTask, Scope, TryScope,
+    WorkerStats, blocking, current_num_threads, current_thread_index, invoke_all, join, scope,
+    spawn, try_join, try_scope,
+};
 pub use panic::Panic;
 pub use task::{
     CancelReason, CancelToken, Cancelled, Canceller, RejectReason, Rejected, Task, TaskError,

@@ -122,10 +122,21 @@ impl PanicHandler {
         Self(Some(Arc::new(Handler(Some(Box::new(handler))))))
     }
 
+    /// The same handler behind a new reference count, for a thread that clones it often.
+    pub(crate) fn relay(&self) -> Self {
+        let target = self.clone();
+        self.0.as_ref().map_or_else(Self::default, |_| {
+            Self::new(move |panic| target.handle(panic))
+        })
+    }
+
     /// Never unwinds.
     #[cold]
     pub(crate) fn report(&self, payload: Payload) {
-        let panic = Panic::new(payload);
+        self.handle(Panic::new(payload));
+    }
+
+    fn handle(&self, panic: Panic) {
         if let Some(Handler(Some(handler))) = self.0.as_deref() {
             catch(|| handler(panic)).unwrap_or_else(drop_payload);
         }

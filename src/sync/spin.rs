@@ -28,6 +28,13 @@ impl Spinner {
         self.elapsed
     }
 
+    pub(crate) fn pause_for(&mut self, duration: Duration) {
+        let until = self.elapsed + duration;
+        while self.elapsed < until {
+            self.pause();
+        }
+    }
+
     /// Waits for a few dozen nanoseconds.
     pub(crate) fn pause(&mut self) {
         if cfg!(forkweave_loom) {

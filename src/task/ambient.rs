@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::inherited::{Inherited, Source};
 use super::{CancelReason, CancelToken, Cancelled, TaskRef};
 use crate::frames::{self, Context};
+use crate::panic::catch;
 use crate::sync::{Deadline, const_thread_local};
 
 const_thread_local! {
@@ -125,6 +126,14 @@ impl Sibling {
         Ambient::nest(Cause::Sibling(self), Deadline::Never, f)
     }
 
+    #[inline]
+    pub(crate) fn cancel_on_panic<R>(&self, f: impl FnOnce() -> R) -> R {
+        catch(f).unwrap_or_else(|payload| {
+            self.cancel();
+            std::panic::resume_unwind(payload)
+        })
+    }
+
     fn token(&self) -> &CancelToken {
         self.0.get_or_init(CancelToken::new)
     }
@@ -134,6 +143,7 @@ impl Sibling {
 enum Cause<'a> {
     Token(&'a CancelToken),
     Sibling(&'a Sibling),
+    Inherited(&'a Inherited),
     /// The outermost link of a task: what it inherited, and its own handle and pool if it has them.
     Root(&'a Inherited, Option<(&'a TaskRef, &'a CancelToken)>),
 }
@@ -211,6 +221,11 @@ impl<'a> Ambient<'a> {
         Self::nest(Cause::Token(token), token.deadline(), f)
     }
 
+    /// Runs `f` under `also` as well as the current chain.
+    pub(crate) fn with_inherited<R>(also: &Inherited, f: impl FnOnce() -> R) -> R {
+        Self::nest(Cause::Inherited(also), also.deadline(), f)
+    }
+
     /// Runs a task's body under its own chain, whatever the thread was doing before.
     #[inline]
     pub(crate) fn with_root<R>(
@@ -245,6 +260,7 @@ impl<'a> Ambient<'a> {
         unchecked.any(|link| match link.cause {
             Cause::Token(token) => token.is_requested(),
             Cause::Sibling(sibling) => sibling.is_cancelled(),
+            Cause::Inherited(chain) => chain.is_requested(),
             Cause::Root(parent, own) => {
                 own.is_some_and(|(task, stop)| task.is_told_to_stop(stop)) || parent.is_requested()
             }
@@ -288,6 +304,7 @@ impl<'a> Ambient<'a> {
                 Cause::Root(parent, Some((task, stop))) => {
                     (Source::Task(task.clone(), stop.clone()), parent.clone())
                 }
+                Cause::Inherited(chain) => (Source::Nothing, chain.merged_into(outer())),
                 Cause::Root(parent, None) => (Source::Nothing, parent.clone()),
             };
             Inherited::new(source, outer, self.deadline)

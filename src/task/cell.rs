@@ -48,9 +48,14 @@ const REFERENCE: usize = 1 << 6;
 
 const FRESH: usize = HANDLE | (2 * REFERENCE);
 
-/// The pool that a task belongs to. No method may unwind.
+/// The pool that a task belongs to. Only `help` may unwind.
 pub(crate) trait Owner: Send + Sync {
     fn panic_handler(&self) -> &PanicHandler;
+
+    /// The task panicked, and no handle will read that.
+    fn unread_panic(&self, payload: Payload) {
+        self.panic_handler().report(payload);
+    }
 
     /// `cancel` claimed the task before it started, so its ticket is stale. Runs before the closure
     /// is dropped.
@@ -235,7 +240,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
         let state = cell.header.state.fetch_add(ended, Ordering::AcqRel);
         if state & (HANDLE | CANCELLED) != HANDLE {
             // SAFETY: the handle is gone or will report the cancellation, so the outcome is ours.
-            dispose(unsafe { task.take_outcome::<T>() }, handler);
+            dispose(unsafe { task.take_outcome::<T>() }, &cell.owner);
         }
         task.wake_if_waiting(state);
         if state & CANCELLED != 0 {
@@ -302,10 +307,10 @@ fn run_under<T>(parent: &Inherited, closure: impl FnOnce() -> T) -> T {
 }
 
 /// Gets rid of an outcome that nobody will read.
-fn dispose<T>(outcome: Outcome<T>, handler: &PanicHandler) {
+fn dispose<T>(outcome: Outcome<T>, owner: &(impl Owner + ?Sized)) {
     match outcome {
-        Outcome::Returned(value) => handler.discard(value),
-        Outcome::Panicked(payload) => handler.report(payload),
+        Outcome::Returned(value) => owner.panic_handler().discard(value),
+        Outcome::Panicked(payload) => owner.unread_panic(payload),
         Outcome::Cancelled | Outcome::Discarded => {}
     }
 }
@@ -563,10 +568,7 @@ impl<T> Drop for RawHandle<T> {
         }
         if state & (FINISHED | CANCELLED) == FINISHED {
             // SAFETY: the task finished while `HANDLE` was set, so the outcome is ours.
-            dispose(
-                unsafe { self.task.take_outcome::<T>() },
-                self.task.owner().panic_handler(),
-            );
+            dispose(unsafe { self.task.take_outcome::<T>() }, self.task.owner());
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct Task<T> {
 const ALREADY_AWAITED: &str = "the task's result has already been taken by `.await`";
 
 impl<T> Task<T> {
-    pub(super) fn new(raw: RawHandle<T>) -> Self {
+    pub(crate) fn new(raw: RawHandle<T>) -> Self {
         Self { raw: Some(raw) }
     }
 

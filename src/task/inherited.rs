@@ -115,6 +115,14 @@ impl Inherited {
         })
     }
 
+    /// Adds this chain's sources to `outer`.
+    pub(super) fn merged_into(&self, outer: Self) -> Self {
+        let deadline = self.deadline().min(outer.deadline());
+        self.links().fold(outer, |chain, link| {
+            Self::new(link.source.clone(), chain, deadline)
+        })
+    }
+
     fn links(&self) -> impl Iterator<Item = &Link> {
         std::iter::successors(self.0.as_deref(), |link| link.outer.0.as_deref())
     }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crate::erased::Erased;
 use crate::sync::const_thread_local;
 
 /// Runs a wait with the calling thread's place lent out.
@@ -17,10 +18,8 @@ pub(crate) fn replace_lender(lender: Option<Lender>) -> Option<Lender> {
 
 /// Runs `wait`, which blocks, while another thread may use this one's place.
 pub(crate) fn lend_while<R>(wait: impl FnOnce() -> R) -> R {
-    let Some(lend) = LENDER.with(Cell::get) else {
-        return wait();
-    };
-    let (mut wait, mut result) = (Some(wait), None);
-    lend(&mut || result = wait.take().map(|wait| wait()));
-    result.expect("a lender runs the wait once")
+    let lend = LENDER.with(Cell::get).unwrap_or(|wait| wait());
+    let mut wait = Erased::new(|()| wait());
+    lend(&mut || wait.call(()));
+    wait.into_result()
 }

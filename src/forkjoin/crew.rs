@@ -1,0 +1,183 @@
+//! A pool's threads: starting them, keeping spare ones on call, and seeing them out.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+
+use super::scheduler::Scheduler;
+use super::worker;
+use crate::sync::{Condvar, Deadline, Mutex, thread::current};
+use crate::thread::JoinHandle;
+
+/// What a spare thread is called for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Assignment {
+    /// To search in a place whose worker is blocked.
+    Place(usize),
+    /// To run urgent jobs. One thread at a time does.
+    Urgent,
+}
+
+#[derive(Default)]
+pub(super) struct Crew {
+    roster: Mutex<Roster>,
+    called: Condvar,
+    all_gone: Condvar,
+}
+
+#[derive(Default)]
+struct Roster {
+    /// By index. Workers come first, and spares take the lowest that is free.
+    threads: HashMap<usize, JoinHandle<()>>,
+    /// The last spare to retire early. The next one to do so joins it.
+    retired: Option<JoinHandle<()>>,
+    /// The threads that have not finished their exit hook.
+    alive: usize,
+    /// The spares that have not decided to retire.
+    spares: usize,
+    /// The spares that wait for an assignment. Never fewer than `assignments`.
+    on_call: usize,
+    assignments: VecDeque<Assignment>,
+    urgent_assigned: bool,
+    dismissed: bool,
+}
+
+impl Crew {
+    pub(super) fn start_worker(&self, scheduler: &Scheduler, index: usize) -> io::Result<()> {
+        Self::start(
+            &mut self.roster.lock(),
+            scheduler,
+            index,
+            move |scheduler| worker::run_worker(scheduler, index),
+        )
+    }
+
+    fn start(
+        roster: &mut Roster,
+        scheduler: &Scheduler,
+        index: usize,
+        run: impl FnOnce(&Scheduler) + Send + 'static,
+    ) -> io::Result<()> {
+        let shared = scheduler
+            .this
+            .upgrade()
+            .expect("the caller has a reference");
+        let thread = scheduler.config.thread.spawn(index, move || {
+            run(&shared);
+            shared.crew.sign_off(index);
+        })?;
+        roster.threads.insert(index, thread);
+        roster.alive += 1;
+        Ok(())
+    }
+
+    /// Gives `assignment` to a spare. Returns false at the limit, or if no thread can be started.
+    pub(super) fn assign(&self, scheduler: &Scheduler, assignment: Assignment) -> bool {
+        let mut roster = self.roster.lock();
+        let urgent = assignment == Assignment::Urgent;
+        if urgent && roster.urgent_assigned {
+            return true;
+        }
+        if roster.on_call > roster.assignments.len() {
+            roster.assignments.push_back(assignment);
+            self.called.notify_one();
+        } else {
+            let standing_in = roster.spares - usize::from(roster.urgent_assigned);
+            if roster.dismissed || !urgent && standing_in >= scheduler.config.max_spares {
+                return false;
+            }
+            let mut index = scheduler.config.threads;
+            while roster.threads.contains_key(&index) {
+                index += 1;
+            }
+            let run = move |scheduler: &Scheduler| worker::run_spare(scheduler, index, assignment);
+            if Self::start(&mut roster, scheduler, index, run).is_err() {
+                return false;
+            }
+            roster.spares += 1;
+        }
+        roster.urgent_assigned |= urgent;
+        true
+    }
+
+    /// A spare has finished `done`. Blocks until it has something else to do, or should retire.
+    pub(super) fn report_back(
+        &self,
+        scheduler: &Scheduler,
+        done: Assignment,
+    ) -> Option<Assignment> {
+        let mut roster = self.roster.lock();
+        roster.urgent_assigned &= done != Assignment::Urgent;
+        // Those that stay do so without a timeout, which would wake an idle pool.
+        let stay = roster.on_call <= scheduler.config.threads;
+        if stay {
+            roster.on_call += 1;
+        } else {
+            roster.spares -= 1;
+        }
+        drop(roster);
+
+        // A call may have been turned down while we were still counted as busy.
+        if scheduler.injector.has_urgent() {
+            self.assign(scheduler, Assignment::Urgent);
+        }
+        scheduler.keep_watch(None);
+        if !stay {
+            return None;
+        }
+        let called = |roster: &mut Roster| roster.dismissed || !roster.assignments.is_empty();
+        let mut roster = self
+            .called
+            .wait_until(self.roster.lock(), Deadline::Never, called);
+        roster.on_call -= 1;
+        roster.assignments.pop_front()
+    }
+
+    /// The pool has terminated.
+    pub(super) fn dismiss(&self) {
+        self.roster.lock().dismissed = true;
+        self.called.notify_all();
+    }
+
+    fn sign_off(&self, index: usize) {
+        let mut roster = self.roster.lock();
+        if !roster.dismissed
+            && let Some(own) = roster.threads.remove(&index)
+        {
+            let predecessor = roster.retired.replace(own);
+            drop(roster);
+            predecessor.into_iter().for_each(join);
+            roster = self.roster.lock();
+        }
+        roster.alive -= 1;
+        if roster.alive == 0 {
+            self.all_gone.notify_all();
+        }
+    }
+
+    pub(super) fn is_gone(&self) -> bool {
+        self.roster.lock().alive == 0
+    }
+
+    /// Waits until every thread has exited, and returns false if `deadline` comes first.
+    pub(super) fn join_all(&self, deadline: Deadline) -> bool {
+        let mut roster = self
+            .all_gone
+            .wait_until(self.roster.lock(), deadline, |roster| roster.alive == 0);
+        if roster.alive > 0 {
+            return false;
+        }
+        let (threads, retired) = (std::mem::take(&mut roster.threads), roster.retired.take());
+        drop(roster);
+        threads.into_values().chain(retired).for_each(join);
+        true
+    }
+}
+
+/// A pool can be dropped by a thread-local's destructor on one of its own threads.
+fn join(thread: JoinHandle<()>) {
+    if thread.thread().id() != current().id() {
+        thread
+            .join()
+            .expect("user code cannot unwind a pool's thread");
+    }
+}

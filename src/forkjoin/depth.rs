@@ -1,0 +1,110 @@
+//! Growing the call stack, so that recursion through the library does not overflow it.
+
+use std::cell::Cell;
+use std::ptr;
+
+use super::runner::Runner;
+use crate::erased::Erased;
+use crate::panic::{Payload, message_of};
+use crate::sync::const_thread_local;
+
+/// The size of each added piece of stack. Only the pages that are used take memory.
+const SEGMENT: usize = 32 << 20;
+/// The stack that code between two forks can count on, unless the thread's own is very small.
+const RED_ZONE: usize = 256 << 10;
+const SMALLEST_RED_ZONE: usize = 32 << 10;
+
+const EXHAUSTED: &str = "forkweave: recursion exceeded max_stack_growth";
+
+const_thread_local! {
+    /// How much stack this thread has added.
+    static GROWN: Cell<usize> = Cell::new(0);
+}
+
+#[inline(always)]
+fn stack_address() -> usize {
+    let local = std::mem::MaybeUninit::<u8>::uninit();
+    ptr::from_ref(&local).addr()
+}
+
+/// Where the current piece of stack runs low.
+pub(super) struct Headroom {
+    floor: Cell<usize>,
+    red_zone: usize,
+}
+
+impl Headroom {
+    pub(super) fn measure() -> Self {
+        let quarter = stacker::remaining_stack().unwrap_or(0) / 4;
+        let headroom = Self {
+            floor: Cell::new(0),
+            red_zone: quarter.clamp(SMALLEST_RED_ZONE, RED_ZONE),
+        };
+        headroom.remeasure();
+        headroom
+    }
+
+    /// Returns true if the stack is low. The user's code may have switched stacks too.
+    fn remeasure(&self) -> bool {
+        let Some(remaining) = stacker::remaining_stack() else {
+            return false;
+        };
+        self.floor
+            .set(stack_address().saturating_sub(remaining) + self.red_zone);
+        remaining < self.red_zone
+    }
+
+    pub(super) fn floor(&self) -> usize {
+        self.floor.get()
+    }
+}
+
+/// Whether a panic came from the limit, after which running more of the same recursion is futile.
+pub(super) fn is_exhaustion(payload: &Payload) -> bool {
+    message_of(payload).is_some_and(|message| message.starts_with(EXHAUSTED))
+}
+
+impl Runner<'_> {
+    /// Runs `f`, on a new piece of stack if this one is low. Panics instead if that is over the limit.
+    #[inline(always)]
+    pub(super) fn with_headroom<R>(&self, f: impl FnOnce() -> R) -> R {
+        if stack_address() >= self.headroom.floor() {
+            return f();
+        }
+        let mut f = Erased::new(|()| f());
+        self.grow_if_low(&mut || f.call(()));
+        f.into_result()
+    }
+
+    #[cold]
+    pub(super) fn grow_if_low(&self, f: &mut dyn FnMut()) {
+        struct Shrink<'r, 'a>(&'r Runner<'a>, usize);
+        impl Drop for Shrink<'_, '_> {
+            fn drop(&mut self) {
+                GROWN.with(|grown| grown.set(self.1));
+                self.0.refresh_floor();
+            }
+        }
+
+        if !self.refresh_floor() {
+            return f();
+        }
+        let (grown, limit) = (
+            GROWN.with(Cell::get),
+            self.scheduler.config.max_stack_growth,
+        );
+        assert!(grown < limit, "{EXHAUSTED} = {limit} bytes");
+        let size = (limit - grown).clamp(4 * RED_ZONE, SEGMENT);
+        let _shrink = Shrink(self, GROWN.with(|total| total.replace(grown + size)));
+        stacker::grow(size, || {
+            self.refresh_floor();
+            f();
+        });
+    }
+
+    fn refresh_floor(&self) -> bool {
+        let low = self.headroom.remeasure();
+        self.seat.frames.set_floor(self.headroom.floor());
+        low
+    }
+}

@@ -1,0 +1,196 @@
+//! How a call gets into a pool: on the caller's own thread if possible, and otherwise by the queue.
+#![expect(unsafe_code)]
+
+use std::panic::resume_unwind;
+use std::ptr;
+
+use super::global;
+use super::injector::Priority;
+use super::job::Entry;
+use super::places::{Tenure, Then};
+use super::runner::Runner;
+use super::scheduler::Scheduler;
+use super::spawn::TaskOwner;
+use crate::erased::Erased;
+use crate::panic::catch;
+use crate::task::{self, Ambient, Inherited, Task, TaskError};
+
+/// How many threads the current pool runs at once. Outside any pool, this starts the global one.
+///
+/// ```
+/// let pool = forkweave::ForkJoinPool::new(3)?;
+/// assert_eq!(pool.install(forkweave::current_num_threads), 3);
+/// # Ok::<(), forkweave::BuildError>(())
+/// ```
+pub fn current_num_threads() -> usize {
+    Runner::with_current(|runner| scheduler_of(runner).config.threads.max(1))
+}
+
+/// The index of the place that this thread holds, below [`current_num_threads`], if it holds one.
+///
+/// No two threads have the same index at once. A thread can lose its index across
+/// [`blocking`](crate::blocking) or a wait, so keep scratch state by thread and not by index.
+///
+/// ```
+/// let pool = forkweave::ForkJoinPool::new(1)?;
+/// assert_eq!(pool.install(forkweave::current_thread_index), Some(0));
+/// assert_eq!(forkweave::current_thread_index(), None);
+/// # Ok::<(), forkweave::BuildError>(())
+/// ```
+pub fn current_thread_index() -> Option<usize> {
+    Runner::with_current(|runner| {
+        runner
+            .filter(|runner| runner.tenure.get() == Some(Tenure::Sole))?
+            .place
+            .get()
+    })
+}
+
+/// Whether a fork made now is likely to be taken by another thread.
+#[inline]
+pub(crate) fn has_idle_worker() -> bool {
+    Runner::with_current(|runner| match runner {
+        Some(runner) => {
+            runner.scheduler.places.counts().any_free() || runner.scheduler.waiters.any()
+        }
+        None => global::scheduler().config.threads > 1,
+    })
+}
+
+/// The pool that the free functions use.
+#[inline]
+pub(super) fn scheduler_of<'a>(runner: Option<&Runner<'a>>) -> &'a Scheduler {
+    match runner {
+        Some(runner) => runner.scheduler,
+        None => global::scheduler(),
+    }
+}
+
+/// For code that can only be reached inside a pool.
+#[inline]
+pub(super) fn with_runner<R>(f: impl FnOnce(&Runner<'_>) -> R) -> R {
+    Runner::with_current(|runner| f(runner.expect("the thread is in a pool")))
+}
+
+/// Runs `f` on this thread, in the pool that it is in or else the global one.
+#[inline]
+pub(super) fn in_current_pool<R>(f: impl FnOnce(&Runner<'_>) -> R) -> R {
+    Runner::with_current(|runner| match runner {
+        Some(runner) => f(runner),
+        None => beside(global::scheduler(), f),
+    })
+}
+
+/// Runs `f` on this thread in another pool, in a free place or else without one.
+#[cold]
+pub(super) fn beside<R>(scheduler: &Scheduler, f: impl FnOnce(&Runner<'_>) -> R) -> R {
+    let mut f = Erased::new(f);
+    visit(scheduler, Crowded::RunAnyway, &mut |runner| f.call(runner));
+    f.into_result()
+}
+
+/// Runs `f` in `scheduler`: on this thread if a place is free, and otherwise on a worker.
+#[inline]
+pub(super) fn in_pool<R: Send>(
+    scheduler: &Scheduler,
+    f: impl FnOnce(&Runner<'_>) -> R + Send,
+) -> R {
+    let mut f = Erased::new(f);
+    visit_or_queue(scheduler, &mut |runner| f.call(runner));
+    f.into_result()
+}
+
+/// What a caller does when every place is held.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Crowded {
+    RunAnyway,
+    GiveUp,
+}
+
+fn visit_or_queue(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Send)) {
+    let inside = Runner::with_current(|runner| {
+        runner
+            .filter(|runner| ptr::eq(runner.scheduler, scheduler))
+            .map(&mut *body)
+    });
+    if inside.is_none() && !visit(scheduler, Crowded::GiveUp, body) {
+        queue_and_wait(scheduler, body);
+    }
+}
+
+/// Runs `body` on this thread in a borrowed seat. Returns false if it gave up.
+fn visit(scheduler: &Scheduler, crowded: Crowded, body: &mut dyn FnMut(&Runner<'_>)) -> bool {
+    // Work that this pool runs elsewhere may call back into the pool that we come from.
+    task::lend_while(|| {
+        if !scheduler.process.is_current() {
+            return visit_stopped(scheduler, body);
+        }
+        let open = scheduler.injector.start_running();
+        let place = match Runner::find(scheduler, |outer| outer.place.get()) {
+            Some(lent) => lent.map(|place| (place, scheduler.places.resume(place))),
+            None if !open => {
+                scheduler.stop_running();
+                return visit_stopped(scheduler, body);
+            }
+            None => match scheduler.places.take_any(scheduler.local_place()) {
+                None if crowded == Crowded::GiveUp => {
+                    scheduler.stop_running();
+                    return false;
+                }
+                taken => taken.map(|place| (place, Tenure::Sole)),
+            },
+        };
+        work_shift(scheduler, place, body);
+        true
+    })
+}
+
+#[cold]
+fn visit_stopped(scheduler: &Scheduler, body: &mut dyn FnMut(&Runner<'_>)) -> bool {
+    let twin = scheduler.stopped_twin();
+    twin.injector.start_running();
+    work_shift(&twin, None, body);
+    true
+}
+
+/// The caller is counted as running, and holds `place`.
+fn work_shift(
+    scheduler: &Scheduler,
+    place: Option<(usize, Tenure)>,
+    body: &mut dyn FnMut(&Runner<'_>),
+) {
+    let seat = scheduler.borrow_seat(place.map_or(0, |(index, _)| index));
+    Runner::occupy(scheduler, seat, false, |runner| {
+        runner.begin_shift(place);
+        // We may have taken the last searcher's place.
+        scheduler.keep_watch(Some(runner.seat));
+        // The new frame stack has yet to hear of the caller's cancellation.
+        let result = catch(|| {
+            Ambient::with_current(|chain| match chain {
+                None => body(runner),
+                chain => Ambient::enter(chain, || body(runner)),
+            });
+        });
+        runner.end_shift(Then::Sleep);
+        result
+    })
+    .unwrap_or_else(|payload| resume_unwind(payload));
+}
+
+#[cold]
+fn queue_and_wait(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Send)) {
+    let (carried, parent) = (scheduler.capture(), Inherited::capture());
+    // The caller is blocked meanwhile, so these jobs bound themselves and need no capacity.
+    let Ok(slot) = scheduler.injector.admit(usize::MAX) else {
+        task::lend_while(|| visit_stopped(scheduler, body));
+        return;
+    };
+    let run = || carried.run(|| with_runner(body));
+    // SAFETY: a part is never skipped or cancelled, so the wait, which cannot unwind, ends only
+    // after the closure has.
+    let (ticket, handle) = unsafe { task::new_borrowed(run, TaskOwner::new(scheduler), parent) };
+    scheduler.inject(slot, Entry::Part(ticket), Priority::Normal);
+    if let Err(TaskError::Panicked(panic)) = Task::new(handle).wait() {
+        panic.resume();
+    }
+}

@@ -1,0 +1,152 @@
+//! Forks in which the first error cancels the rest.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::join::join;
+use super::scope::{Scope, scope};
+use crate::sync::Mutex;
+use crate::task::Sibling;
+
+/// Like [`join`], but the first `Err` cancels the other half, and is the one returned.
+///
+/// A half that has not started is then skipped, and one that has sees
+/// [`checkpoint`](crate::checkpoint) fail. A panic cancels the other half too.
+///
+/// ```
+/// use forkweave::try_join;
+///
+/// assert_eq!(try_join(|| "4".parse::<u8>(), || "2".parse::<u8>()), Ok((4, 2)));
+/// assert!(try_join(|| "4".parse::<u8>(), || "x".parse::<u8>()).is_err());
+/// ```
+pub fn try_join<A, B, RA, RB, E>(a: A, b: B) -> Result<(RA, RB), E>
+where
+    A: FnOnce() -> Result<RA, E> + Send,
+    B: FnOnce() -> Result<RB, E> + Send,
+    RA: Send,
+    RB: Send,
+    E: Send,
+{
+    let first = FirstError::new();
+    let (a, b) = first
+        .siblings
+        .run(|| join(|| first.attempt(a), || first.attempt(b)));
+    first.or(a.zip(b))
+}
+
+/// Like [`scope`], but the first `Err` cancels the other jobs, and is the one returned.
+///
+/// Jobs that have not started are then dropped, and those that have see
+/// [`checkpoint`](crate::checkpoint) fail. The call returns once they have ended.
+///
+/// ```
+/// let mut numbers = [0_u8; 3];
+/// let parsed = forkweave::try_scope(|s| {
+///     for (text, number) in ["1", "x", "3"].into_iter().zip(&mut numbers) {
+///         s.spawn(move |_| text.parse().map(|value| *number = value));
+///     }
+///     Ok(())
+/// });
+/// assert!(parsed.is_err());
+/// ```
+pub fn try_scope<'scope, R, E>(
+    f: impl FnOnce(&TryScope<'_, 'scope, E>) -> Result<R, E>,
+) -> Result<R, E>
+where
+    E: Send + 'scope,
+{
+    let first = Arc::new(FirstError::new());
+    let value = first.siblings.run(|| {
+        scope(|scope| {
+            first.attempt(|| {
+                f(&TryScope {
+                    scope,
+                    first: &first,
+                })
+            })
+        })
+    });
+    first.or(value)
+}
+
+/// Spawns fallible jobs that may borrow anything that outlives `'scope`. See [`try_scope`].
+pub struct TryScope<'a, 'scope, E> {
+    scope: &'a Scope<'scope>,
+    first: &'a Arc<FirstError<E>>,
+}
+
+impl<'scope, E: Send + 'scope> TryScope<'_, 'scope, E> {
+    /// Spawns a job, which gets a handle of its own for spawning more.
+    pub fn spawn(&self, f: impl FnOnce(&TryScope<'_, 'scope, E>) -> Result<(), E> + Send + 'scope) {
+        let first = Arc::clone(self.first);
+        self.scope.spawn(move |scope| {
+            _ = first.attempt(|| {
+                f(&TryScope {
+                    scope,
+                    first: &first,
+                })
+            })
+        });
+    }
+}
+
+impl<E> fmt::Debug for TryScope<'_, '_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TryScope")
+            .field("failed", &self.first.siblings.is_cancelled())
+            .finish()
+    }
+}
+
+struct FirstError<E> {
+    error: Mutex<Option<E>>,
+    siblings: Sibling,
+}
+
+impl<E> FirstError<E> {
+    #[inline]
+    fn new() -> Self {
+        Self {
+            error: Mutex::new(None),
+            siblings: Sibling::default(),
+        }
+    }
+
+    /// Gives `None` if `f` fails, or is skipped because something else has.
+    #[inline]
+    fn attempt<R>(&self, f: impl FnOnce() -> Result<R, E>) -> Option<R> {
+        if self.siblings.is_cancelled() {
+            return None;
+        }
+        self.siblings
+            .cancel_on_panic(f)
+            .map_err(|error| self.record(error))
+            .ok()
+    }
+
+    /// The error is stored before the others are cancelled, so it is never a mere consequence.
+    #[cold]
+    fn record(&self, error: E) {
+        let mut first = self.error.lock();
+        let later = if first.is_some() {
+            Some(error)
+        } else {
+            first.replace(error)
+        };
+        drop(first);
+        self.siblings.cancel();
+        drop(later);
+    }
+
+    #[inline]
+    fn or<R>(&self, value: Option<R>) -> Result<R, E> {
+        match value {
+            Some(value) if !self.siblings.is_cancelled() => Ok(value),
+            _ => Err(self
+                .error
+                .lock()
+                .take()
+                .expect("only an error or a panic cancels")),
+        }
+    }
+}

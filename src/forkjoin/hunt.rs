@@ -1,0 +1,124 @@
+//! Looking for work to steal, for a bounded time, without slowing its owners down.
+
+use std::ptr;
+use std::time::Duration;
+
+use super::lineage::Awaited;
+use super::runner::Runner;
+use super::seat::{Prospect, Seat};
+use crate::frames;
+use crate::sync::Spinner;
+
+/// How long a frame must stay on offer to be taken. Moving one that its owner would have reached
+/// sooner costs more than it saves.
+const DWELL: Duration = Duration::from_nanos(200);
+/// Each look may cost a victim some cache misses, so looks grow rarer, down to this.
+const LONGEST_PAUSE: Duration = Duration::from_micros(2);
+/// How long a request goes unanswered before the first rescue, which interrupts other cores.
+const FIRST_RESCUE: Duration = Duration::from_micros(2);
+
+/// How a hunt ended.
+pub(super) enum Quarry<'a> {
+    /// This seat had work a moment ago.
+    Victim(&'a Seat),
+    Interrupted,
+    TimedOut,
+}
+
+/// A search by an idle thread, or with `awaited`, by a waiter.
+pub(super) struct Hunt<'r, 'a> {
+    runner: &'r Runner<'a>,
+    awaited: Option<Awaited>,
+    random: fastrand::Rng,
+}
+
+impl<'r, 'a> Hunt<'r, 'a> {
+    pub(super) fn new(runner: &'r Runner<'a>, awaited: Option<Awaited>) -> Self {
+        let seed = if cfg!(forkweave_loom) {
+            0
+        } else {
+            runner.activation().id as u64
+        };
+        Self {
+            runner,
+            awaited,
+            random: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    fn others(&self, start: usize) -> impl Iterator<Item = &'a Seat> + use<'a> {
+        let own = self.runner.seat;
+        self.runner
+            .scheduler
+            .busy_seats(start)
+            .filter(move |seat| !ptr::eq(*seat, own))
+    }
+
+    /// Whether the seat may be hiding frames that we could run.
+    fn may_hide_work(&self, seat: &Seat) -> bool {
+        !seat.frames.is_watched() && self.awaited.is_none_or(|awaited| seat.serves(awaited))
+    }
+
+    pub(super) fn run(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
+        let mut spinner = Spinner::start();
+        let (mut next_look, mut next_rescue) = (Duration::ZERO, FIRST_RESCUE);
+        loop {
+            let now = spinner.elapsed();
+            if interrupted() {
+                return Quarry::Interrupted;
+            }
+            if now >= budget {
+                return Quarry::TimedOut;
+            }
+            if now >= next_look {
+                if now >= next_rescue && self.rescue_unanswered() {
+                    next_rescue = now * 4;
+                }
+                if let Some(victim) = self.look(&mut spinner) {
+                    return Quarry::Victim(victim);
+                }
+                next_look = now + (now / 4).min(LONGEST_PAUSE);
+            }
+            spinner.pause();
+        }
+    }
+
+    /// Tours the busy seats from a random one, and asks those with nothing to take for work.
+    fn look(&mut self, spinner: &mut Spinner) -> Option<&'a Seat> {
+        let start = self.random.u32(..) as usize;
+        self.others(start)
+            .find(|seat| match seat.prospect(self.awaited) {
+                Some(Prospect::Queued) => true,
+                Some(Prospect::Offer(serial)) => {
+                    spinner.pause_for(DWELL);
+                    seat.frames.oldest_offer() == Some(serial)
+                }
+                None => {
+                    if !seat.frames.is_wanted() && self.may_hide_work(seat) {
+                        seat.frames.request();
+                    }
+                    false
+                }
+            })
+    }
+
+    /// Rescues the frames of owners that have ignored a request. Returns false if there are none.
+    fn rescue_unanswered(&self) -> bool {
+        let stuck = |seat: &&Seat| {
+            seat.frames.is_wanted() && self.may_hide_work(seat) && seat.frames.has_latent()
+        };
+        frames::rescue(self.others(0).filter(stuck).map(|seat| &seat.frames))
+    }
+
+    /// The last look before sleeping, by a thread that has announced that it will. Returns true if
+    /// there is nothing for it, and whoever makes something will see the announcement.
+    pub(super) fn all_clear(&self) -> bool {
+        frames::rescue(
+            self.others(0)
+                .filter(|seat| self.may_hide_work(seat))
+                .map(|seat| &seat.frames),
+        );
+        self.others(0)
+            .all(|seat| !self.may_hide_work(seat) && seat.prospect(self.awaited).is_none())
+    }
+}

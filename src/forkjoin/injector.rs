@@ -1,0 +1,184 @@
+//! The queues for work from outside, and the gate that decides admission and termination.
+//!
+//! One word counts the queued entries and the threads that are running the pool's work, and holds
+//! the `CLOSED` and `TERMINATED` flags. An entry is counted before it is pushed and uncounted by a
+//! thread that is itself counted, and a thread's own deque is empty whenever it is not counted. So
+//! once the word is exactly `CLOSED`, no work exists and none can arrive, and whoever brings it
+//! there terminates the pool.
+
+use crossbeam_utils::CachePadded;
+
+use super::deque::{self, insist};
+use super::job::Entry;
+use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
+use crate::sync::{Condvar, Deadline, Mutex};
+use crate::task::RejectReason;
+
+const CLOSED: u64 = 1;
+const TERMINATED: u64 = 1 << 1;
+const RUNNING: u64 = 1 << 2;
+const QUEUED: u64 = 1 << 24;
+
+/// Which queue an entry goes in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Priority {
+    Normal,
+    Urgent,
+}
+
+/// The right to push one entry.
+#[must_use]
+pub(super) struct Slot(());
+
+pub(super) struct Injector {
+    normal: deque::Injector<Entry>,
+    urgent: deque::Injector<Entry>,
+    gate: CachePadded<AtomicU64>,
+    /// How many threads wait for room, which is what spares the others the lock.
+    blocked: AtomicUsize,
+    room_lock: Mutex<()>,
+    room: Condvar,
+}
+
+fn depth(gate: u64) -> usize {
+    (gate / QUEUED) as usize
+}
+
+impl Injector {
+    pub(super) fn new() -> Self {
+        Self {
+            normal: deque::Injector::new(),
+            urgent: deque::Injector::new(),
+            gate: CachePadded::new(AtomicU64::new(0)),
+            blocked: AtomicUsize::new(0),
+            room_lock: Mutex::new(()),
+            room: Condvar::default(),
+        }
+    }
+
+    fn gate(&self) -> u64 {
+        self.gate.load(Ordering::Acquire)
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        depth(self.gate())
+    }
+
+    /// How many threads are running the pool's work, or are blocked inside it.
+    pub(super) fn running(&self) -> usize {
+        (self.gate() % QUEUED / RUNNING) as usize
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.gate() & CLOSED != 0
+    }
+
+    pub(super) fn is_terminated(&self) -> bool {
+        self.gate() & TERMINATED != 0
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.normal.is_empty() && self.urgent.is_empty()
+    }
+
+    pub(super) fn has_urgent(&self) -> bool {
+        !self.urgent.is_empty()
+    }
+
+    /// Admits an entry from outside, if fewer than `capacity` are queued.
+    pub(super) fn admit(&self, capacity: usize) -> Result<Slot, (RejectReason, usize)> {
+        let admit = |gate| (gate & CLOSED == 0 && depth(gate) < capacity).then_some(gate + QUEUED);
+        match self
+            .gate
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, admit)
+        {
+            Ok(_) => Ok(Slot(())),
+            Err(gate) if gate & CLOSED != 0 => Err((RejectReason::ShutDown, depth(gate))),
+            Err(gate) => Err((RejectReason::Full, depth(gate))),
+        }
+    }
+
+    /// Admits an entry that is part of work already accepted. Fails only if no worker is left.
+    pub(super) fn admit_continuation(&self) -> Option<Slot> {
+        let admit = |gate| (gate & TERMINATED == 0).then_some(gate + QUEUED);
+        self.gate
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, admit)
+            .ok()
+            .map(|_| Slot(()))
+    }
+
+    /// Blocks until [`admit`](Self::admit) might not say that the queue is full.
+    pub(super) fn wait_for_room(&self, capacity: usize) {
+        self.blocked.fetch_add(1, Ordering::Relaxed);
+        // Pairs with the fence in `tell_blocked`: we see the room, or its maker sees us.
+        fence(Ordering::SeqCst);
+        let has_room = |(): &mut ()| self.is_closed() || self.depth() < capacity;
+        drop(
+            self.room
+                .wait_until(self.room_lock.lock(), Deadline::Never, has_room),
+        );
+        self.blocked.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    fn tell_blocked(&self, notify: fn(&Condvar)) {
+        fence(Ordering::SeqCst);
+        if self.blocked.load(Ordering::Relaxed) > 0 {
+            drop(self.room_lock.lock());
+            notify(&self.room);
+        }
+    }
+
+    fn queue(&self, priority: Priority) -> &deque::Injector<Entry> {
+        match priority {
+            Priority::Normal => &self.normal,
+            Priority::Urgent => &self.urgent,
+        }
+    }
+
+    pub(super) fn push(&self, Slot(()): Slot, entry: Entry, priority: Priority) {
+        self.queue(priority).push(entry);
+    }
+
+    /// The caller is counted as running, so this never terminates the pool.
+    pub(super) fn pop(&self, priority: Priority) -> Option<Entry> {
+        let queue = self.queue(priority);
+        if queue.is_empty() {
+            return None;
+        }
+        let entry = insist(|| queue.steal())?;
+        self.gate.fetch_sub(QUEUED, Ordering::AcqRel);
+        self.tell_blocked(Condvar::notify_one);
+        Some(entry)
+    }
+
+    /// Counts the caller as running, and returns false if the pool has been shut down.
+    pub(super) fn start_running(&self) -> bool {
+        self.gate.fetch_add(RUNNING, Ordering::AcqRel) & CLOSED == 0
+    }
+
+    /// Returns true if this terminated the pool.
+    #[must_use]
+    pub(super) fn stop_running(&self) -> bool {
+        self.gate.fetch_sub(RUNNING, Ordering::AcqRel) == CLOSED | RUNNING && self.terminate()
+    }
+
+    /// Returns true if this terminated the pool.
+    #[must_use]
+    pub(super) fn close(&self) -> bool {
+        self.gate.fetch_or(CLOSED, Ordering::AcqRel);
+        self.tell_blocked(Condvar::notify_all);
+        self.terminate()
+    }
+
+    /// If it fails because a thread has just started running, that thread will try in its turn.
+    fn terminate(&self) -> bool {
+        self.gate
+            .compare_exchange(
+                CLOSED,
+                CLOSED | TERMINATED,
+                Ordering::AcqRel,
+                Ordering::Acquire,
+            )
+            .is_ok()
+    }
+}

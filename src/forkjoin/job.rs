@@ -1,0 +1,129 @@
+//! The kinds of work that wait in queues, and what running each one means.
+#![expect(unsafe_code)]
+
+use super::lineage::{Ancestry, Names, Tag};
+use super::runner::Runner;
+use super::scope::{Body, ScopeRef};
+use super::seat::Loot;
+use crate::task::{Ambient, Ticket};
+
+/// Work in the injector or in a seat's own deque, which only a thread that waits for nothing takes.
+pub(super) enum Entry {
+    /// A spawned task, which `shutdown_now` skips.
+    Task(Ticket),
+    /// Part of a computation that somebody may be waiting for. It always runs.
+    Part(Ticket),
+}
+
+impl Entry {
+    pub(super) fn ticket(&self) -> &Ticket {
+        let (Self::Task(ticket) | Self::Part(ticket)) = self;
+        ticket
+    }
+}
+
+/// Work in a lane. A job that names a scope keeps that scope open until the job is consumed.
+pub(super) enum Job {
+    Spawned {
+        scope: ScopeRef,
+        body: Body,
+    },
+    Forked {
+        ticket: Ticket,
+        scope: Option<ScopeRef>,
+    },
+}
+
+impl Job {
+    #[inline]
+    pub(super) fn scope(&self) -> Option<&ScopeRef> {
+        match self {
+            Self::Spawned { scope, .. } => Some(scope),
+            Self::Forked { scope, .. } => scope.as_ref(),
+        }
+    }
+
+    pub(super) fn names(&self) -> Names {
+        let own = match self {
+            Self::Spawned { .. } => 0,
+            Self::Forked { ticket, .. } => ticket.task().id().address(),
+        };
+        [own, self.scope().map_or(0, ScopeRef::address)]
+    }
+}
+
+/// None of these unwinds.
+impl Runner<'_> {
+    pub(super) fn run_stolen(&self, loot: Loot<'_>) {
+        self.count(|counters| &counters.steals);
+        match loot {
+            Loot::Entry(entry) => self.run_entry(entry),
+            Loot::Job(job, ancestry) => {
+                self.count(|counters| &counters.tasks);
+                self.run_job(job, ancestry);
+            }
+            Loot::Frame {
+                offer,
+                victim,
+                ancestry,
+            } => {
+                self.count(|counters| &counters.tasks);
+                // SAFETY: the offer is ours and is run once, before `finish`. Its context is valid
+                // until then, because the frame's owner is waiting inside it.
+                unsafe {
+                    let run = || Ambient::enter_context(offer.context(), || offer.run());
+                    self.run_as(Tag::new([offer.address(), 0], ancestry), run);
+                    offer.finish();
+                }
+                victim.parker.unpark();
+            }
+        }
+    }
+
+    pub(super) fn run_job(&self, job: Job, ancestry: Ancestry) {
+        let tag = Tag::new(job.names(), ancestry);
+        match job {
+            Job::Spawned { scope, body } => scope.take_part(self, tag, body),
+            Job::Forked { ticket, scope } => {
+                self.run_as(tag, || ticket.task().run_part());
+                scope.into_iter().for_each(ScopeRef::finish);
+            }
+        }
+    }
+
+    pub(super) fn run_entry(&self, entry: Entry) {
+        match entry {
+            Entry::Task(ticket) => self.run_task(ticket),
+            Entry::Part(ticket) if ticket.task().is_claimed() => {}
+            Entry::Part(ticket) => {
+                self.count(|counters| &counters.tasks);
+                let tag = Tag::new([ticket.task().id().address(), 0], Ancestry::unknown(1));
+                self.run_as(tag, || ticket.task().run_part());
+            }
+        }
+    }
+
+    pub(super) fn run_task(&self, ticket: Ticket) {
+        let stop = &self.scheduler.stop;
+        if !ticket.task().is_claimed() && !stop.is_requested() {
+            self.count(|counters| &counters.tasks);
+            ticket.run(stop);
+        }
+    }
+
+    /// Moves a job out of the way of a waiter that may not run it, to where its own waiter looks.
+    #[cold]
+    pub(super) fn set_aside(&self, job: Job) {
+        match job {
+            Job::Forked {
+                ticket,
+                scope: None,
+            } if ticket.task().is_claimed() => {}
+            Job::Forked {
+                ticket,
+                scope: None,
+            } => self.push_entry(Entry::Part(ticket)),
+            scoped => ScopeRef::post(scoped),
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! `join`: the fast path, and the slow paths that its two tripwires lead to.
+#![expect(unsafe_code)]
+
+use std::mem::needs_drop;
+use std::panic::resume_unwind;
+use std::ptr::{self, NonNull};
+
+use super::runner::Runner;
+use super::{depth, entry};
+use crate::erased::Erased;
+use crate::frames::{self, Frame, Node, Wires};
+use crate::panic::{PanicHandler, Payload, catch};
+
+/// Runs `a` and `b`, in parallel if another worker is free, and returns both results.
+///
+/// The calling thread runs `a`, and then `b` unless a thief has taken it. That costs about as much
+/// as a function call, so recursion needs no cut-off. While it waits for a stolen `b`, the thread
+/// runs only work that `b` forked, so it is safe to hold a lock across the call.
+///
+/// Inside a pool this uses that pool, and otherwise the global one.
+///
+/// ```
+/// fn sum(values: &[u64]) -> u64 {
+///     if let [] | [_] = values {
+///         return values.iter().sum();
+///     }
+///     let (left, right) = values.split_at(values.len() / 2);
+///     let (left, right) = forkweave::join(|| sum(left), || sum(right));
+///     left + right
+/// }
+/// assert_eq!(sum(&[1, 2, 3, 4, 5]), 15);
+/// ```
+///
+/// # Panics
+///
+/// Both closures run even if one panics, and the panic continues once both have ended. If both
+/// panic, that of `a` continues and the other goes to the pool's panic handler.
+#[inline(always)]
+pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    frames::with_wires(
+        #[inline(always)]
+        |wires| join_on(wires, a, b),
+    )
+}
+
+/// `wires` are the calling thread's.
+#[inline(always)]
+fn join_on<A, B, RA, RB>(wires: &Wires, a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let frame = Frame::new(wires.head(), b);
+    // SAFETY: the frame stays here until this call ends, and neither callee returns or unwinds
+    // while another thread can reach it.
+    unsafe {
+        if wires.push(frame.node()) {
+            run_halves(wires, a, &frame)
+        } else {
+            tripped(wires, a, &frame)
+        }
+    }
+}
+
+/// # Safety
+///
+/// `frame` has just been pushed on `wires`, which belong to the calling thread's frame stack.
+#[inline(always)]
+unsafe fn run_halves<A, B, RA, RB>(wires: &Wires, a: A, frame: &Frame<B, RB>) -> (RA, RB)
+where
+    A: FnOnce() -> RA,
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    let first = match catch(a) {
+        Ok(first) => first,
+        // SAFETY: `a` has popped all that it pushed.
+        Err(payload) => unsafe { first_panicked(frame, payload) },
+    };
+    // SAFETY: likewise, so the frame is the head. If the pop does not trip, the frame was never
+    // published and the closure is ours.
+    unsafe {
+        if wires.pop(frame.node()) {
+            run_second(first, frame.take_closure())
+        } else {
+            pop_tripped(first, frame)
+        }
+    }
+}
+
+#[inline(always)]
+fn run_second<RA, RB>(first: RA, b: impl FnOnce() -> RB) -> (RA, RB) {
+    if needs_drop::<RA>() {
+        pair(first, catch(b))
+    } else {
+        (first, b())
+    }
+}
+
+#[inline(always)]
+fn pair<RA, RB>(first: RA, second: Result<RB, Payload>) -> (RA, RB) {
+    match second {
+        Ok(second) => (first, second),
+        Err(payload) => discard_and_resume(first, payload),
+    }
+}
+
+/// Drops `unread` first: a destructor that panicked during the unwinding would abort the process.
+#[cold]
+pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
+    panic_handler().discard(unread);
+    resume_unwind(payload)
+}
+
+#[cold]
+pub(super) fn panic_handler() -> PanicHandler {
+    Runner::with_current(|runner| runner.map(|runner| runner.desk.panic_handler.clone()))
+        .unwrap_or_default()
+}
+
+/// # Safety
+///
+/// The calling thread's pop of `frame` has just tripped.
+#[cold]
+#[inline(never)]
+unsafe fn pop_tripped<B, RA, RB>(first: RA, frame: &Frame<B, RB>) -> (RA, RB)
+where
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    // SAFETY: `reclaim_or_wait` says which of the two the frame holds.
+    unsafe {
+        if reclaim_or_wait(frame.node(), true) {
+            run_second(first, frame.take_closure())
+        } else {
+            pair(first, frame.take_result())
+        }
+    }
+}
+
+/// Returns true if the closure is ours, and false once a thief has stored the result.
+///
+/// # Safety
+///
+/// The calling thread's pop of `node` has just tripped.
+unsafe fn reclaim_or_wait(node: NonNull<Node>, help: bool) -> bool {
+    entry::with_runner(|runner| {
+        // SAFETY: a runner owns its seat's stack.
+        if unsafe { runner.seat.frames.reclaim(node) } {
+            return true;
+        }
+        // SAFETY: the frame is on our own stack.
+        let header = unsafe { node.as_ref() };
+        runner.wait_for(
+            help.then_some(node.addr().get()),
+            &|| header.is_done(),
+            &|parker| parker.park(),
+        );
+        false
+    })
+}
+
+/// # Safety
+///
+/// `frame` is the head of the calling thread's frame stack.
+#[cold]
+#[inline(never)]
+unsafe fn first_panicked<B, RB>(frame: &Frame<B, RB>, payload: Payload) -> !
+where
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    let go_on = !depth::is_exhaustion(&payload);
+    // SAFETY: as in `run_halves` and `pop_tripped`.
+    let second = unsafe {
+        let popped = entry::with_runner(|runner| runner.seat.frames.wires().pop(frame.node()));
+        if popped || reclaim_or_wait(frame.node(), go_on) {
+            let b = frame.take_closure();
+            catch(|| go_on.then(b))
+        } else {
+            frame.take_result().map(Some)
+        }
+    };
+    discard_and_resume(
+        second.map_err(|other| panic_handler().report(other)),
+        payload,
+    )
+}
+
+/// A push tripped: somebody wants work, the stack is low, or the wires are a decoy.
+///
+/// # Safety
+///
+/// `frame` has just been pushed on `wires`, which are the calling thread's.
+#[cold]
+#[inline(never)]
+unsafe fn tripped<A, B, RA, RB>(wires: &Wires, a: A, frame: &Frame<B, RB>) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let is_real = Runner::with_current(|runner| {
+        runner.is_some_and(|runner| ptr::eq(wires, runner.seat.frames.wires()))
+    });
+    if !is_real {
+        // SAFETY: nobody follows a decoy's head.
+        let b = unsafe { frame.take_closure() };
+        let (mut a, mut b) = (Erased::new(|()| a()), Erased::new(|()| b()));
+        return match catch(|| join_anew(&mut || a.call(()), &mut || b.call(()))) {
+            Ok(()) => (a.into_result(), b.into_result()),
+            Err(payload) => {
+                panic_handler().discard(b);
+                discard_and_resume(a, payload)
+            }
+        };
+    }
+    // SAFETY: as our caller promises, and the wires are real.
+    let mut halves = Erased::new(|()| unsafe { run_halves(wires, a, frame) });
+    match attend_and_run(&mut || halves.call(())) {
+        Ok(()) => halves.into_result(),
+        Err(payload) if halves.was_called() => resume_unwind(payload),
+        Err(payload) => {
+            panic_handler().discard(halves);
+            // SAFETY: there was no room to run `a`, so the frame is still the head.
+            unsafe { first_panicked(frame, payload) }
+        }
+    }
+}
+
+fn attend_and_run(halves: &mut dyn FnMut()) -> Result<(), Payload> {
+    entry::with_runner(|runner| {
+        runner.attend();
+        catch(|| runner.grow_if_low(halves))
+    })
+}
+
+/// Joins on real wires, having entered the global pool or captured the user's context as needed.
+fn join_anew(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut() + Send)) {
+    entry::in_current_pool(|runner| {
+        let carried = runner.capture();
+        join_on(runner.seat.frames.wires(), a, || carried.run(b));
+    });
+}

@@ -1,0 +1,38 @@
+//! The work-stealing scheduler. docs/architecture.md explains how the parts fit together.
+
+mod blocking;
+mod builder;
+mod crew;
+mod depth;
+mod deque;
+mod entry;
+mod fallible;
+mod global;
+mod hunt;
+mod injector;
+mod job;
+mod join;
+mod lineage;
+mod places;
+mod pool;
+mod recursive;
+mod runner;
+mod scheduler;
+mod scope;
+mod seat;
+mod spawn;
+mod stats;
+mod wait;
+mod worker;
+
+pub use blocking::blocking;
+pub use builder::{ForkJoinPoolBuilder, Pinning};
+pub(crate) use entry::has_idle_worker;
+pub use entry::{current_num_threads, current_thread_index};
+pub use fallible::{TryScope, try_join, try_scope};
+pub use join::join;
+pub use pool::ForkJoinPool;
+pub use recursive::{Forked, RecursiveTask, invoke_all};
+pub use scope::{Scope, scope};
+pub use spawn::spawn;
+pub use stats::{PoolStats, WorkerStats};

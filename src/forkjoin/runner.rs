@@ -1,0 +1,276 @@
+//! A thread's stay in a pool: the seat that it fills, the place that it holds, and what it runs.
+#![expect(unsafe_code)]
+
+use std::cell::Cell;
+use std::ptr;
+
+use super::depth::Headroom;
+use super::injector::Priority;
+use super::job::{Entry, Job};
+use super::lineage::Tag;
+use super::places::{Tenure, Then};
+use super::scheduler::Scheduler;
+use super::seat::{Desk, Lane, Seat};
+use super::stats::{Counter, Counters};
+use crate::frames::Attachment;
+use crate::sync::atomic::{Ordering, fence};
+use crate::sync::{MutexGuard, const_thread_local};
+use crate::task::{self, Carried, Lender};
+
+const_thread_local! {
+    /// Null, or the runner of the innermost `occupy` on this thread. It has no destructor, so the
+    /// library works inside other thread-locals' destructors.
+    static CURRENT: Cell<*const Runner<'static>> = Cell::new(ptr::null());
+}
+
+/// One piece of work that a thread took on, as opposed to what it runs inline on its behalf.
+#[derive(Clone, Copy)]
+pub(super) struct Activation<'a> {
+    /// Differs between all activations that exist at one time, on any thread.
+    pub(super) id: usize,
+    pub(super) lane: &'a Lane,
+    level: usize,
+    /// As in [`Ancestry`](super::lineage::Ancestry).
+    pub(super) depth: usize,
+}
+
+pub(super) struct Runner<'a> {
+    pub(super) scheduler: &'a Scheduler,
+    pub(super) seat: &'a Seat,
+    pub(super) desk: &'a Desk,
+    pub(super) headroom: Headroom,
+    /// Whether this is one of the pool's workers, whose place is always its own.
+    pub(super) is_worker: bool,
+    /// The place that this thread holds or has lent.
+    pub(super) place: Cell<Option<usize>>,
+    /// `None` while the place is lent.
+    pub(super) tenure: Cell<Option<Tenure>>,
+    activation: Cell<Activation<'a>>,
+    /// Whether forks must capture the user's context.
+    carries: Cell<bool>,
+    attachment: Attachment<'a>,
+    outer: *const Runner<'static>,
+    outer_lender: Option<Lender>,
+}
+
+impl<'a> Runner<'a> {
+    /// Runs `f` with the calling thread in `seat`, whose lock is `desk`.
+    pub(super) fn occupy<R>(
+        scheduler: &Scheduler,
+        (seat, desk): (&Seat, MutexGuard<'_, Desk>),
+        is_worker: bool,
+        f: impl FnOnce(&Runner<'_>) -> R,
+    ) -> R {
+        let runner = Runner {
+            scheduler,
+            seat,
+            desk: &desk,
+            headroom: Headroom::measure(),
+            is_worker,
+            place: Cell::new(None),
+            tenure: Cell::new(None),
+            activation: Cell::new(Activation {
+                id: ptr::from_ref(seat).addr(),
+                lane: &desk.first_lane,
+                level: 0,
+                depth: 0,
+            }),
+            carries: Cell::new(false),
+            // SAFETY: the desk's lock keeps other threads out of the seat, and the runner is a
+            // local that is dropped before this call returns.
+            attachment: unsafe { Attachment::new(&seat.frames) },
+            outer: CURRENT.with(Cell::get),
+            outer_lender: task::replace_lender(Some(super::blocking::lend)),
+        };
+        CURRENT.with(|current| current.set(ptr::from_ref(&runner).cast()));
+        f(&runner)
+    }
+
+    #[inline(always)]
+    pub(super) fn with_current<R>(f: impl FnOnce(Option<&Runner<'_>>) -> R) -> R {
+        // SAFETY: `CURRENT` is null or outlives this call. `f` must accept any lifetimes, so it
+        // cannot keep the reference or store a shorter-lived one in the runner.
+        f(unsafe { CURRENT.with(Cell::get).as_ref() })
+    }
+
+    /// Calls `f` with this thread's innermost runner in `scheduler`, however many pools it has
+    /// entered since.
+    pub(super) fn find<R>(scheduler: &Scheduler, f: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
+        let mut next = CURRENT.with(Cell::get);
+        // SAFETY: each runner outlives the one that was made inside it. Otherwise as above.
+        while let Some(runner) = unsafe { next.as_ref() } {
+            if ptr::eq(runner.scheduler, scheduler) {
+                return Some(f(runner));
+            }
+            next = runner.outer;
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub(super) fn activation(&self) -> Activation<'a> {
+        self.activation.get()
+    }
+
+    /// Makes the seat visible to thieves. The caller is counted as running.
+    pub(super) fn begin_shift(&self, place: Option<(usize, Tenure)>) {
+        self.place.set(place.map(|(index, _)| index));
+        self.tenure.set(place.map(|(_, tenure)| tenure));
+        self.seat.frames.set_floor(self.headroom.floor());
+        self.seat.set_busy(true);
+        // A worker on its way to sleep sees that we are busy, or we see that its place is free.
+        fence(Ordering::SeqCst);
+        if self.scheduler.places.counts().any_free() {
+            self.seat.frames.arm();
+        }
+        self.refresh_propagation();
+    }
+
+    /// Hands on any work that is left, and gives up the place. Returns true if the caller is
+    /// now searching in it.
+    pub(super) fn end_shift(&self, then: Then) -> bool {
+        let scheduler = self.scheduler;
+        self.clear_lane();
+        while !self.desk.entries.is_empty()
+            && let Some(entry) = self.seat.steal_entry()
+        {
+            if entry.ticket().task().is_claimed() {
+                continue;
+            }
+            match scheduler.injector.admit_continuation() {
+                Some(slot) => scheduler.inject(slot, entry, Priority::Normal),
+                None => {
+                    self.run_entry(entry);
+                    self.clear_lane();
+                }
+            }
+        }
+        self.seat.set_busy(false);
+        self.tenure.set(None);
+        let vacated = self
+            .place
+            .take()
+            .is_some_and(|place| scheduler.places.release(place, then));
+        let searching = vacated && then == Then::Search;
+        if !searching {
+            scheduler.keep_watch(Some(self.seat));
+        }
+        scheduler.stop_running();
+        searching
+    }
+
+    /// Runs work taken from elsewhere, so that what it forks is known to descend from `tag`.
+    /// `work` must not unwind.
+    pub(super) fn run_as<R>(&self, tag: Tag, work: impl FnOnce() -> R) -> R {
+        let (seat, outer) = (self.seat, self.activation());
+        self.expose_frames();
+        let mut inner = Activation {
+            id: ptr::from_ref(&outer).addr(),
+            depth: tag.depth(),
+            ..outer
+        };
+        // An empty level is reused, or a long chain of thefts would leave thieves as many to search.
+        let outer_tag = if outer.lane.jobs.is_empty() && !seat.frames.has_offers_in(outer.level) {
+            Some(seat.retag(tag))
+        } else {
+            (inner.lane, inner.level) = (outer.lane.deeper(), outer.level + 1);
+            seat.open_level(tag, inner.lane);
+            None
+        };
+        self.activation.set(inner);
+
+        let result = work();
+
+        self.clear_lane();
+        self.activation.set(outer);
+        match outer_tag {
+            Some(tag) => drop(seat.retag(tag)),
+            None => seat.close_level(),
+        }
+        seat.frames.arm();
+        result
+    }
+
+    /// Publishes every frame, and has the next fork announced. Waiters that sleep rely on that
+    /// whenever the seat's tag changes.
+    pub(super) fn expose_frames(&self) {
+        // SAFETY: we own the stack.
+        unsafe { self.seat.frames.publish_all() };
+        self.seat.frames.arm();
+    }
+
+    /// Moves out the forks that were not joined.
+    #[inline]
+    pub(super) fn clear_lane(&self) {
+        while let Some(job) = self.activation().lane.jobs.pop() {
+            self.set_aside(job);
+        }
+    }
+
+    #[inline]
+    pub(super) fn push_job(&self, job: Job) {
+        self.activation().lane.jobs.push(job);
+        self.pushed();
+    }
+
+    #[inline]
+    pub(super) fn push_entry(&self, entry: Entry) {
+        self.desk.entries.push(entry);
+        self.pushed();
+    }
+
+    /// Follows a push on any of the seat's deques. It shares the frames' tripwire, so needs no fence.
+    #[inline]
+    pub(super) fn pushed(&self) {
+        if self.seat.frames.is_tripped() {
+            self.attend();
+        }
+    }
+
+    /// Answers a tripped push.
+    #[cold]
+    pub(super) fn attend(&self) {
+        // SAFETY: we own the stack.
+        if unsafe { self.seat.frames.answer(self.headroom.floor()) } {
+            self.scheduler.announce();
+            self.scheduler.waiters.wake_served_by(self.seat);
+        }
+    }
+
+    /// Whether context is carried can change between jobs, when a `tracing` subscriber is set.
+    #[inline]
+    pub(super) fn refresh_propagation(&self) {
+        let carries = self.scheduler.config.propagators.is_active();
+        if self.carries.replace(carries) != carries {
+            self.attachment.divert_joins(carries);
+        }
+    }
+
+    #[inline]
+    pub(super) fn carries(&self) -> bool {
+        self.carries.get()
+    }
+
+    #[inline]
+    pub(super) fn capture(&self) -> Carried {
+        if self.carries() {
+            self.scheduler.capture()
+        } else {
+            Carried::default()
+        }
+    }
+
+    #[inline]
+    pub(super) fn count(&self, counter: impl FnOnce(&Counters) -> &Counter) {
+        if let Some(place) = self.place.get() {
+            counter(&self.scheduler.places.all()[place].counters).increment();
+        }
+    }
+}
+
+impl Drop for Runner<'_> {
+    fn drop(&mut self) {
+        CURRENT.with(|current| current.set(self.outer));
+        task::replace_lender(self.outer_lender);
+    }
+}

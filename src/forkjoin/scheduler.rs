@@ -1,0 +1,215 @@
+//! What all of a pool's threads share, and the rules for waking them.
+//!
+//! While a place is asleep, either some place is searching, or no work is queued and every busy
+//! seat is watched, so that its next fork is announced. [`places`](super::places) has the orderings.
+
+use std::ptr;
+use std::sync::{Arc, OnceLock, Weak};
+
+use super::builder::Config;
+use super::crew::{Assignment, Crew};
+use super::injector::{Injector, Priority, Slot};
+use super::job::Entry;
+use super::places::Places;
+use super::seat::{Desk, Seat};
+use super::wait::Waiters;
+use crate::sync::atomic::{Ordering, fence};
+use crate::sync::{Mutex, MutexGuard};
+use crate::sys::{self, Process};
+use crate::task::{CancelToken, Carried};
+
+/// Tells pools apart, including those that are gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct PoolId(u64);
+
+pub(super) struct Scheduler {
+    pub(super) id: PoolId,
+    pub(super) config: Config,
+    pub(super) process: Process,
+    pub(super) places: Places,
+    pub(super) injector: Injector,
+    /// The workers' seats by index, and then those that are lent out.
+    seats: boxcar::Vec<Seat>,
+    /// Keeps `seats` free of gaps, so that its count covers every seat in use.
+    adding_seat: Mutex<()>,
+    pub(super) waiters: Waiters,
+    pub(super) crew: Crew,
+    /// Cancelled by `shutdown_now`.
+    pub(super) stop: CancelToken,
+    /// By worker: the core that it is pinned to, once it has tried.
+    pub(super) pinned: Box<[OnceLock<Option<usize>>]>,
+    /// By core: the place whose worker is meant to be pinned there.
+    place_of_core: Box<[Option<usize>]>,
+    pub(super) this: Weak<Self>,
+}
+
+impl Scheduler {
+    /// Starts no thread.
+    pub(super) fn new(config: Config) -> Arc<Self> {
+        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        let mut place_of_core =
+            vec![None; config.cores.iter().max().map_or(0, |highest| highest + 1)];
+        for (place, &core) in config.cores.iter().enumerate() {
+            place_of_core[core] = Some(place);
+        }
+        Arc::new_cyclic(|this| Self {
+            id: PoolId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            process: Process::current(),
+            places: Places::new(config.threads),
+            injector: Injector::new(),
+            seats: (0..config.threads)
+                .map(|_| Seat::new(&config.thread.panic_handler))
+                .collect(),
+            adding_seat: Mutex::new(()),
+            waiters: Waiters::default(),
+            crew: Crew::default(),
+            stop: CancelToken::new(),
+            pinned: (0..config.threads).map(|_| OnceLock::new()).collect(),
+            place_of_core: place_of_core.into(),
+            this: this.clone(),
+            config,
+        })
+    }
+
+    /// A stand-in with no threads, on which callers of a stopped pool run their work alone.
+    pub(super) fn stopped_twin(&self) -> Arc<Self> {
+        let twin = Self::new(Config {
+            threads: 0,
+            cores: Vec::new(),
+            ..self.config.clone()
+        });
+        twin.shutdown();
+        twin
+    }
+
+    pub(super) fn worker_seat(&self, index: usize) -> &Seat {
+        &self.seats[index]
+    }
+
+    /// Finds a free seat, or adds one. Trying `hint` first lets each place's callers keep to one.
+    pub(super) fn borrow_seat(&self, hint: usize) -> (&Seat, MutexGuard<'_, Desk>) {
+        let first = self.config.threads;
+        let try_occupy = |index| {
+            self.seats
+                .get(index)
+                .and_then(|seat: &Seat| Some((seat, seat.try_occupy()?)))
+        };
+        loop {
+            let free = try_occupy(first + hint)
+                .or_else(|| (first..self.seats.count()).find_map(try_occupy));
+            if let Some(occupied) = free {
+                return occupied;
+            }
+            let _one_at_a_time = self.adding_seat.lock();
+            self.seats
+                .push(Seat::new(&self.config.thread.panic_handler));
+        }
+    }
+
+    /// The seats that may hold work. The tour begins at a point picked by `start`.
+    pub(super) fn busy_seats(&self, start: usize) -> impl Iterator<Item = &Seat> {
+        let count = self.seats.count();
+        let start = start.checked_rem(count).unwrap_or(0);
+        (start..count)
+            .chain(0..start)
+            .map(|index| &self.seats[index])
+            .filter(|seat| seat.is_busy())
+    }
+
+    /// The place whose worker is pinned to the core that the caller is on.
+    pub(super) fn local_place(&self) -> Option<usize> {
+        if self.place_of_core.is_empty() {
+            return None;
+        }
+        *self.place_of_core.get(sys::current_cpu()?)?
+    }
+
+    /// The calling thread's context, for work that will run in this pool.
+    #[inline]
+    pub(super) fn capture(&self) -> Carried {
+        self.config
+            .propagators
+            .capture(&self.config.thread.panic_handler)
+    }
+
+    pub(super) fn inject(&self, slot: Slot, entry: Entry, priority: Priority) {
+        self.injector.push(slot, entry, priority);
+        self.announce();
+        if priority == Priority::Urgent {
+            self.crew.assign(self, Assignment::Urgent);
+        }
+    }
+
+    /// Follows any push that thieves may have missed.
+    pub(super) fn announce(&self) {
+        // Pairs with the fence after each change of a place's state.
+        fence(Ordering::SeqCst);
+        if self.places.counts().need_searcher() {
+            self.wake_searcher(None);
+        }
+    }
+
+    /// Follows a change to a place, by a thread that will not search: if the last searcher is gone
+    /// and there may be work, wakes another. A caller that is counted as running passes its seat,
+    /// unless that may hold work itself.
+    pub(super) fn keep_watch(&self, own: Option<&Seat>) {
+        if self.places.counts().need_searcher() && !self.is_quiet(own) {
+            self.wake_searcher(None);
+        }
+    }
+
+    /// Whether no work is in sight, and none can appear unannounced.
+    pub(super) fn is_quiet(&self, own: Option<&Seat>) -> bool {
+        let is_quiet = |seat: &Seat| {
+            own.is_some_and(|own| ptr::eq(own, seat))
+                || seat.frames.is_watched() && seat.prospect(None).is_none()
+        };
+        let alone = self.injector.running() <= usize::from(own.is_some());
+        self.injector.is_empty() && (alone || self.busy_seats(0).all(is_quiet))
+    }
+
+    /// Wakes one place: `preferred` if possible, and one that needs a spare thread only as a last resort.
+    pub(super) fn wake_searcher(&self, preferred: Option<usize>) {
+        let places = self.places.all();
+        let is_away = |index: usize| places[index].worker_away.load(Ordering::Relaxed);
+        // The caller's core is evidently busy, so begin with the next.
+        let start = preferred
+            .or_else(|| self.local_place().map(|local| local + 1))
+            .unwrap_or(0);
+        let tour = |away| {
+            (start..places.len())
+                .chain(0..start)
+                .filter(move |&index| is_away(index) == away)
+        };
+        // While we wait for a spare that never comes, another worker may go to sleep trusting it.
+        for index in tour(false).chain(tour(true)).chain(tour(false)) {
+            if !self.places.wake(index) {
+                continue;
+            }
+            if !is_away(index) {
+                return self.worker_seat(index).parker.unpark();
+            }
+            if self.crew.assign(self, Assignment::Place(index)) || !self.places.doze(index) {
+                return;
+            }
+        }
+    }
+
+    /// Stops counting the caller as running.
+    pub(super) fn stop_running(&self) {
+        if self.injector.stop_running() {
+            self.dismiss_threads();
+        }
+    }
+
+    pub(super) fn shutdown(&self) {
+        if self.injector.close() {
+            self.dismiss_threads();
+        }
+    }
+
+    fn dismiss_threads(&self) {
+        (0..self.config.threads).for_each(|index| self.worker_seat(index).parker.unpark());
+        self.crew.dismiss();
+    }
+}

@@ -1,0 +1,235 @@
+//! A seat: the frame stack and deques that one thread fills, and that other threads steal from.
+//!
+//! Each worker has a seat for life. Callers from outside and spare threads borrow one.
+//!
+//! Forked work is kept in *levels*. A thread that steals while it waits opens a new level for what
+//! that work forks, so all of a level's frames and jobs descend from one [`Tag`]. A waiter can then
+//! tell whether it may take something before it takes it, which a Chase-Lev deque alone cannot show.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use super::deque::{Deque, Stealer, insist};
+use super::job::{Entry, Job};
+use super::lineage::{Ancestry, Awaited, Tag};
+use crate::frames::{FrameStack, Offer};
+use crate::panic::PanicHandler;
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::{Mutex, MutexGuard, Parker};
+
+/// The deque for one level's scope jobs and forks.
+pub(super) struct Lane {
+    pub(super) jobs: Deque<Job>,
+    /// Kept for reuse. A list, so that lanes stay in place while deeper ones are added.
+    deeper: OnceCell<Box<Lane>>,
+}
+
+impl Lane {
+    fn new() -> Self {
+        Self {
+            jobs: Deque::new(),
+            deeper: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn deeper(&self) -> &Self {
+        self.deeper.get_or_init(|| Box::new(Self::new()))
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        let mut deeper = self.deeper.take();
+        while let Some(mut lane) = deeper {
+            deeper = lane.deeper.take();
+        }
+    }
+}
+
+/// The parts of a seat that only its occupant touches.
+pub(super) struct Desk {
+    /// Work that no waiter may run: spawned tasks, and forks that outlived their level.
+    pub(super) entries: Deque<Entry>,
+    pub(super) first_lane: Lane,
+    /// With a reference count of its own, so that making a task writes no shared cache line.
+    pub(super) panic_handler: PanicHandler,
+}
+
+struct Level {
+    tag: Tag,
+    jobs: Stealer<Job>,
+}
+
+/// What a thief got.
+pub(super) enum Loot<'a> {
+    Frame {
+        offer: Offer,
+        victim: &'a Seat,
+        ancestry: Ancestry,
+    },
+    Job(Job, Ancestry),
+    Entry(Entry),
+}
+
+/// What a thief can see without taking anything.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Prospect {
+    /// Frames, the oldest of which has this serial.
+    Offer(u64),
+    Queued,
+}
+
+pub(super) struct Seat {
+    pub(super) frames: FrameStack,
+    /// Thieves hold this while they steal, so that the tag they checked is the tag they stole under.
+    /// It is taken before the shelf's lock.
+    levels: CachePadded<Mutex<Vec<Level>>>,
+    /// Whether the occupant is running work. Only then can the seat hold any.
+    busy: CachePadded<AtomicBool>,
+    /// Whether there is more than one level.
+    nested: AtomicBool,
+    first_lane: Stealer<Job>,
+    entries: Stealer<Entry>,
+    pub(super) parker: Arc<Parker>,
+    /// Locked for as long as the seat is occupied, and never waited for.
+    desk: CachePadded<Mutex<Desk>>,
+}
+
+impl Seat {
+    pub(super) fn new(panic_handler: &PanicHandler) -> Self {
+        let desk = Desk {
+            entries: Deque::new(),
+            first_lane: Lane::new(),
+            panic_handler: panic_handler.relay(),
+        };
+        let first_level = Level {
+            tag: Tag::default(),
+            jobs: desk.first_lane.jobs.stealer(),
+        };
+        Self {
+            frames: FrameStack::new(),
+            levels: CachePadded::new(Mutex::new(vec![first_level])),
+            busy: CachePadded::new(AtomicBool::new(false)),
+            nested: AtomicBool::new(false),
+            first_lane: desk.first_lane.jobs.stealer(),
+            entries: desk.entries.stealer(),
+            parker: Arc::new(Parker::new()),
+            desk: CachePadded::new(Mutex::new(desk)),
+        }
+    }
+
+    pub(super) fn try_occupy(&self) -> Option<MutexGuard<'_, Desk>> {
+        self.desk.try_lock()
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.busy.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_busy(&self, busy: bool) {
+        self.busy.store(busy, Ordering::Relaxed);
+    }
+
+    /// Gives the newest level a different tag, which the occupant may do while the level is empty.
+    pub(super) fn retag(&self, tag: Tag) -> Tag {
+        let mut levels = self.levels.lock();
+        std::mem::replace(
+            &mut levels
+                .last_mut()
+                .expect("the first level is never closed")
+                .tag,
+            tag,
+        )
+    }
+
+    pub(super) fn open_level(&self, tag: Tag, lane: &Lane) {
+        let mut levels = self.levels.lock();
+        levels.push(Level {
+            tag,
+            jobs: lane.jobs.stealer(),
+        });
+        self.frames.open_level();
+        self.nested.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn close_level(&self) {
+        let mut levels = self.levels.lock();
+        levels.pop();
+        self.frames.close_level();
+        self.nested.store(levels.len() > 1, Ordering::Relaxed);
+    }
+
+    /// Whether what the occupant forks now is part of `awaited`.
+    pub(super) fn serves(&self, awaited: Awaited) -> bool {
+        self.levels
+            .lock()
+            .last()
+            .is_some_and(|level| level.tag.serves(awaited))
+    }
+
+    /// Whether any level holds work that is part of `awaited`.
+    pub(super) fn has_work_for(&self, awaited: Awaited) -> bool {
+        self.levels.lock().iter().enumerate().any(|(index, level)| {
+            (self.frames.has_offers_in(index) || !level.jobs.is_empty())
+                && level.tag.serves(awaited)
+        })
+    }
+
+    /// What an idle thread could take, or with `awaited`, a waiter.
+    pub(super) fn prospect(&self, awaited: Option<Awaited>) -> Option<Prospect> {
+        let has_jobs = || {
+            !self.first_lane.is_empty()
+                || self.nested.load(Ordering::Relaxed)
+                    && self
+                        .levels
+                        .lock()
+                        .iter()
+                        .any(|level| !level.jobs.is_empty())
+        };
+        let forked = self
+            .frames
+            .oldest_offer()
+            .map(Prospect::Offer)
+            .or_else(|| has_jobs().then_some(Prospect::Queued));
+        match awaited {
+            Some(awaited) => forked.filter(|_| self.has_work_for(awaited)),
+            None => forked.or_else(|| (!self.entries.is_empty()).then_some(Prospect::Queued)),
+        }
+    }
+
+    /// Takes the oldest work that an idle thread may run, or with `awaited`, a waiter.
+    pub(super) fn steal(&self, awaited: Option<Awaited>) -> Option<Loot<'_>> {
+        let forked = self
+            .levels
+            .lock()
+            .iter_mut()
+            .enumerate()
+            .find_map(|(index, level)| {
+                if awaited.is_some_and(|awaited| !level.tag.serves(awaited)) {
+                    return None;
+                }
+                if let Some(offer) = self.frames.take(index) {
+                    let ancestry = level.tag.bequeath([offer.address(), 0]);
+                    return Some(Loot::Frame {
+                        offer,
+                        victim: self,
+                        ancestry,
+                    });
+                }
+                let job = insist(|| level.jobs.steal())?;
+                let ancestry = level.tag.bequeath(job.names());
+                Some(Loot::Job(job, ancestry))
+            });
+        forked.or_else(|| {
+            awaited
+                .is_none()
+                .then(|| self.steal_entry().map(Loot::Entry))?
+        })
+    }
+
+    pub(super) fn steal_entry(&self) -> Option<Entry> {
+        insist(|| self.entries.steal())
+    }
+}

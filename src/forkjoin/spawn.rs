@@ -1,0 +1,201 @@
+//! Tasks that run on their own, and are awaited through a [`Task`].
+
+use super::entry;
+use super::injector::{Priority, Slot};
+use super::job::Entry;
+use super::runner::Runner;
+use super::scheduler::{PoolId, Scheduler};
+use crate::panic::PanicHandler;
+use crate::task::{self, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskRef, Ticket};
+
+/// Runs `f` in the background, in the current pool or else the global one.
+///
+/// Dropping the handle detaches the task. It inherits the caller's cancellation.
+///
+/// ```
+/// let tasks: Vec<_> = (1..=3).map(|n| forkweave::spawn(move || n * n)).collect();
+/// let squares: Result<Vec<i32>, _> = tasks.into_iter().map(|task| task.wait()).collect();
+/// assert_eq!(squares?, [1, 4, 9]);
+/// # Ok::<(), forkweave::TaskError>(())
+/// ```
+pub fn spawn<F, T>(f: F) -> Task<T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    Runner::with_current(|runner| {
+        let scheduler = entry::scheduler_of(runner);
+        scheduler.spawn(f, Priority::Normal)
+    })
+}
+
+pub(super) struct TaskOwner {
+    pool: PoolId,
+    panic_handler: PanicHandler,
+}
+
+impl TaskOwner {
+    pub(super) fn new(scheduler: &Scheduler) -> Self {
+        Self {
+            pool: scheduler.id,
+            panic_handler: scheduler.config.thread.panic_handler.clone(),
+        }
+    }
+}
+
+impl Owner for TaskOwner {
+    fn panic_handler(&self) -> &PanicHandler {
+        &self.panic_handler
+    }
+
+    fn help(&self, task: &TaskRef) {
+        Runner::with_current(|runner| {
+            if let Some(runner) = runner.filter(|runner| runner.scheduler.id == self.pool) {
+                runner.with_headroom(|| runner.run_task(runner.fetch(task)));
+            }
+        });
+    }
+}
+
+impl Runner<'_> {
+    /// A ticket for `task`: the queued one if that is on top of our own deque.
+    fn fetch(&self, task: &TaskRef) -> Ticket {
+        let entries = &self.desk.entries;
+        match entries.pop() {
+            Some(Entry::Task(ticket)) if ticket.task().id() == task.id() => return ticket,
+            Some(other) => entries.push(other),
+            None => return task.ticket(),
+        }
+        entries.note_stale(|entry| (!entry.ticket().task().is_claimed()).then_some(entry));
+        self.pushed();
+        task.ticket()
+    }
+}
+
+/// Where an accepted task goes.
+enum Admission {
+    /// The caller is one of the pool's own jobs, and has a deque.
+    OwnDeque,
+    Injector(Slot),
+}
+
+impl Scheduler {
+    /// Waits for room if the queue is full. After shutdown the task is discarded.
+    pub(super) fn spawn<F, T>(&self, f: F, priority: Priority) -> Task<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (ticket, task) = self.new_task(f, self.capture());
+        self.submit(ticket, priority);
+        task
+    }
+
+    pub(super) fn try_spawn<F, T>(&self, f: F) -> Result<Task<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        // Capturing runs user code, which must not happen between admission and the push.
+        let carried = self.capture();
+        match self.admit(Priority::Normal) {
+            Err((reason, depth)) => Err(Rejected::new(f, reason, depth)),
+            Ok(admission) => {
+                let (ticket, task) = self.new_task(f, carried);
+                self.enqueue(admission, ticket, Priority::Normal);
+                Ok(task)
+            }
+        }
+    }
+
+    fn new_task<F, T>(&self, f: F, carried: Carried) -> (Ticket, Task<T>)
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        task::new(
+            move || carried.run(f),
+            TaskOwner::new(self),
+            Inherited::capture(),
+        )
+    }
+
+    fn submit(&self, ticket: Ticket, priority: Priority) {
+        loop {
+            match self.admit(priority) {
+                Ok(admission) => return self.enqueue(admission, ticket, priority),
+                Err((RejectReason::Full, _)) => {
+                    task::lend_while(|| self.injector.wait_for_room(self.config.queue_capacity));
+                }
+                Err((reason @ RejectReason::Forked, _)) => {
+                    panic!("forkweave: cannot spawn: {reason}")
+                }
+                Err(_) => return,
+            }
+        }
+    }
+
+    /// The pool's own jobs may spawn without limit, and while it drains.
+    fn admit(&self, priority: Priority) -> Result<Admission, (RejectReason, usize)> {
+        if !self.process.is_current() {
+            return Err((RejectReason::Forked, 0));
+        }
+        let shut_down = || (RejectReason::ShutDown, self.injector.depth());
+        if self.stop.is_requested() {
+            return Err(shut_down());
+        }
+        let innermost = Runner::with_current(|runner| {
+            runner.is_some_and(|runner| runner.scheduler.id == self.id)
+        });
+        // A thread that holds no place may be running a hook of a pool that has already ended.
+        let may_outlive_pool = || entry::with_runner(|runner| runner.place.get().is_none());
+        if innermost && priority == Priority::Normal && !may_outlive_pool() {
+            return Ok(Admission::OwnDeque);
+        }
+        let slot = match (Runner::find(self, |_| ()), priority) {
+            (Some(()), _) => self.injector.admit_continuation().ok_or_else(shut_down),
+            (None, Priority::Normal) => self.injector.admit(self.config.queue_capacity),
+            (None, Priority::Urgent) => self.injector.admit(usize::MAX),
+        };
+        slot.map(Admission::Injector)
+    }
+
+    fn enqueue(&self, admission: Admission, ticket: Ticket, priority: Priority) {
+        match admission {
+            Admission::OwnDeque => {
+                entry::with_runner(|runner| runner.push_entry(Entry::Task(ticket)))
+            }
+            Admission::Injector(slot) => self.inject(slot, Entry::Task(ticket), priority),
+        }
+    }
+
+    /// Stops the pool, and discards the tasks that have not started.
+    pub(super) fn shutdown_now(&self) {
+        self.stop.cancel();
+        self.injector.start_running();
+        self.shutdown();
+        let mut entries = Vec::new();
+        for priority in [Priority::Urgent, Priority::Normal] {
+            entries.extend(std::iter::from_fn(|| self.injector.pop(priority)));
+        }
+        for seat in self.busy_seats(0) {
+            entries.extend(std::iter::from_fn(|| seat.steal_entry()));
+        }
+        // Parts go back first: a task's destructor is user code, and may wait for one.
+        let mut skipped = Vec::new();
+        for entry in entries {
+            match entry {
+                Entry::Task(ticket) => skipped.push(ticket),
+                part => {
+                    let slot = self
+                        .injector
+                        .admit_continuation()
+                        .expect("we are counted as running");
+                    self.inject(slot, part, Priority::Normal);
+                }
+            }
+        }
+        self.stop_running();
+        drop(skipped);
+    }
+}

@@ -1,0 +1,69 @@
+//! Counters, none of which an unstolen fork touches.
+
+use crate::sync::atomic::{AtomicU64, Ordering};
+
+/// A snapshot of a [`ForkJoinPool`](crate::ForkJoinPool). It is exact once the pool is at rest.
+///
+/// ```
+/// let pool = forkweave::ForkJoinPool::new(2)?;
+/// pool.spawn(|| ()).wait()?;
+/// let stats = pool.stats();
+/// assert_eq!(stats.workers.iter().map(|worker| worker.tasks).sum::<u64>(), 1);
+/// assert_eq!(stats.injector_depth, 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// By index, as in [`current_thread_index`](crate::current_thread_index).
+    pub workers: Vec<WorkerStats>,
+    /// How many jobs wait in the global queue.
+    pub injector_depth: usize,
+}
+
+/// What happened in one worker's place, including while a caller or a spare thread held it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkerStats {
+    /// The core that the worker is really pinned to.
+    pub core: Option<usize>,
+    /// How often it took work from another thread.
+    pub steals: u64,
+    /// How often it went to sleep for lack of work.
+    pub parks: u64,
+    /// How many spawned tasks and stolen pieces of work it started. Forks that their own thread
+    /// runs are not counted.
+    pub tasks: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline]
+    pub(super) fn increment(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Counters {
+    pub(super) steals: Counter,
+    pub(super) parks: Counter,
+    pub(super) tasks: Counter,
+}
+
+impl Counters {
+    pub(super) fn snapshot(&self, core: Option<usize>) -> WorkerStats {
+        WorkerStats {
+            core,
+            steals: self.steals.get(),
+            parks: self.parks.get(),
+            tasks: self.tasks.get(),
+        }
+    }
+}

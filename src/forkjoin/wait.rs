@@ -1,0 +1,105 @@
+//! Waiting for stolen work by helping with it, and with nothing else.
+//!
+//! A waiter that finds nothing to help with registers itself, fences, and makes sure that every seat
+//! which serves it is watched. The occupant of such a seat fences after its next fork and then reads
+//! the register, so the waiter sleeps only while there is nothing for it to do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::hunt::{Hunt, Quarry};
+use super::lineage::Awaited;
+use super::runner::Runner;
+use super::seat::Seat;
+use crate::sync::atomic::{AtomicUsize, Ordering, fence};
+use crate::sync::{Mutex, Parker};
+
+/// How long a waiter looks for work before it sleeps.
+const PATIENCE: Duration = Duration::from_micros(100);
+
+/// The threads that wait for stolen work.
+#[derive(Default)]
+pub(super) struct Waiters {
+    /// How many have nothing to run.
+    idle: CachePadded<AtomicUsize>,
+    /// The length of `asleep`, readable without its lock.
+    sleeping: AtomicUsize,
+    asleep: Mutex<Vec<(Awaited, Arc<Parker>)>>,
+}
+
+impl Waiters {
+    #[inline]
+    pub(super) fn any(&self) -> bool {
+        self.idle.load(Ordering::Relaxed) > 0
+    }
+
+    /// Wakes those that may run what `seat` has just forked. The caller has fenced.
+    pub(super) fn wake_served_by(&self, seat: &Seat) {
+        if self.sleeping.load(Ordering::Relaxed) > 0 {
+            let asleep = self.asleep.lock();
+            asleep
+                .iter()
+                .filter(|(awaited, _)| seat.serves(*awaited))
+                .for_each(|(_, parker)| parker.unpark());
+        }
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Vec<(Awaited, Arc<Parker>)>)) {
+        let mut asleep = self.asleep.lock();
+        change(&mut asleep);
+        self.sleeping.store(asleep.len(), Ordering::Relaxed);
+    }
+}
+
+impl Runner<'_> {
+    /// Returns once `done`, having run only work that descends from `address`, if one is given.
+    /// Never unwinds.
+    ///
+    /// `park` blocks on the seat's parker, which whoever makes `done` true must then unpark.
+    pub(super) fn wait_for(
+        &self,
+        address: Option<usize>,
+        done: &dyn Fn() -> bool,
+        park: &dyn Fn(&Arc<Parker>),
+    ) {
+        if !done() {
+            let awaited = Awaited {
+                address: address.unwrap_or(usize::MAX),
+                depth: self.activation().depth,
+            };
+            self.help_until(awaited, done, park);
+        }
+        // The thief has just come free, and our next fork should not wait for it to ask.
+        self.seat.frames.arm();
+    }
+
+    fn help_until(&self, awaited: Awaited, done: &dyn Fn() -> bool, park: &dyn Fn(&Arc<Parker>)) {
+        let (waiters, parker) = (&self.scheduler.waiters, &self.seat.parker);
+        let mut hunt = Hunt::new(self, Some(awaited));
+        waiters.idle.fetch_add(1, Ordering::Relaxed);
+        loop {
+            match hunt.run(PATIENCE, done) {
+                Quarry::Interrupted => break,
+                Quarry::Victim(seat) => {
+                    if let Some(loot) = seat.steal(Some(awaited)) {
+                        waiters.idle.fetch_sub(1, Ordering::Relaxed);
+                        self.run_stolen(loot);
+                        waiters.idle.fetch_add(1, Ordering::Relaxed);
+                    }
+                }
+                Quarry::TimedOut => {
+                    waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
+                    fence(Ordering::SeqCst);
+                    if hunt.all_clear() && !done() {
+                        park(parker);
+                    }
+                    waiters
+                        .update(|asleep| asleep.retain(|(_, other)| !Arc::ptr_eq(other, parker)));
+                }
+            }
+        }
+        waiters.idle.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,211 @@
+//! What a pool's own threads do: wait to be woken, find work, run it, and go back to sleep.
+
+use std::time::{Duration, Instant};
+
+use super::crew::Assignment;
+use super::hunt::{Hunt, Quarry};
+use super::injector::Priority;
+use super::job::Entry;
+use super::places::{Tenure, Then};
+use super::runner::Runner;
+use super::scheduler::Scheduler;
+use super::seat::Seat;
+use crate::sync::atomic::Ordering;
+use crate::sys;
+
+/// How long a worker searches when work has been arriving faster than this.
+const LONG_SEARCH: Duration = Duration::from_micros(200);
+/// How long it searches otherwise, so that a trickle of jobs costs little more than the jobs.
+const SHORT_SEARCH: Duration = Duration::from_nanos(500);
+/// One job in this many comes from the injector first, so that tasks which keep spawning tasks
+/// cannot shut out those from outside.
+const INJECTOR_TURN: u32 = 61;
+
+pub(super) fn run_worker(scheduler: &Scheduler, index: usize) {
+    let core = scheduler
+        .config
+        .cores
+        .get(index)
+        .copied()
+        .filter(|&core| sys::pin(core));
+    scheduler.pinned[index].get_or_init(|| core);
+    let seat = scheduler.worker_seat(index);
+    let desk = seat.try_occupy().expect("a worker's seat is never lent");
+    Runner::occupy(scheduler, (seat, desk), true, |runner| {
+        runner.between_hooks(index, || {
+            let mut idle_since = None;
+            while !scheduler.injector.is_terminated() {
+                if scheduler.places.is_searching(index) {
+                    let eager =
+                        idle_since.is_some_and(|since: Instant| since.elapsed() < LONG_SEARCH);
+                    runner.serve(index, if eager { LONG_SEARCH } else { SHORT_SEARCH });
+                    idle_since = Some(Instant::now());
+                } else {
+                    scheduler.places.all()[index].counters.parks.increment();
+                    seat.parker.park();
+                }
+            }
+        });
+    });
+}
+
+pub(super) fn run_spare(scheduler: &Scheduler, index: usize, first: Assignment) {
+    Runner::occupy(scheduler, scheduler.borrow_seat(0), false, |runner| {
+        runner.between_hooks(index, || {
+            let mut next = Some(first);
+            while let Some(assignment) = next {
+                match assignment {
+                    Assignment::Place(place) => runner.serve(place, SHORT_SEARCH),
+                    Assignment::Urgent => runner.serve_urgent(),
+                }
+                next = scheduler.crew.report_back(scheduler, assignment);
+            }
+        });
+    });
+}
+
+impl Runner<'_> {
+    /// Each hook runs in a shift without a place, so that it may use the pool.
+    fn between_hooks(&self, index: usize, work: impl FnOnce()) {
+        let begin = || {
+            self.scheduler.injector.start_running();
+            self.begin_shift(None);
+        };
+        begin();
+        self.scheduler.config.thread.between_hooks(index, || {
+            self.end_shift(Then::Sleep);
+            work();
+            begin();
+        });
+        self.end_shift(Then::Sleep);
+    }
+
+    /// Searches in `place` and runs what it finds, until the place is asleep or somebody else's.
+    fn serve(&self, place: usize, mut patience: Duration) {
+        let Scheduler {
+            places,
+            injector,
+            config,
+            ..
+        } = self.scheduler;
+        let interrupted =
+            || !places.is_searching(place) || !injector.is_empty() || injector.is_terminated();
+        let mut hunt = Hunt::new(self, None);
+        loop {
+            // More searchers than this only get in each other's way.
+            let crowded = places.counts().searching() > config.threads.div_ceil(2).max(2) as i64;
+            let victim = match hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted)
+            {
+                Quarry::Victim(seat) => Some(seat),
+                Quarry::Interrupted if injector.is_terminated() => return,
+                Quarry::Interrupted => None,
+                Quarry::TimedOut if self.fall_asleep(place, &hunt) => return,
+                Quarry::TimedOut => {
+                    patience = LONG_SEARCH;
+                    continue;
+                }
+            };
+            if !places.take_searching(place) {
+                return;
+            }
+            if victim.is_some() {
+                patience = LONG_SEARCH;
+            }
+            injector.start_running();
+            self.begin_shift(Some((place, Tenure::Sole)));
+            self.work(place, victim);
+            let then = if self.must_leave(place) && !self.is_worker {
+                Then::Sleep
+            } else {
+                Then::Search
+            };
+            if !self.end_shift(then) {
+                return;
+            }
+        }
+    }
+
+    /// Returns false if the place is searching again, because work may have been missed.
+    fn fall_asleep(&self, place: usize, hunt: &Hunt<'_, '_>) -> bool {
+        let Scheduler {
+            places, injector, ..
+        } = self.scheduler;
+        let last_searcher = places.doze(place) && places.counts().need_searcher();
+        if !last_searcher || injector.is_empty() && hunt.all_clear() {
+            return true;
+        }
+        let resumed = places.wake(place);
+        if !resumed {
+            self.scheduler.keep_watch(None);
+        }
+        !resumed
+    }
+
+    /// Runs one job, from outside if there is one, and then whatever is queued.
+    fn work(&self, place: usize, victim: Option<&Seat>) {
+        let scheduler = self.scheduler;
+        let entry = self.next_entry(0);
+        let loot = victim
+            .filter(|_| entry.is_none())
+            .and_then(|seat| seat.steal(None));
+        if entry.is_none() && loot.is_none() {
+            return;
+        }
+        // We may have been the last searcher.
+        scheduler.keep_watch(Some(self.seat));
+        entry.into_iter().for_each(|entry| self.run_entry(entry));
+        loot.into_iter().for_each(|loot| self.run_stolen(loot));
+        for turn in (0..INJECTOR_TURN).cycle().skip(1) {
+            self.clear_lane();
+            let Some(entry) = (!self.must_leave(place))
+                .then(|| self.next_entry(turn))
+                .flatten()
+            else {
+                break;
+            };
+            self.refresh_propagation();
+            self.run_entry(entry);
+        }
+    }
+
+    fn next_entry(&self, turn: u32) -> Option<Entry> {
+        let injector = &self.scheduler.injector;
+        let (own, outside) = (
+            || self.desk.entries.pop(),
+            || injector.pop(Priority::Normal),
+        );
+        injector.pop(Priority::Urgent).or_else(|| {
+            if turn == 0 {
+                outside().or_else(own)
+            } else {
+                own().or_else(outside)
+            }
+        })
+    }
+
+    /// Whether the thread that lent `place` is back.
+    fn must_leave(&self, place: usize) -> bool {
+        let places = &self.scheduler.places;
+        places.is_shared(place)
+            || !self.is_worker && !places.all()[place].worker_away.load(Ordering::Relaxed)
+    }
+
+    /// Runs urgent jobs, in a place if one is free and otherwise beside the pool.
+    fn serve_urgent(&self) {
+        let Scheduler {
+            places, injector, ..
+        } = self.scheduler;
+        injector.start_running();
+        self.begin_shift(
+            places
+                .take_any(self.scheduler.local_place())
+                .map(|place| (place, Tenure::Sole)),
+        );
+        self.scheduler.keep_watch(Some(self.seat));
+        while let Some(entry) = injector.pop(Priority::Urgent) {
+            self.run_entry(entry);
+            self.clear_lane();
+        }
+        self.end_shift(Then::Sleep);
+    }
+}
