@@ -6,6 +6,7 @@ mod error;
 mod forkjoin;
 mod frames;
 mod panic;
+pub mod par;
 mod sync;
 mod sys;
 mod task;

@@ -1,0 +1,37 @@
+//! Loops that collect a result for every item.
+
+use super::collect::collect;
+use super::divide::Limit;
+use super::failure::until_failure;
+use super::items::{IntoItems, Items};
+
+/// Calls `map` on every item, and returns the results in order.
+///
+/// ```
+/// let lengths = forkweave::par::map(&["fork", "weave"], |word| word.len());
+/// assert_eq!(lengths, [4, 5]);
+/// ```
+pub fn map<I: IntoItems, U: Send>(items: I, map: impl Fn(I::Item) -> U + Sync) -> Vec<U> {
+    collect(items.into_items(), &Limit::none(), move |block, slots| {
+        slots.fill(block.iter().map(&map))
+    })
+}
+
+/// Like [`map`], but [stops at the first `Err`](super#errors-and-cancellation).
+///
+/// ```
+/// use forkweave::par;
+///
+/// assert_eq!(par::try_map(&["1", "20"], |text| text.parse::<u32>()), Ok(vec![1, 20]));
+/// assert!(par::try_map(&["1", "x"], |text| text.parse::<u32>()).is_err());
+/// ```
+pub fn try_map<I: IntoItems, U: Send, E: Send>(
+    items: I,
+    map: impl Fn(I::Item) -> Result<U, E> + Sync,
+) -> Result<Vec<U>, E> {
+    until_failure(|failure| {
+        collect(items.into_items(), failure.limit(), |block, slots| {
+            slots.fill(block.iter().map_while(|item| failure.attempt(|| map(item))))
+        })
+    })
+}

@@ -1,0 +1,72 @@
+//! Does five levels of a quicksort for one visit to each element.
+//!
+//! When a comparison follows a pointer, as for strings, every level over a long slice misses the
+//! cache once for each element. So each short chunk is partitioned by all the levels' pivots while
+//! it is cached, and the chunks' parts are then brought together by moves alone.
+
+use super::partition;
+use super::segments::Segmented;
+use super::{Compare, sample};
+use crate::{join, par};
+
+pub(super) const LEVELS: u32 = 5;
+
+const BUCKETS: usize = 1 << LEVELS;
+
+/// So that what a chunk's elements point to fits in the cache and the TLB.
+const CHUNK_LEN: usize = 4096;
+
+const SAMPLES_PER_BUCKET: usize = 16;
+
+/// Divides `values` into buckets that are in order, and calls `sort` on each.
+pub(super) fn distribute<T: Send + Sync>(
+    values: &mut [T],
+    compare: &impl Compare<T>,
+    sort: &(impl Fn(&mut [T]) + Sync),
+) {
+    let sample_len = BUCKETS * SAMPLES_PER_BUCKET;
+    for (place, pick) in sample::spread(values.len(), sample_len).enumerate() {
+        values.swap(place, pick);
+    }
+    let (sample, rest) = values.split_at_mut(sample_len);
+    sample.sort_unstable_by(compare);
+    let sample = &*sample;
+    let chunks = par::map(par::chunks_mut(rest, CHUNK_LEN), |chunk| {
+        let mut lens = [0; BUCKETS];
+        partition_chunk(chunk, sample, &mut lens, compare);
+        lens
+    });
+    // Once sorted, the sample is itself a partitioned chunk.
+    let chunks = [[SAMPLES_PER_BUCKET; BUCKETS]].into_iter().chain(chunks);
+    gather(Segmented::from_chunks(values, chunks), BUCKETS, sort);
+}
+
+/// Partitions `chunk` into one bucket for each of `lens`, with pivots from the sorted `sample`.
+fn partition_chunk<T>(
+    chunk: &mut [T],
+    sample: &[T],
+    lens: &mut [usize],
+    compare: &impl Compare<T>,
+) {
+    if let [len] = lens {
+        *len = chunk.len();
+        return;
+    }
+    let (low_sample, high_sample) = sample.split_at(sample.len() / 2);
+    let (low_lens, high_lens) = lens.split_at_mut(lens.len() / 2);
+    let pivot = &high_sample[0];
+    let lesser = partition::in_two(chunk, true, &|value| compare(value, pivot).is_lt());
+    let (low, high) = chunk.split_at_mut(lesser);
+    partition_chunk(low, low_sample, low_lens, compare);
+    partition_chunk(high, high_sample, high_lens, compare);
+}
+
+/// Makes each of `count` buckets contiguous, and sorts it.
+fn gather<T: Send>(part: Segmented<'_, T>, count: usize, sort: &(impl Fn(&mut [T]) + Sync)) {
+    if count == 1 {
+        return sort(part.values);
+    }
+    let half = count / 2;
+    let (low, high) = part.separate(half);
+    join(|| gather(low, half, sort), || gather(high, half, sort));
+}
