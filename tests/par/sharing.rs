@@ -1,0 +1,161 @@
+//! How a loop's items are shared among threads, and what each thread brings to them.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::thread;
+
+use forkweave::{ForkJoinPool, join, par};
+
+use crate::in_pool;
+use crate::support::{Counter, Latch, panic_message, watchdog};
+
+#[test]
+fn as_many_items_as_threads_can_all_meet() {
+    for threads in [2, 3, 8, 40] {
+        in_pool(threads, move || {
+            let all = Latch::new(threads);
+            par::for_each(0..threads, |_| all.meet());
+        });
+    }
+}
+
+#[test]
+fn all_other_items_finish_while_the_first_is_held() {
+    in_pool(2, || {
+        for len in [2, 8, 100, 10_000] {
+            let others = Latch::new(len - 1);
+            par::for_each(0..len, |i| {
+                if i == 0 {
+                    others.wait()
+                } else {
+                    others.count_down()
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn any_two_neighbours_in_a_short_loop_can_meet() {
+    in_pool(2, || {
+        for first in 0..23 {
+            let both = Latch::new(2);
+            par::for_each(0..24, |i| {
+                if i == first || i == first + 1 {
+                    both.meet();
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn the_last_two_items_of_a_long_loop_can_meet() {
+    in_pool(2, || {
+        let both = Latch::new(2);
+        par::for_each(0..100_000, |i| {
+            if i >= 99_998 {
+                both.meet();
+            }
+        });
+    });
+}
+
+#[test]
+fn a_lock_can_be_held_around_an_inner_loop() {
+    thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
+    in_pool(4, || {
+        // An optimised build can afford many more rounds.
+        let rounds = if cfg!(debug_assertions) { 10 } else { 100 };
+        let total = Mutex::new(0_u64);
+        for _ in 0..rounds {
+            par::for_each(0..200, |_| {
+                assert!(!IS_INSIDE.replace(true), "an item started inside another");
+                let mut total = total.lock().unwrap();
+                *total += par::map_reduce(0..10_000, || 0, |i| i as u64, |a, b| a + b);
+                IS_INSIDE.set(false);
+            });
+        }
+        let expected = rounds * 200 * (0..10_000).sum::<u64>();
+        assert_eq!(total.into_inner().unwrap(), expected);
+    });
+}
+
+#[test]
+fn scratch_state_is_built_once_a_thread_and_handed_back() {
+    in_pool(4, || {
+        let (built, all_four) = (Counter::new(), Latch::new(4));
+        let init = || {
+            built.increment();
+            all_four.meet();
+            (thread::current().id(), Vec::new())
+        };
+        let states = par::for_each_with(0..4_000, init, |(owner, buffer), i| {
+            assert_eq!(*owner, thread::current().id());
+            buffer.push(i);
+            let (last, ()) = join(|| buffer.last(), thread::yield_now);
+            assert_eq!(last, Some(&i));
+        });
+        let owners: HashSet<_> = states.iter().map(|(owner, _)| *owner).collect();
+        assert_eq!((built.get(), owners.len()), (states.len(), states.len()));
+        let mut items: Vec<_> = states.into_iter().flat_map(|(_, buffer)| buffer).collect();
+        items.sort_unstable();
+        assert_eq!(items, Vec::from_iter(0..4_000));
+    });
+}
+
+#[test]
+fn scratch_state_is_dropped_even_after_a_panic() {
+    in_pool(4, || {
+        let (built, dropped) = (Counter::new(), Counter::new());
+        let init = || (built.increment(), dropped.on_drop());
+        assert_eq!(par::map_with(0..0, init, |_, i| i), []);
+        assert_eq!(built.get(), 0);
+        let message =
+            panic_message(|| par::map_with(0..4_000, init, |_, i| assert!(i < 3_000, "late")));
+        assert_eq!(message, "late");
+        assert_eq!(dropped.get(), built.get());
+    });
+}
+
+#[test]
+fn every_item_sees_its_own_callers_context() {
+    thread_local!(static REQUEST: Cell<u32> = const { Cell::new(0) });
+    const THREADS: usize = 4;
+    watchdog(|| {
+        let enter = |id| {
+            let previous = REQUEST.replace(id);
+            move || REQUEST.set(previous)
+        };
+        let builder = ForkJoinPool::builder().threads(THREADS);
+        let pool = &builder.propagate(|| REQUEST.get(), enter).build().unwrap();
+        thread::scope(|callers| {
+            for id in [1, 2] {
+                callers.spawn(move || {
+                    REQUEST.set(id);
+                    let stolen = Latch::new(2);
+                    let seen = |_| {
+                        stolen.meet();
+                        REQUEST.get()
+                    };
+                    assert_eq!(pool.install(|| par::map(0..1_000, seen)), [id; 1_000]);
+                    let streamed =
+                        || par::map_ordered(0..1_000, 8, seen, |ids| Vec::from_iter(ids));
+                    assert_eq!(pool.install(streamed), [id; 1_000]);
+                    let failing = || par::for_each(0..1_000, |i| assert!(i < 900, "late"));
+                    assert_eq!(panic_message(|| pool.install(failing)), "late");
+                });
+            }
+        });
+        let everyone = Latch::new(THREADS);
+        let left_behind = |_| {
+            everyone.meet();
+            REQUEST.get()
+        };
+        assert_eq!(
+            pool.install(|| par::map(0..THREADS, left_behind)),
+            [0; THREADS]
+        );
+    });
+}

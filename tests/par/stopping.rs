@@ -1,0 +1,126 @@
+//! Loops that end early, by an error, a cancellation or a panic.
+
+use std::time::Duration;
+
+use forkweave::{CancelReason, CancelToken, Cancelled, ForkJoinPool, TaskError, checkpoint, par};
+
+use crate::in_pool;
+use crate::support::{Counter, Gate, Latch, panic_message, wait_until, watchdog};
+
+/// A million items in nested loops, which wait at `gate` and take no token.
+fn nested_loops(gate: &Gate, ran: &Counter) -> Result<(), Cancelled> {
+    par::try_for_each(0..1_000, |_| {
+        par::try_for_each(0..1_000, |_| {
+            checkpoint()?;
+            ran.increment();
+            gate.wait();
+            Ok(())
+        })
+    })
+}
+
+#[test]
+fn cancelling_a_task_stops_its_nested_loops() {
+    watchdog(|| {
+        let pool = ForkJoinPool::new(4).unwrap();
+        let (gate, ran) = (Gate::new(), Counter::new());
+        let (held, counted) = (gate.clone(), ran.clone());
+        let task = pool.spawn(move || nested_loops(&held, &counted));
+        gate.await_arrivals(4);
+        let bystander = pool.spawn(|| par::try_map(0..100, |i| checkpoint().map(|()| i)));
+        task.cancel();
+        gate.open();
+        assert!(matches!(task.wait(), Err(TaskError::Cancelled)));
+        assert_eq!(ran.get(), 4);
+        assert_eq!(bystander.wait().unwrap(), Ok(Vec::from_iter(0..100)));
+    });
+}
+
+#[test]
+fn a_deadline_stops_nested_loops() {
+    in_pool(4, || {
+        let (gate, ran) = (Gate::new(), Counter::new());
+        let token = CancelToken::with_timeout(Duration::from_millis(30));
+        std::thread::scope(|threads| {
+            threads.spawn(|| {
+                wait_until("the deadline passes", || token.is_cancelled());
+                gate.open();
+            });
+            assert_eq!(token.run(|| nested_loops(&gate, &ran)), Err(Cancelled));
+        });
+        assert!(ran.get() <= 4);
+        assert_eq!(token.reason(), Some(CancelReason::DeadlineExceeded));
+        assert_eq!(par::try_for_each(0..100, |_| checkpoint()), Ok(()));
+    });
+}
+
+#[test]
+fn plain_calls_do_all_their_work_when_cancelled() {
+    in_pool(4, || {
+        let token = CancelToken::new();
+        token.cancel();
+        token.run(|| {
+            let mut values = par::map(0..10_000, |i| i * 7_919 % 10_000);
+            par::sort(&mut values);
+            assert_eq!(values, Vec::from_iter(0..10_000));
+            let streamed: Vec<_> = par::map_ordered(0..10_000, 8, |i| i, |all| all.collect());
+            assert_eq!(streamed, values);
+        });
+    });
+}
+
+#[test]
+fn the_first_error_cancels_running_items_and_starts_no_more() {
+    in_pool(4, || {
+        let (all_running, started) = (Latch::new(4), Counter::new());
+        let result = par::try_for_each(0..100_000, |_| {
+            let arrival = started.increment();
+            all_running.meet();
+            if arrival == 3 {
+                return Err("the cause");
+            }
+            wait_until("the error shows", || checkpoint().is_err());
+            Err("an effect")
+        });
+        assert_eq!(result, Err("the cause"));
+        assert_eq!(started.get(), 4);
+        assert_eq!(checkpoint(), Ok(()));
+    });
+}
+
+#[test]
+fn a_map_that_ends_early_drops_each_result_once() {
+    in_pool(4, || {
+        for bad in [0, 1, 4_999, 5_000, 9_999] {
+            let (made, dropped) = (Counter::new(), Counter::new());
+            let attempt = |i| {
+                if i == bad {
+                    return Err(i);
+                }
+                made.increment();
+                Ok(dropped.on_drop())
+            };
+            assert_eq!(par::try_map(0..10_000, attempt).err(), Some(bad));
+            assert_eq!(dropped.get(), made.get());
+
+            let message = panic_message(|| par::map(0..10_000, |i| attempt(i).expect("bad")));
+            assert_eq!(message, format!("bad: {bad}"));
+            assert_eq!(dropped.get(), made.get());
+        }
+    });
+}
+
+#[test]
+fn a_loop_whose_items_all_panic_stops_at_once() {
+    in_pool(4, || {
+        let started = Counter::new();
+        let message = panic_message(|| {
+            par::for_each(0..1_000_000, |_| {
+                started.increment();
+                panic!("an item failed");
+            });
+        });
+        assert_eq!(message, "an item failed");
+        assert!(started.get() <= 4);
+    });
+}
