@@ -12,9 +12,18 @@ pub(crate) enum Deadline {
 impl Deadline {
     /// A timeout too long for the clock means never.
     pub(crate) fn after(timeout: Duration) -> Self {
-        Instant::now()
-            .checked_add(timeout)
-            .map_or(Self::Never, Self::At)
+        Self::since(Instant::now(), timeout)
+    }
+
+    pub(crate) fn since(start: Instant, timeout: Duration) -> Self {
+        start.checked_add(timeout).map_or(Self::Never, Self::At)
+    }
+
+    pub(crate) fn instant(self) -> Option<Instant> {
+        match self {
+            Self::At(instant) => Some(instant),
+            Self::Never => None,
+        }
     }
 
     /// The time left, which is `None` for never.

@@ -29,7 +29,7 @@ use super::ambient::{self, Ambient};
 use super::{CancelToken, Inherited};
 use crate::panic::{PanicHandler, Payload, catch};
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
-use crate::sync::{Mutex, UnsafeCell};
+use crate::sync::{Deadline, Mutex, UnsafeCell};
 
 /// A thread has taken the closure, to run it or to drop it.
 const CLAIMED: usize = 1;
@@ -48,7 +48,7 @@ const REFERENCE: usize = 1 << 6;
 
 const FRESH: usize = HANDLE | (2 * REFERENCE);
 
-/// The pool that a task belongs to. Only `help` may unwind.
+/// The pool that a task belongs to. Only the methods that a waiter calls may unwind.
 pub(crate) trait Owner: Send + Sync {
     fn panic_handler(&self) -> &PanicHandler;
 
@@ -64,6 +64,15 @@ pub(crate) trait Owner: Send + Sync {
     /// A thread is about to wait, with no timeout, for a task that has not started. If it is one of
     /// the pool's own, it should run the task through [`TaskRef::ticket`].
     fn help(&self, _task: &TaskRef) {}
+
+    /// Stands around a wait with no timeout, and returns once the task is settled. `block` waits for
+    /// that, or until its argument.
+    fn supervise_wait(&self, _task: &TaskRef, block: &mut dyn FnMut(Deadline)) {
+        block(Deadline::Never);
+    }
+
+    /// Waits for user code that the owner runs on the task's behalf, as for a periodic one.
+    fn await_last_run(&self) {}
 }
 
 /// Tells live tasks apart.
@@ -336,7 +345,7 @@ impl TaskRef {
         self.header().state.load(Ordering::Acquire)
     }
 
-    pub(super) fn owner(&self) -> &dyn Owner {
+    pub(crate) fn owner(&self) -> &dyn Owner {
         // SAFETY: the table is this cell's own.
         unsafe { (self.header().vtable.owner)(self) }
     }

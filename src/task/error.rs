@@ -103,10 +103,12 @@ pub enum RejectReason {
     Full,
     /// The pool has been shut down.
     ShutDown,
-    /// The pool has no thread, and the operating system refused to start one.
+    /// The task needed a new thread, and the operating system refused to start one.
     NoThread,
     /// The pool was built before the process called `fork()`, and its threads are not in this child.
     Forked,
+    /// A periodic task was given a period of zero.
+    ZeroPeriod,
 }
 
 impl fmt::Display for RejectReason {
@@ -116,6 +118,7 @@ impl fmt::Display for RejectReason {
             Self::ShutDown => "the pool is shut down",
             Self::NoThread => "no thread could be started",
             Self::Forked => "the pool's threads did not survive fork()",
+            Self::ZeroPeriod => "the period must be above zero",
         })
     }
 }

@@ -48,7 +48,10 @@ impl<T> Task<T> {
         if !task.is_claimed() {
             task.owner().help(task);
         }
-        block_until(task, Deadline::Never, TaskRef::is_settled);
+        if !task.is_settled() {
+            let mut block = |deadline| block_until(task, deadline, TaskRef::is_settled);
+            task.owner().supervise_wait(task, &mut block);
+        }
         self.try_take().expect("the task is settled")
     }
 
@@ -98,6 +101,7 @@ impl<T> Task<T> {
     pub fn cancel_and_wait(self) -> Result<T, TaskError> {
         self.cancel();
         block_until(self.task(), Deadline::Never, TaskRef::has_ended);
+        self.task().owner().await_last_run();
         self.wait()
     }
 
