@@ -3,6 +3,7 @@
 
 mod erased;
 mod error;
+pub mod executor;
 mod forkjoin;
 mod frames;
 mod panic;

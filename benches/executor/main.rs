@@ -1,0 +1,29 @@
+//! The "executor", "cost" and "adaptive" groups.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod adaptive;
+#[cfg(unix)]
+mod cost;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod memory;
+mod pools;
+mod round_trip;
+mod throughput;
+mod timers;
+
+fn main() {
+    harness::run(|suite| {
+        suite.group("executor throughput", |group| {
+            throughput::describe(group);
+            timers::describe(group);
+        });
+        suite.group("executor round trip", round_trip::describe);
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        suite.group("executor memory", memory::describe);
+        #[cfg(unix)]
+        suite.group("cost", cost::describe);
+        suite.group("adaptive", adaptive::describe);
+    });
+}

@@ -1,0 +1,226 @@
+//! One interface over each pool that is compared.
+
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+
+use forkweave::Task;
+use forkweave::executor::{Executor, RejectionPolicy};
+
+use crate::harness::{FORKWEAVE, threads};
+
+/// The queue of a bounded pool, unless a workload says otherwise. It is that of `Executor::fixed`.
+pub const CAPACITY: usize = 10_000;
+
+/// One contender for each pool, from a function that is generic over it.
+macro_rules! for_each_pool {
+    ($contender:ident($($argument:expr),*)) => {{
+        use $crate::pools::{ChannelPool, Rayon, Threadpool, Tokio};
+        [
+            $contender::<forkweave::executor::Executor>($($argument),*),
+            $contender::<ChannelPool>($($argument),*),
+            $contender::<Threadpool>($($argument),*),
+            $contender::<Rayon>($($argument),*),
+            $contender::<Tokio>($($argument),*),
+        ]
+    }};
+}
+pub(crate) use for_each_pool;
+
+pub trait Job<T>: FnOnce() -> T + Send + 'static {}
+
+impl<T, F: FnOnce() -> T + Send + 'static> Job<T> for F {}
+
+/// A pool of [`threads`] workers. Dropping it waits for them to end.
+pub trait Pool: Sync + 'static {
+    const NAME: &str;
+    type Handle;
+
+    /// Unbounded pools ignore `capacity`. Bounded ones block their producers there.
+    fn new(capacity: usize) -> Self;
+    fn execute(&self, job: impl Job<()>);
+    fn submit(&self, job: impl Job<u64>) -> Self::Handle;
+    fn sum(&self, handles: impl Iterator<Item = Self::Handle>) -> u64;
+
+    /// Gives a function that sends one number through the pool and waits for it.
+    ///
+    /// A pool with no handles does best with one reply channel for all calls, which polls briefly
+    /// before it sleeps and allocates nothing.
+    fn echo(&self) -> impl Fn(u64) -> u64 {
+        let (reply, replies) = crossbeam_channel::bounded(1);
+        let reply = &*Box::leak(Box::new(reply));
+        move |number| {
+            self.execute(move || reply.send(number).unwrap());
+            replies.recv().unwrap()
+        }
+    }
+}
+
+impl Pool for Executor {
+    const NAME: &str = FORKWEAVE;
+    type Handle = Task<u64>;
+
+    fn new(capacity: usize) -> Self {
+        let builder = Self::builder().core_threads(threads());
+        let builder = builder.queue_capacity(capacity);
+        builder.rejection(RejectionPolicy::Block).build().unwrap()
+    }
+
+    fn execute(&self, job: impl Job<()>) {
+        self.execute(job).unwrap();
+    }
+
+    fn submit(&self, job: impl Job<u64>) -> Task<u64> {
+        self.submit(job).unwrap()
+    }
+
+    fn sum(&self, handles: impl Iterator<Item = Task<u64>>) -> u64 {
+        handles.map(|task| task.wait().unwrap()).sum()
+    }
+
+    fn echo(&self) -> impl Fn(u64) -> u64 {
+        |number| self.submit(move || number).unwrap().wait().unwrap()
+    }
+}
+
+/// Handles for a pool that has none, from the lightest one-shot channel.
+macro_rules! one_shot_handles {
+    () => {
+        type Handle = oneshot::Receiver<u64>;
+
+        fn submit(&self, job: impl Job<u64>) -> Self::Handle {
+            let (result, handle) = oneshot::channel();
+            self.execute(move || _ = result.send(job()));
+            handle
+        }
+
+        fn sum(&self, handles: impl Iterator<Item = Self::Handle>) -> u64 {
+            handles.map(|handle| handle.recv().unwrap()).sum()
+        }
+    };
+}
+
+/// The pool that people write themselves: threads on a bounded crossbeam channel.
+pub struct ChannelPool {
+    jobs: Option<crossbeam_channel::Sender<Box<dyn Job<()>>>>,
+    workers: Vec<JoinHandle<()>>,
+}
+
+impl Pool for ChannelPool {
+    const NAME: &str = "crossbeam";
+    one_shot_handles!();
+
+    fn new(capacity: usize) -> Self {
+        let (jobs, queue) = crossbeam_channel::bounded::<Box<dyn Job<()>>>(capacity);
+        let start = |queue: crossbeam_channel::Receiver<Box<dyn Job<()>>>| {
+            thread::spawn(move || queue.iter().for_each(|job| job()))
+        };
+        Self {
+            jobs: Some(jobs),
+            workers: std::iter::repeat_n(queue, threads()).map(start).collect(),
+        }
+    }
+
+    fn execute(&self, job: impl Job<()>) {
+        self.jobs.as_ref().unwrap().send(Box::new(job)).unwrap();
+    }
+}
+
+impl Drop for ChannelPool {
+    fn drop(&mut self) {
+        self.jobs = None;
+        (self.workers.drain(..)).for_each(|worker| worker.join().unwrap());
+    }
+}
+
+/// It cannot wait for its threads to end, only for its jobs.
+pub struct Threadpool(threadpool::ThreadPool);
+
+impl Pool for Threadpool {
+    const NAME: &str = "threadpool";
+    one_shot_handles!();
+
+    fn new(_capacity: usize) -> Self {
+        Self(threadpool::ThreadPool::new(threads()))
+    }
+
+    fn execute(&self, job: impl Job<()>) {
+        self.0.execute(job);
+    }
+}
+
+impl Drop for Threadpool {
+    fn drop(&mut self) {
+        self.0.join();
+    }
+}
+
+pub struct Rayon {
+    pool: Option<rayon_core::ThreadPool>,
+    workers: Vec<JoinHandle<()>>,
+}
+
+impl Rayon {
+    pub fn pool(&self) -> &rayon_core::ThreadPool {
+        self.pool.as_ref().unwrap()
+    }
+}
+
+impl Pool for Rayon {
+    const NAME: &str = "rayon";
+    one_shot_handles!();
+
+    fn new(_capacity: usize) -> Self {
+        let (started, workers) = mpsc::channel();
+        let builder = rayon_core::ThreadPoolBuilder::new().num_threads(threads());
+        let builder = builder.spawn_handler(|worker| {
+            started.send(thread::spawn(|| worker.run())).unwrap();
+            Ok(())
+        });
+        Self {
+            pool: Some(builder.build().unwrap()),
+            workers: workers.try_iter().collect(),
+        }
+    }
+
+    fn execute(&self, job: impl Job<()>) {
+        self.pool().spawn(job);
+    }
+}
+
+impl Drop for Rayon {
+    fn drop(&mut self) {
+        self.pool = None;
+        (self.workers.drain(..)).for_each(|worker| worker.join().unwrap());
+    }
+}
+
+/// `spawn_blocking`, on a runtime with no other threads.
+pub struct Tokio(tokio::runtime::Runtime);
+
+impl Pool for Tokio {
+    const NAME: &str = "tokio";
+    type Handle = tokio::task::JoinHandle<u64>;
+
+    fn new(_capacity: usize) -> Self {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        Self(builder.max_blocking_threads(threads()).build().unwrap())
+    }
+
+    fn execute(&self, job: impl Job<()>) {
+        self.0.spawn_blocking(job);
+    }
+
+    fn submit(&self, job: impl Job<u64>) -> Self::Handle {
+        self.0.spawn_blocking(job)
+    }
+
+    fn sum(&self, handles: impl Iterator<Item = Self::Handle>) -> u64 {
+        self.0.handle().block_on(async {
+            let mut sum = 0;
+            for handle in handles {
+                sum += handle.await.unwrap();
+            }
+            sum
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! Timeouts that never fire: each is scheduled, cancelled and freed.
+
+use std::time::Duration;
+
+use forkweave::executor::ScheduledExecutor;
+
+use crate::harness::{Contender, FORKWEAVE, Group, threads};
+use crate::throughput::Countdown;
+
+const TIMERS: u64 = 1_000_000;
+
+pub fn describe(group: &mut Group<'_>) {
+    group.workload("schedule and cancel a million timers", |workload| {
+        workload.compare([on_forkweave(), on_tokio()]);
+    });
+}
+
+/// Ticks when its timer is freed.
+struct Payload(&'static Countdown);
+
+impl Drop for Payload {
+    fn drop(&mut self) {
+        self.0.tick();
+    }
+}
+
+/// Scattered over the second hour from now.
+fn delays() -> impl Iterator<Item = Duration> {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..TIMERS).map(move |_| Duration::from_millis(random.u64(3_600_000..7_200_000)))
+}
+
+fn contender<H>(
+    name: &'static str,
+    schedule: impl Fn(Duration, Payload) -> H + 'static,
+    cancel: impl Fn(H) + 'static,
+) -> Contender<'static> {
+    let countdown = Countdown::leaked();
+    Contender::new(name, (), move || {
+        countdown.expect(TIMERS, || {
+            let timers = delays().map(|delay| schedule(delay, Payload(countdown)));
+            Vec::from_iter(timers).into_iter().for_each(&cancel);
+        });
+    })
+}
+
+fn on_forkweave() -> Contender<'static> {
+    let pool = ScheduledExecutor::new(threads()).unwrap();
+    let schedule = move |delay, payload| pool.schedule(delay, || drop(payload)).unwrap();
+    contender(FORKWEAVE, schedule, |timer| assert!(timer.cancel()))
+}
+
+fn on_tokio() -> Contender<'static> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder
+        .worker_threads(threads())
+        .enable_time()
+        .build()
+        .unwrap();
+    let schedule = move |delay, payload| {
+        runtime.spawn(async move {
+            tokio::time::sleep(delay).await;
+            drop(payload);
+        })
+    };
+    contender("tokio", schedule, |timer| timer.abort())
+}

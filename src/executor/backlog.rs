@@ -1,0 +1,77 @@
+//! Telling the user when the queue is filling up, and when it has recovered.
+
+/// What [`on_backlog`](super::ExecutorBuilder::on_backlog) is told. The two alternate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backlog {
+    /// The queue's depth has risen to the high threshold.
+    High {
+        /// The depth at that moment.
+        depth: usize,
+    },
+    /// The queue's depth has fallen to the low threshold.
+    Cleared {
+        /// The depth at that moment.
+        depth: usize,
+    },
+}
+
+/// A pair of thresholds with hysteresis, whose events are delivered one at a time and in order.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Alarm {
+    high: usize,
+    low: usize,
+    is_raised: bool,
+    /// The depth at the latest crossing.
+    depth: usize,
+    /// What the callback last heard.
+    reported_raised: bool,
+    is_reporting: bool,
+}
+
+impl Alarm {
+    pub fn new(high: usize, low: usize) -> Self {
+        Self {
+            high,
+            low,
+            is_raised: false,
+            depth: 0,
+            reported_raised: false,
+            is_reporting: false,
+        }
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.is_raised
+    }
+
+    /// Whether an upper bound on the depth is too little to go on.
+    pub fn needs_exact_depth(&self, at_most: usize) -> bool {
+        self.is_raised || at_most >= self.high
+    }
+
+    /// Gives an event that the caller must deliver, and then confirm with `reported`.
+    pub fn observe(&mut self, depth: usize) -> Option<Backlog> {
+        let crosses = if self.is_raised {
+            depth <= self.low
+        } else {
+            depth >= self.high
+        };
+        if crosses {
+            (self.is_raised, self.depth) = (!self.is_raised, depth);
+        }
+        if self.is_reporting || self.reported_raised == self.is_raised {
+            return None;
+        }
+        (self.is_reporting, self.reported_raised) = (true, self.is_raised);
+        let depth = self.depth;
+        Some(if self.is_raised {
+            Backlog::High { depth }
+        } else {
+            Backlog::Cleared { depth }
+        })
+    }
+
+    pub fn reported(&mut self) {
+        self.is_reporting = false;
+    }
+}

@@ -1,0 +1,235 @@
+//! A task that runs again and again, behind one handle.
+//!
+//! The handle's own task stays unstarted for as long as the series lasts. It is cancelled or
+//! discarded like any other, and is run only to deliver a panic.
+
+use std::mem;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Runnable;
+use super::pool::{Pool, Scheduled};
+use super::runnable::{Ended, Job};
+use super::timers::TimerId;
+use crate::panic::{Panic, PanicHandler, catch};
+use crate::sync::{Condvar, Deadline, Mutex};
+use crate::task::{
+    self, CancelToken, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskId, TaskRef,
+    Ticket, lend_while,
+};
+
+/// What a fixed-rate task does about the ticks that passed while it, or the pool, was busy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MissedTicks {
+    /// Drops them. The next run is at the next tick, so the phase is kept.
+    #[default]
+    Skip,
+    /// Runs them back to back until it has caught up, as Java does.
+    CatchUp,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Cadence {
+    Rate(Duration, MissedTicks),
+    Delay(Duration),
+}
+
+impl Cadence {
+    /// When the run is due that follows one which was due at `last` and ended at `now`.
+    fn next(self, last: Instant, now: Instant) -> Deadline {
+        match self {
+            Self::Delay(delay) => Deadline::since(now, delay),
+            Self::Rate(period, MissedTicks::CatchUp) => Deadline::since(last, period),
+            Self::Rate(period, MissedTicks::Skip) => {
+                let into_period = (now - last).as_nanos() % period.as_nanos();
+                Deadline::since(now, period - Duration::from_nanos_u128(into_period))
+            }
+        }
+    }
+}
+
+/// What a series shares with its handle.
+#[derive(Default)]
+struct Link {
+    /// Tells a run in progress that the handle has been cancelled.
+    cancelled: CancelToken,
+    status: Mutex<Status>,
+    run_ended: Condvar,
+}
+
+#[derive(Default)]
+struct Status {
+    is_running: bool,
+    is_awaited: bool,
+    panic_message: String,
+}
+
+struct Series<F> {
+    body: F,
+    cadence: Cadence,
+    due: Deadline,
+    context: Carried,
+    pool: Arc<Pool>,
+    link: Arc<Link>,
+    /// `None` once a panic has ended the series.
+    ticket: Option<Ticket>,
+}
+
+pub(super) fn schedule<F>(
+    pool: &Arc<Pool>,
+    initial: Duration,
+    cadence: Cadence,
+    body: F,
+) -> Result<Task<()>, Rejected<F>>
+where
+    F: FnMut() + Send + 'static,
+{
+    let (Cadence::Rate(period, _) | Cadence::Delay(period)) = cadence;
+    if period.is_zero() {
+        return Err(Rejected::new(
+            body,
+            RejectReason::ZeroPeriod,
+            pool.stats().queue_depth,
+        ));
+    }
+    let due = Deadline::after(initial);
+    let context = pool.luggage(|| None).context;
+    let pack = |body, timer| {
+        let link = Arc::<Link>::default();
+        let (ticket, handle) = new_handle(pool, timer, &link);
+        let series = Series {
+            body,
+            cadence,
+            due,
+            context,
+            pool: Arc::clone(pool),
+            link,
+            ticket: Some(ticket),
+        };
+        (Runnable::new(series), handle)
+    };
+    pool.add_timer(due, true, body, pack)
+}
+
+fn new_handle(pool: &Arc<Pool>, timer: TimerId, link: &Arc<Link>) -> (Ticket, Task<()>) {
+    let (pool, link) = (Arc::clone(pool), Arc::clone(link));
+    let owner = SeriesOwner {
+        scheduled: Scheduled { pool, timer },
+        link: Arc::clone(&link),
+        silent: PanicHandler::default(),
+    };
+    let deliver_panic = move || {
+        let message = mem::take(&mut link.status.lock().panic_message);
+        resume_unwind(Box::new(message))
+    };
+    task::new(deliver_panic, owner, Inherited::default())
+}
+
+impl<F: FnMut() + Send> Series<F> {
+    fn run_body(&mut self, stop: &CancelToken) -> Ended {
+        let ran = mem::take(&mut self.context).run(|| {
+            // Captured afresh from inside, because a context can be entered only once.
+            self.context = self.pool.luggage(|| None).context;
+            catch(|| stop.run(|| self.link.cancelled.run(&mut self.body)))
+        });
+        match (ran, self.due) {
+            (Ok(()), Deadline::At(last)) => self.due = self.cadence.next(last, Instant::now()),
+            (Ok(()), Deadline::Never) => {}
+            (Err(payload), _) => {
+                let panic = Panic::new(payload);
+                self.link.status.lock().panic_message = panic.message().to_owned();
+                self.ticket.take().map(|ticket| ticket.run(stop));
+                return Ended::Panicked(Some(panic.into_payload()));
+            }
+        }
+        Ended::Again(self.due)
+    }
+}
+
+impl<F: FnMut() + Send> Job for Series<F> {
+    fn run(&mut self, stop: &CancelToken) -> Ended {
+        // Set before the check, so that whoever cancels and then waits either stops this run or
+        // sees it.
+        self.link.status.lock().is_running = true;
+        let is_live = (self.ticket.as_ref()).is_some_and(|ticket| !ticket.task().is_claimed());
+        let ended = if is_live {
+            self.run_body(stop)
+        } else {
+            Ended::Skipped
+        };
+        let mut status = self.link.status.lock();
+        status.is_running = false;
+        if status.is_awaited {
+            self.link.run_ended.notify_all();
+        }
+        ended
+    }
+
+    fn cancel(&self) {
+        self.ticket.cancel();
+    }
+
+    fn ready_since(&self) -> Option<Instant> {
+        self.due.instant()
+    }
+}
+
+struct SeriesOwner {
+    scheduled: Scheduled,
+    link: Arc<Link>,
+    /// The pool's handler gets the panic itself, at once. The handle's copy is not reported again.
+    silent: PanicHandler,
+}
+
+impl Owner for SeriesOwner {
+    fn panic_handler(&self) -> &PanicHandler {
+        &self.silent
+    }
+
+    fn cancelled_in_queue(&self, task: TaskId) {
+        self.link.cancelled.cancel();
+        self.scheduled.cancelled_in_queue(task);
+    }
+
+    fn supervise_wait(&self, task: &TaskRef, block: &mut dyn FnMut(Deadline)) {
+        self.scheduled.supervise_wait(task, block);
+    }
+
+    fn await_last_run(&self) {
+        self.scheduled.pool.await_tasks(|| {
+            lend_while(|| {
+                let mut status = self.link.status.lock();
+                status.is_awaited = true;
+                let has_ended = |status: &mut Status| !status.is_running;
+                drop((self.link.run_ended).wait_until(status, Deadline::Never, has_ended));
+            });
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cadence_places_the_next_run() {
+        let start = Instant::now();
+        let ms = Duration::from_millis;
+        let next = |cadence: Cadence, ended| cadence.next(start, start + ms(ended));
+        let at = |millis| Deadline::At(start + ms(millis));
+
+        let skip = Cadence::Rate(ms(10), MissedTicks::Skip);
+        assert_eq!(
+            [0, 3, 10, 37].map(|end| next(skip, end)),
+            [10, 10, 20, 40].map(at)
+        );
+        assert_eq!(
+            next(Cadence::Rate(ms(10), MissedTicks::CatchUp), 37),
+            at(10)
+        );
+        assert_eq!(next(Cadence::Delay(ms(10)), 37), at(47));
+        let never = Cadence::Rate(Duration::MAX, MissedTicks::Skip);
+        assert_eq!(next(never, 1), Deadline::Never);
+    }
+}

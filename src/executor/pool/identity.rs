@@ -1,0 +1,56 @@
+//! Which pool, if any, the calling thread belongs to.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::executor::queue::WorkerId;
+use crate::sync::const_thread_local;
+
+const_thread_local! {
+    /// Has no destructor, so that other thread-locals' destructors can still use a pool.
+    static ROLE: Cell<Option<Role>> = Cell::new(None);
+}
+
+/// Unlike an address, this is never reused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct PoolId(u64);
+
+/// The pool cannot terminate until a thread in this role moves on.
+#[derive(Clone, Copy)]
+struct Role {
+    pool: PoolId,
+    /// `None` if the thread takes no tasks: it is exiting, or runs the termination hook.
+    worker: Option<WorkerId>,
+}
+
+impl PoolId {
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Makes the calling thread this pool's for the rest of its life.
+    pub fn adopt_thread(self, worker: Option<WorkerId>) {
+        ROLE.with(|role| role.set(Some(Role { pool: self, worker })));
+    }
+
+    /// Makes the calling thread this pool's during `hook`, which must not unwind.
+    pub fn borrow_thread(self, hook: impl FnOnce()) {
+        let previous = ROLE.with(Cell::get);
+        self.adopt_thread(None);
+        hook();
+        ROLE.with(|role| role.set(previous));
+    }
+
+    pub fn owns_thread(self) -> bool {
+        self.role().is_some()
+    }
+
+    pub fn current_worker(self) -> Option<WorkerId> {
+        self.role()?.worker
+    }
+
+    fn role(self) -> Option<Role> {
+        ROLE.with(Cell::get).filter(|role| role.pool == self)
+    }
+}

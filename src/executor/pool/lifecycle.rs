@@ -1,0 +1,206 @@
+//! Resizing a pool, and ending it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+use super::{Locked, Pool};
+use crate::error::BuildError;
+use crate::executor::Runnable;
+use crate::executor::settings::Limits;
+use crate::executor::timers::Timer;
+use crate::sync::Deadline;
+use crate::task::lend_while;
+
+/// A pool only moves down this list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Running,
+    Draining,
+    /// The termination hook is running.
+    Terminating,
+    Terminated,
+}
+
+/// Which timers outlive a shutdown. A one-shot timer that is already due always does.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::executor) struct TimerFate {
+    pub keeps_delayed: bool,
+    pub keeps_periodic: bool,
+}
+
+impl TimerFate {
+    fn cancels(self, timer: &Timer, now: Deadline) -> bool {
+        match timer.due {
+            Deadline::Never => true,
+            _ if timer.is_periodic => !self.keeps_periodic,
+            due => !self.keeps_delayed && due > now,
+        }
+    }
+}
+
+impl Pool {
+    /// Starts the missing core threads, and says how many it started before any failure.
+    pub fn prestart(self: &Arc<Self>) -> (usize, io::Result<()>) {
+        let mut started = 0;
+        while let Some(mut state) = self.try_enter()
+            && state.phase == Phase::Running
+            && state.crew.size() < state.limits.core
+        {
+            if let Err(error) = self.start_worker(&mut state) {
+                return (started, Err(error));
+            }
+            started += 1;
+        }
+        (started, Ok(()))
+    }
+
+    pub fn is_adaptive(&self) -> bool {
+        self.controller.is_some()
+    }
+
+    /// Changes the limits, unless that would make them invalid.
+    pub fn set_limits(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Limits),
+    ) -> Result<(), BuildError> {
+        let forked = || io::Error::other(crate::RejectReason::Forked.to_string());
+        let mut state = self
+            .try_enter()
+            .ok_or_else(|| BuildError::Spawn(forked()))?;
+        let mut limits = state.limits;
+        change(&mut limits);
+        limits.validate()?;
+        let old = mem::replace(&mut state.limits, limits);
+        if limits.resident() < old.resident() || limits.keep_alive != old.keep_alive {
+            state.crew.rouse_all();
+        }
+        state.queue.recount();
+        while state.crew.size() < limits.core
+            && state.queue.ready_at_most() > state.crew.idle()
+            && self.start_worker(&mut state).is_ok()
+        {}
+        Ok(())
+    }
+
+    pub fn shutdown(&self, fate: TimerFate) {
+        let Some(mut state) = self.close(fate.keeps_periodic) else {
+            return;
+        };
+        let now = Deadline::At(Instant::now());
+        let cancelled = state.timers.remove_all(|timer| fate.cancels(timer, now));
+        drop(state);
+        cancelled.into_iter().for_each(|task| self.cancel(task));
+        self.try_terminate();
+    }
+
+    pub fn shutdown_now(&self) -> Vec<Runnable> {
+        let Some(mut state) = self.close(false) else {
+            return Vec::new();
+        };
+        let mut tasks = state.queue.drain();
+        tasks.append(&mut state.timers.remove_all(|_| true));
+        // After the drain, so that a task which stops leaves its worker nothing to start.
+        self.stop.cancel();
+        drop(state);
+        self.try_terminate();
+        tasks
+    }
+
+    fn close(&self, keeps_periodic: bool) -> Option<Locked<'_>> {
+        let mut state = self.try_enter()?;
+        if state.phase == Phase::Running {
+            (state.phase, state.keeps_periodic) = (Phase::Draining, true);
+        }
+        state.keeps_periodic &= keeps_periodic;
+        state.crew.rouse_all();
+        Some(state)
+    }
+
+    /// Resolves a task that has left the pool as cancelled, and drops it.
+    pub(super) fn cancel(&self, mut task: Runnable) {
+        task.job().cancel();
+        self.handler().discard(task);
+    }
+
+    /// Terminates the pool if it is shut down and its last thread has left.
+    pub(super) fn try_terminate(&self) {
+        {
+            let mut state = self.lock();
+            if state.phase != Phase::Draining || state.crew.has_threads() {
+                return;
+            }
+            state.phase = Phase::Terminating;
+        }
+        if let Some(hook) = &self.settings.on_terminated {
+            (self.id).borrow_thread(|| _ = self.handler().contain(&**hook));
+        }
+        self.lock().phase = Phase::Terminated;
+        self.terminated.notify_all();
+    }
+
+    /// A pool that `fork()` left without threads accepts nothing, and runs nothing.
+    fn phase(&self) -> Phase {
+        self.try_enter()
+            .map_or(Phase::Terminated, |state| state.phase)
+    }
+
+    pub fn is_shutdown(&self) -> bool {
+        self.phase() != Phase::Running
+    }
+
+    pub fn is_terminated(&self) -> bool {
+        self.phase() == Phase::Terminated
+    }
+
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        let is_terminated = self.is_terminated();
+        if is_terminated || self.id.owns_thread() {
+            return is_terminated;
+        }
+        let deadline = Deadline::after(timeout);
+        lend_while(|| {
+            let has_ended = |state: &mut super::State| state.phase == Phase::Terminated;
+            has_ended(
+                &mut self
+                    .terminated
+                    .wait_until(self.state.lock(), deadline, has_ended),
+            )
+        })
+    }
+}
+
+/// The user's reference to a pool. Dropping it ends the pool.
+pub(in crate::executor) struct Owned(Arc<Pool>);
+
+impl Owned {
+    pub(super) fn new(pool: Pool) -> Self {
+        Self(Arc::new(pool))
+    }
+}
+
+impl Deref for Owned {
+    type Target = Arc<Pool>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Pool> {
+        &self.0
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        if !self.process.is_current() {
+            // `fork()` may have caught the state half changed, so it must not be taken apart.
+            return mem::forget(Arc::clone(self));
+        }
+        self.shutdown(TimerFate::default());
+        if !self.id.owns_thread() {
+            self.await_termination(Duration::MAX);
+            let last = self.lock().crew.take_last_departed();
+            // A worker contains every panic, so there is no error to pass on.
+            lend_while(|| _ = last.map(|thread| thread.join()));
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The engine behind both kinds of executor.
+//!
+//! # Locks
+//!
+//! One lock guards the [`State`], so admission, shutdown, resizing and going to sleep are each one
+//! atomic step. Workers mostly avoid it: they pop from the queue's [`Front`], which has its own lock,
+//! and come here once a chunk. Whoever holds both took the state's first.
+//!
+//! # Why no wake-up is lost
+//!
+//! Nobody decides on a wake-up where they change the state. Instead every release of the lock runs
+//! [`State::settle`], which restores these rules:
+//!
+//! 1. *If something needs a worker and one is asleep, one is searching.* A searcher takes the lock
+//!    again before it runs a task, sleeps or exits, and that release passes the duty on. Popping
+//!    from the front only lessens the need, so it may skip the lock.
+//! 2. *The earliest timer needs a worker unless a sleeper's timeout covers it.*
+//! 3. *If a producer waits and could be answered, one such is woken.* It takes the lock again, to
+//!    submit or to withdraw, and that release wakes the next.
+//! 4. *While a pop matters to anybody else, the front sends workers here.* That flag is set, under
+//!    the front's lock, before rule 3 counts the queue. So a pop is either counted or sent here.
+//!
+//! A worker that is unparked before it parks finds the token. Wakers, callbacks and destructors run
+//! after the release.
+//!
+//! # Why no task is stranded
+//!
+//! A task is accepted under the lock, only while the pool is running and has a worker. A worker
+//! leaves under the lock, and the last one leaves only when it finds no task and no timer.
+
+mod admission;
+mod crew;
+mod identity;
+mod lifecycle;
+mod pacing;
+mod state;
+mod waiters;
+mod waiting;
+mod worker;
+
+use std::ops::{Deref, DerefMut};
+use std::time::Instant;
+
+use crossbeam_utils::CachePadded;
+
+pub(super) use admission::{Refusal, RoomWait, Slot};
+pub(super) use lifecycle::{Owned, TimerFate};
+use state::{State, Wakeups};
+pub(super) use waiting::{Queued, Scheduled};
+
+use super::adaptive::Controller;
+use super::backlog::Alarm;
+use super::latency::Histogram;
+use super::queue::Front;
+use super::runnable::Luggage;
+use super::settings::{Limits, Settings};
+use super::{AdaptiveSizing, Stats, backoff};
+use crate::error::BuildError;
+use crate::panic::PanicHandler;
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::sys::Process;
+use crate::task::CancelToken;
+
+pub(super) struct Pool {
+    state: CachePadded<Mutex<State>>,
+    /// What searchers poll: a copy of [`State::needs_worker`]. They trust only the lock, so it is
+    /// read and written relaxed.
+    has_news: CachePadded<AtomicBool>,
+    front: Front,
+    pub settings: Settings,
+    /// Cancelled by `shutdown_now`. Every task sees it.
+    pub stop: CancelToken,
+    terminated: Condvar,
+    latency: Option<Latency>,
+    controller: Option<Mutex<Controller>>,
+    id: identity::PoolId,
+    process: Process,
+}
+
+#[derive(Default)]
+struct Latency {
+    queue_wait: Histogram,
+    run_time: Histogram,
+}
+
+impl Pool {
+    pub fn start(
+        settings: Settings,
+        limits: Limits,
+        alarm: Option<Alarm>,
+        adaptive: Option<AdaptiveSizing>,
+    ) -> Result<Owned, BuildError> {
+        settings.threads.validate()?;
+        let state = State::new(limits, alarm);
+        let pool = Owned::new(Self {
+            front: state.queue.front(),
+            state: CachePadded::new(Mutex::new(state)),
+            has_news: CachePadded::new(AtomicBool::new(false)),
+            stop: CancelToken::new(),
+            terminated: Condvar::default(),
+            latency: settings.track_latency.then(Latency::default),
+            controller: adaptive.map(|sizing| Mutex::new(Controller::new(sizing, Instant::now()))),
+            id: identity::PoolId::unique(),
+            process: Process::current(),
+            settings,
+        });
+        if pool.settings.prestart {
+            pool.prestart().1.map_err(BuildError::Spawn)?;
+        }
+        Ok(pool)
+    }
+
+    /// Not in a child of `fork()`, where the lock may be held by a thread that does not exist.
+    #[inline]
+    fn lock(&self) -> Locked<'_> {
+        Locked {
+            pool: self,
+            guard: Some(backoff::lock(&self.state)),
+        }
+    }
+
+    /// The lock, unless this is a child of `fork()`.
+    #[inline]
+    fn try_enter(&self) -> Option<Locked<'_>> {
+        self.process.is_current().then(|| self.lock())
+    }
+
+    #[inline]
+    pub fn handler(&self) -> &PanicHandler {
+        &self.settings.threads.panic_handler
+    }
+
+    #[inline]
+    fn measures(&self) -> bool {
+        self.latency.is_some() || self.controller.is_some()
+    }
+
+    /// Packs what a task needs from the thread that submits it.
+    #[inline]
+    pub fn luggage(&self, ready_since: impl FnOnce() -> Option<Instant>) -> Luggage {
+        Luggage {
+            context: self.settings.propagators.capture(self.handler()),
+            ready_since: self.measures().then(ready_since).flatten(),
+        }
+    }
+
+    pub fn count(&self, counter: fn(&mut Stats) -> &mut u64) {
+        if let Some(mut state) = self.try_enter() {
+            *counter(&mut state.counts) += 1;
+        }
+    }
+
+    pub fn stats(&self) -> Stats {
+        let stats = self.try_enter().map(|mut state| state.stats());
+        let latency = self.latency.as_ref();
+        Stats {
+            queue_wait: latency.map(|latency| latency.queue_wait.percentiles()),
+            run_time: latency.map(|latency| latency.run_time.percentiles()),
+            ..stats.unwrap_or_default()
+        }
+    }
+
+    #[cold]
+    fn deliver(&self, mut wakeups: Wakeups) {
+        loop {
+            if let Some(worker) = wakeups.worker {
+                worker.parker.unpark();
+            }
+            if let Some(producer) = wakeups.producer {
+                self.handler().contain(|| producer.wake());
+            }
+            let (Some(event), Some(callback)) = (wakeups.backlog, &self.settings.on_backlog) else {
+                return;
+            };
+            self.handler().contain(|| callback(event));
+            let mut state = backoff::lock(&self.state);
+            state.alarm.iter_mut().for_each(Alarm::reported);
+            wakeups = self.settle(&mut state);
+        }
+    }
+
+    fn settle(&self, state: &mut State) -> Wakeups {
+        state.settle(|has_news| self.has_news.store(has_news, Ordering::Relaxed))
+    }
+}
+
+/// The pool's lock. Releasing it makes whatever wake-ups the state calls for.
+struct Locked<'a> {
+    pool: &'a Pool,
+    /// `None` only during the release.
+    guard: Option<MutexGuard<'a, State>>,
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        self.guard.as_ref().expect("the lock is held")
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut State {
+        self.guard.as_mut().expect("the lock is held")
+    }
+}
+
+impl Drop for Locked<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let pool = self.pool;
+        let wakeups = self.guard.take().map(|mut state| pool.settle(&mut state));
+        if let Some(wakeups) = wakeups.filter(Wakeups::any) {
+            pool.deliver(wakeups);
+        }
+    }
+}

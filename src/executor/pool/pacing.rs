@@ -1,0 +1,80 @@
+//! When to poll and when to sleep. Nothing here affects what a pool does, only how fast.
+
+use std::time::{Duration, Instant};
+
+use crate::sync::{Spinner, spin_until};
+
+/// How long an idle worker polls: a few times what sleeping and being woken would cost.
+const SEARCH: Duration = Duration::from_micros(50);
+/// A sleep shorter than this, with the wake-up, suggests that polling would have caught the task.
+const SHORT_SLEEP: Duration = Duration::from_micros(150);
+/// How long a worker that has caught up with a stream of tasks lets the next ones gather.
+const GATHER: Duration = Duration::from_micros(3);
+/// Fewer tasks than this from one refill mean that the worker is on the producer's heels.
+const SHORT_STREAK: usize = 48;
+
+/// One worker's recent experience, from which it guesses whether polling will pay.
+///
+/// A trickle of tasks costs one wake-up each and no polling, and a steady flow costs no wake-up.
+#[derive(Default)]
+pub(super) struct Pacing {
+    expects_work: bool,
+    /// Times the present idle spell's polling.
+    search: Option<Spinner>,
+    /// Tasks taken from the front since the worker was last at the pool's lock.
+    streak: usize,
+}
+
+impl Pacing {
+    #[inline]
+    pub fn took_from_front(&mut self) {
+        self.streak += 1;
+    }
+
+    /// Called before taking the pool's lock for more work. Coming back at once for a handful of
+    /// tasks would take the producer's cache lines away from it on nearly every submission.
+    #[inline]
+    pub fn let_tasks_gather(&mut self) {
+        if (1..SHORT_STREAK).contains(&std::mem::take(&mut self.streak)) {
+            spin_until(GATHER, || false);
+        }
+    }
+
+    pub fn begin_idling(&mut self) {
+        self.search = None;
+    }
+
+    pub fn should_search(&self) -> bool {
+        (self.expects_work || cfg!(forkweave_loom))
+            && (self.search.as_ref()).is_none_or(|search| search.elapsed() < SEARCH)
+    }
+
+    /// Polls until `has_news`, or until this idle spell's allowance is spent.
+    pub fn search(&mut self, has_news: impl Fn() -> bool) {
+        let search = self.search.get_or_insert_with(Spinner::start);
+        loop {
+            search.pause();
+            if search.elapsed() >= SEARCH || has_news() {
+                return;
+            }
+        }
+    }
+
+    pub fn sleep(&mut self, park: impl FnOnce()) {
+        let start = Instant::now();
+        park();
+        self.expects_work = start.elapsed() < SHORT_SLEEP;
+        self.search = None;
+    }
+}
+
+/// What a producer does between its first attempts on a full queue. Under load, room comes sooner
+/// than a wake-up would, and the worker that makes it may need this very core.
+pub(super) fn retries_before_blocking() -> impl Iterator<Item = fn()> {
+    let retries = if cfg!(forkweave_loom) { 0 } else { 8 };
+    let pause: fn() = || {
+        std::thread::yield_now();
+        spin_until(GATHER, || false);
+    };
+    std::iter::repeat_n(pause, retries)
+}

@@ -1,0 +1,154 @@
+//! A task of any type, as a queue holds it.
+
+use std::fmt;
+use std::panic::resume_unwind;
+use std::time::Instant;
+
+use smallbox::space::S4;
+use smallbox::{SmallBox, smallbox};
+
+use crate::panic::{Payload, catch};
+use crate::sync::Deadline;
+use crate::task::{CancelToken, Carried, Ran, Ticket};
+
+/// A task that has not started, as [`shutdown_now`](super::Executor::shutdown_now) and a custom
+/// [`RejectionPolicy`](super::RejectionPolicy) receive it.
+///
+/// Run it, here or on another pool, or drop it, which resolves its handle as
+/// [`Discarded`](crate::TaskError::Discarded).
+///
+/// ```
+/// use std::time::Duration;
+/// use forkweave::executor::ScheduledExecutor;
+///
+/// let timers = ScheduledExecutor::new(1)?;
+/// let task = timers.schedule(Duration::from_secs(3600), || 42)?;
+/// timers.shutdown_now().into_iter().for_each(|runnable| runnable.run());
+/// assert_eq!(task.wait()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Runnable(SmallBox<dyn Job, S4>);
+
+/// How one run of a job ended.
+pub(super) enum Ended {
+    Returned,
+    /// With the payload, unless that went to a handle.
+    Panicked(Option<Payload>),
+    /// The job had been cancelled, and did not run.
+    Skipped,
+    /// The job is periodic, and this is when its next run is due.
+    Again(Deadline),
+}
+
+pub(super) trait Job: Send {
+    /// Never unwinds. `stop` is the token of the pool.
+    fn run(&mut self, stop: &CancelToken) -> Ended;
+
+    /// Resolves the handle, if there is one, as cancelled.
+    fn cancel(&self) {}
+
+    /// Since when the job could have run, if that was noted.
+    fn ready_since(&self) -> Option<Instant> {
+        None
+    }
+}
+
+impl Runnable {
+    /// Runs the task on this thread. A periodic one runs once.
+    ///
+    /// # Panics
+    ///
+    /// If the task panics and has no handle to take the panic.
+    pub fn run(mut self) {
+        if let Ended::Panicked(Some(payload)) = self.0.run(&CancelToken::new()) {
+            resume_unwind(payload);
+        }
+    }
+
+    /// Allocates only if `job` is larger than four words.
+    #[inline]
+    pub(super) fn new(job: impl Job + 'static) -> Self {
+        Self(smallbox!(job))
+    }
+
+    #[inline]
+    pub(super) fn from_closure(closure: impl FnOnce() + Send + 'static) -> Self {
+        Self::new(Closure(Some(closure)))
+    }
+
+    #[inline]
+    pub(super) fn from_ticket(ticket: Ticket) -> Self {
+        Self::new(Some(ticket))
+    }
+
+    #[inline]
+    pub(super) fn job(&mut self) -> &mut dyn Job {
+        &mut *self.0
+    }
+}
+
+impl fmt::Debug for Runnable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runnable").finish_non_exhaustive()
+    }
+}
+
+struct Closure<F>(Option<F>);
+
+impl<F: FnOnce() + Send> Job for Closure<F> {
+    fn run(&mut self, _stop: &CancelToken) -> Ended {
+        match self.0.take().map(catch) {
+            Some(Ok(())) => Ended::Returned,
+            Some(Err(payload)) => Ended::Panicked(Some(payload)),
+            None => Ended::Skipped,
+        }
+    }
+}
+
+impl Job for Option<Ticket> {
+    fn run(&mut self, stop: &CancelToken) -> Ended {
+        match self.take().map(|ticket| ticket.run(stop)) {
+            Some(Ran::Returned | Ran::Cancelled) => Ended::Returned,
+            Some(Ran::Panicked) => Ended::Panicked(None),
+            Some(Ran::Stale) | None => Ended::Skipped,
+        }
+    }
+
+    fn cancel(&self) {
+        if let Some(ticket) = self {
+            ticket.task().cancel();
+        }
+    }
+}
+
+/// What travels with a task on a pool that carries context or measures waits. Usually nothing.
+pub(super) struct Luggage {
+    pub context: Carried,
+    pub ready_since: Option<Instant>,
+}
+
+impl Luggage {
+    #[inline]
+    pub fn attach(self, task: Runnable) -> Runnable {
+        if self.context.is_empty() && self.ready_since.is_none() {
+            return task;
+        }
+        Runnable::new(Laden(task, self))
+    }
+}
+
+struct Laden(Runnable, Luggage);
+
+impl Job for Laden {
+    fn run(&mut self, stop: &CancelToken) -> Ended {
+        std::mem::take(&mut self.1.context).run(|| self.0.job().run(stop))
+    }
+
+    fn cancel(&self) {
+        self.0.0.cancel();
+    }
+
+    fn ready_since(&self) -> Option<Instant> {
+        self.1.ready_since
+    }
+}
