@@ -5,33 +5,35 @@
 use std::iter;
 use std::time::Instant;
 
-use forkweave::join;
+use forkweave::{current_num_threads, join};
 
-/// Runs this short go to std, whose sort beats any merge sort. Forking is cheap either way.
-const SHORT: usize = 4096;
+/// Below this length, the search for a place to split a merge costs more than it gains.
+const SHORT_MERGE: usize = 4096;
 
 fn merge_sort<T: Ord + Copy + Send + Sync>(items: &mut [T]) {
-    sort_into(&mut items.to_vec(), items);
+    // std's sort beats repeated merging, so give it runs as long as will keep every thread busy.
+    let run = items.len().div_ceil(current_num_threads());
+    sort_into(&mut items.to_vec(), items, run);
 }
 
 /// Leaves `output` sorted. Both slices start with the same items, and swap roles at each level.
-fn sort_into<T: Ord + Copy + Send + Sync>(scratch: &mut [T], output: &mut [T]) {
-    if output.len() <= SHORT {
+fn sort_into<T: Ord + Copy + Send + Sync>(scratch: &mut [T], output: &mut [T], run: usize) {
+    if output.len() <= run {
         return output.sort();
     }
     let middle = output.len() / 2;
     let (left, right) = scratch.split_at_mut(middle);
     let (left_scratch, right_scratch) = output.split_at_mut(middle);
     join(
-        || sort_into(left_scratch, left),
-        || sort_into(right_scratch, right),
+        || sort_into(left_scratch, left, run),
+        || sort_into(right_scratch, right, run),
     );
     merge(left, right, output);
 }
 
 /// Merges two sorted runs. Among equal items, those from `left` come first.
 fn merge<T: Ord + Copy + Send + Sync>(left: &[T], right: &[T], output: &mut [T]) {
-    if output.len() <= SHORT {
+    if output.len() <= SHORT_MERGE {
         return merge_sequentially(left, right, output);
     }
     // Halve the longer run, and cut the other at the same value.
