@@ -1,6 +1,8 @@
 //! A work-stealing fork-join scheduler.
 #![allow(dead_code, unused_imports)] // Until the schedulers use the shared layers.
 
+#[cfg(doctest)]
+mod compile_fail;
 mod erased;
 mod error;
 pub mod executor;
