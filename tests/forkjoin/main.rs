@@ -1,0 +1,34 @@
+//! The fork-join scheduler, tested through its public interface.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod common;
+
+mod admission;
+mod allocation;
+mod awaiting;
+mod blocking;
+mod builder;
+mod cancellation;
+mod context;
+mod depth;
+mod global;
+#[cfg(target_os = "linux")]
+mod idle;
+mod isolation;
+mod join;
+mod nested_pools;
+mod panics;
+#[cfg(target_os = "linux")]
+mod pinning;
+mod places;
+#[cfg(target_os = "linux")]
+mod process;
+mod progress;
+mod random_programs;
+mod recursive_task;
+mod scope;
+mod shutdown;
+mod stats;
+mod task;
