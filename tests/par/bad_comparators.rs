@@ -42,7 +42,10 @@ fn failing_at<const WORDS: usize>(
     calls: &Counter,
 ) -> impl Fn(&Value<WORDS>, &Value<WORDS>) -> Ordering + Sync {
     move |a, b| {
-        assert!(calls.increment() + 1 != call, "the comparator failed");
+        if calls.increment() + 1 == call {
+            // Not `panic!`, whose hook would print hundreds of backtraces.
+            panic::resume_unwind(Box::new("the comparator failed"));
+        }
         a.id.cmp(&b.id)
     }
 }
@@ -64,13 +67,12 @@ fn a_panic_reaches_the_caller_and_leaves_every_element() {
 
 #[test]
 fn a_panic_at_any_stage_leaves_every_element() {
-    fn check<const WORDS: usize>() {
-        const LEN: usize = 2_000;
+    fn check<const WORDS: usize>(arrange: fn(&mut [Value<WORDS>]), step: usize) {
         for sort in both_sorts::<Value<WORDS>>() {
-            let mut finished = false;
-            for call in (1..).step_by(499) {
-                let calls = Counter::new();
-                check_survival(LEN, |values| {
+            for call in (1..).step_by(step) {
+                let (calls, mut finished) = (Counter::new(), false);
+                check_survival(2_000, |values| {
+                    arrange(values);
                     let attempt = AssertUnwindSafe(|| sort(values, &failing_at(call, &calls)));
                     finished = panic::catch_unwind(attempt).is_ok();
                 });
@@ -82,8 +84,11 @@ fn a_panic_at_any_stage_leaves_every_element() {
         }
     }
     in_pool(4, || {
-        check::<0>();
-        check::<8>();
+        check::<0>(|_| (), 499);
+        check::<8>(|_| (), 499);
+        // These lead to merges of a short run with a long one, from either side.
+        check::<0>(|values| values[40..].sort_by_key(|value| value.id), 97);
+        check::<0>(|values| values[..1_960].sort_by_key(|value| value.id), 97);
     });
 }
 

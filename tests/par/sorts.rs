@@ -15,7 +15,14 @@ use crate::{in_pool, seeded};
 /// The key at an index, in a slice of the given length.
 type Pattern = fn(usize, usize, &mut Rng) -> usize;
 
-const PATTERNS: [Pattern; 12] = [
+const PATTERNS: [Pattern; 13] = [
+    |i, len, rng| {
+        if rng.u8(..50) == 0 {
+            rng.usize(..len)
+        } else {
+            i
+        }
+    },
     |_, len, rng| rng.usize(..len),
     |_, _, rng| rng.usize(..5),
     |_, _, _| 7,
@@ -108,6 +115,26 @@ fn long_slices_of_every_pattern_agree_with_std() {
     in_pool(3, || {
         for pattern in PATTERNS {
             check_sorts::<0>(&keys(pattern, 70_001, &mut Rng::with_seed(1)));
+        }
+    });
+}
+
+#[test]
+fn many_strings_agree_with_std() {
+    // Long enough for the paths that hide cache misses, which an optimised build takes.
+    in_pool(3, || {
+        let keys = keys(
+            |_, len, rng| rng.usize(..len),
+            140_000,
+            &mut Rng::with_seed(1),
+        );
+        let words: Vec<_> = keys.iter().map(usize::to_string).collect();
+        let mut expected = words.clone();
+        expected.sort_unstable();
+        for sort in [par::sort, par::sort_unstable] {
+            let mut sorted = words.clone();
+            sort(&mut sorted);
+            assert!(sorted == expected);
         }
     });
 }
@@ -233,7 +260,11 @@ fn a_cached_key_is_made_once_for_each_element() {
 #[test]
 fn what_a_comparator_writes_to_an_element_is_kept() {
     let calls = Counter::new();
-    let keys = keys(PATTERNS[0], 20_000, &mut Rng::with_seed(1));
+    let keys = keys(
+        |_, len, rng| rng.usize(..len),
+        20_000,
+        &mut Rng::with_seed(1),
+    );
     // These are not `Sync`.
     let mut values: Vec<_> = keys.iter().map(|&key| (key, Cell::new(0))).collect();
     par::sort_by(&mut values, |a, b| {

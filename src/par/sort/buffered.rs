@@ -10,16 +10,14 @@
 use std::hint::select_unpredictable;
 use std::mem::{self, MaybeUninit};
 use std::ops::Range;
-use std::ptr;
 
 use super::Compare;
+use super::cells::{self, Cells, move_all};
 use super::cost::compare_pairs;
 use crate::join;
 
 /// From this ratio of lengths, searching the longer run beats stepping through it.
 const LOPSIDED: usize = 16;
-
-type Cells<'a, T> = &'a mut [MaybeUninit<T>];
 
 /// How a merge is cut up.
 #[derive(Clone, Copy)]
@@ -39,8 +37,8 @@ pub(super) fn merge<T: Send>(
     compare: &impl Compare<T>,
 ) {
     let mut buffer = Box::new_uninit_slice(values.len());
-    // SAFETY: the layouts are the same, and the `Merge` refills every cell before it is gone.
-    let to = unsafe { &mut *(ptr::from_mut(values) as *mut [MaybeUninit<T>]) };
+    // SAFETY: the `Merge` refills every cell before it is gone.
+    let to = unsafe { cells::of(values) };
     move_all(to, &mut buffer);
     let (left, right) = buffer.split_at_mut(mid);
     Merge { left, right, to }.run(pieces, compare);
@@ -174,10 +172,4 @@ impl<T> Drop for Merge<'_, T> {
         move_all(self.left, for_left);
         move_all(self.right, for_right);
     }
-}
-
-fn move_all<T>(from: &[MaybeUninit<T>], to: &mut [MaybeUninit<T>]) {
-    assert_eq!(from.len(), to.len());
-    // SAFETY: the slices are equally long, and cannot overlap because one is mutable.
-    unsafe { ptr::copy_nonoverlapping(from.as_ptr(), to.as_mut_ptr(), to.len()) };
 }

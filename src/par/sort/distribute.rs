@@ -70,3 +70,21 @@ fn gather<T: Send>(part: Segmented<'_, T>, count: usize, sort: &(impl Fn(&mut [T
     let (low, high) = part.separate(half);
     join(|| gather(low, half, sort), || gather(high, half, sort));
 }
+
+#[cfg(all(test, not(forkweave_loom)))]
+mod tests {
+    use super::*;
+
+    /// A sort comes this way only if its comparator is as fast as an optimised one.
+    #[test]
+    fn sorting_the_buckets_sorts_the_slice() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (len, distinct) in [(600, 1000), (20_000, 3), (20_000, 100), (50_001, u32::MAX)] {
+            let mut values: Vec<_> = (0..len).map(|_| rng.u32(..distinct)).collect();
+            let mut expected = values.clone();
+            expected.sort_unstable();
+            distribute(&mut values, &u32::cmp, &<[u32]>::sort_unstable);
+            assert!(values == expected);
+        }
+    }
+}

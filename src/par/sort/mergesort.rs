@@ -6,7 +6,7 @@
 use super::cost::{Cost, MIN_PARALLEL_LEN};
 use super::merge::Merger;
 use super::presorted::{self, Ties};
-use super::{Compare, indirect};
+use super::{Compare, indirect, sample};
 use crate::{current_num_threads, join};
 
 /// Few, because a level of the standard library's sort is cheaper than a level of merging.
@@ -14,6 +14,9 @@ const LEAVES_PER_THREAD: usize = 2;
 
 /// Longer leaves outgrow the cache, and their scratch memory has to be mapped afresh.
 const MAX_LEAF_BYTES: usize = 2 << 20;
+
+/// The standard library sorts this many by insertion, which suits any pattern.
+const SHORT_LEN: usize = 20;
 
 pub(super) fn sort<T: Send>(values: &mut [T], compare: &impl Compare<T>) {
     let len = values.len();
@@ -36,15 +39,27 @@ pub(super) fn sort<T: Send>(values: &mut [T], compare: &impl Compare<T>) {
 }
 
 fn sort_leaves<T: Send>(values: &mut [T], leaves: usize, merger: &Merger<'_, impl Compare<T>>) {
+    if leaves == 1 {
+        return sort_leaf(values, merger);
+    }
+    let mid = values.len() / leaves * (leaves / 2);
+    let (left, right) = values.split_at_mut(mid);
+    join(
+        || sort_leaves(left, leaves / 2, merger),
+        || sort_leaves(right, leaves.div_ceil(2), merger),
+    );
+    merger.merge(values, mid);
+}
+
+fn sort_leaf<T: Send>(values: &mut [T], merger: &Merger<'_, impl Compare<T>>) {
     let compare = merger.compare;
-    if leaves > 1 {
-        let mid = values.len() / leaves * (leaves / 2);
-        let (left, right) = values.split_at_mut(mid);
-        join(
-            || sort_leaves(left, leaves / 2, merger),
-            || sort_leaves(right, leaves.div_ceil(2), merger),
-        );
-        merger.merge(values, mid);
+    if values.len() <= SHORT_LEN {
+        values.sort_by(compare);
+    } else if sample::has_long_runs(values, compare) {
+        // Our merges skip what is in place, and the standard library's step through it.
+        if !presorted::is_sorted(values, compare) {
+            sort_leaves(values, 2, merger);
+        }
     } else if indirect::is_wide::<T>() {
         indirect::sort_with(values, |order| order.sort_by(|a, b| compare(a, b)));
     } else {

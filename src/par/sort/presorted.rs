@@ -1,4 +1,4 @@
-//! Finishes sorted and reversed input in linear time.
+//! Finishes sorted, reversed and all but sorted input in linear time.
 
 use std::cmp::Ordering;
 use std::sync::atomic::AtomicBool;
@@ -41,6 +41,37 @@ pub(super) fn is_sorted<T: Send>(values: &mut [T], compare: &impl Compare<T>) ->
     let broken = AtomicBool::new(!all_pairs(&values[..UNROLL], ascends));
     find_break(values, &broken, &ascends);
     !broken.into_inner()
+}
+
+/// Sorts `values` if only a few elements are out of place, and returns whether that was so. Equal
+/// elements may change their order.
+pub(super) fn repair<T>(values: &mut [T], compare: &impl Compare<T>) -> bool {
+    const MAX_DESCENTS: usize = 4;
+    let descends = |[a, b]: &[T; 2]| compare(b, a).is_lt();
+    let mut descents = values
+        .array_windows()
+        .enumerate()
+        .filter(|(_, pair)| descends(pair));
+    let Some((mut index, _)) = descents.next() else {
+        return true;
+    };
+    if descents.nth(MAX_DESCENTS - 1).is_some() {
+        return false;
+    }
+    for _ in 0..2 * MAX_DESCENTS {
+        // Either of the pair may be the stray, so each goes on in its own direction.
+        values.swap(index, index + 1);
+        let (sorted, rest) = values.split_at_mut(index + 1);
+        let place = sorted[..index].partition_point(|v| !compare(&sorted[index], v).is_lt());
+        sorted[place..].rotate_right(1);
+        let place = rest[1..].partition_point(|v| compare(v, &rest[0]).is_lt());
+        rest[..=place].rotate_left(1);
+        match values[index..].array_windows().position(descends) {
+            Some(distance) => index += distance,
+            None => return true,
+        }
+    }
+    false
 }
 
 fn find_break<T: Send>(

@@ -66,8 +66,15 @@ impl<C> Quicksort<'_, C> {
             return values.sort_unstable_by(compare);
         }
         let sample = Sample::of(values, compare);
-        if sample.is_ascending && presorted::is_sorted(values, compare) {
-            return;
+        if sample.is_ascending {
+            let is_finished = if len <= self.leaf_len {
+                presorted::repair(values, compare)
+            } else {
+                presorted::is_sorted(values, compare)
+            };
+            if is_finished {
+                return;
+            }
         }
         // With either pattern, most parts turn out to be sorted long before they are short.
         if !sample.is_ascending && !sample.median_repeats {

@@ -13,6 +13,15 @@ pub(super) fn spread(len: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count).map(move |step| step * stride + jitter.usize(..stride))
 }
 
+/// Whether nearly all of a few pairs of neighbours ascend. Ties do not count: where they abound,
+/// partitioning beats merging.
+pub(super) fn has_long_runs<T>(values: &[T], compare: &impl Compare<T>) -> bool {
+    let pairs = (values.len() / 8).min(32);
+    let is_break = |&index: &usize| !compare(&values[index], &values[index + 1]).is_lt();
+    let mut breaks = spread(values.len() - 1, pairs).filter(is_break);
+    breaks.nth(pairs / 12).is_none()
+}
+
 /// What a few elements say about their slice.
 pub(super) struct Sample {
     /// The index of their median.
