@@ -18,8 +18,8 @@ mod thread;
 pub use error::BuildError;
 pub use forkjoin::{
     ForkJoinPool, ForkJoinPoolBuilder, Forked, Pinning, PoolStats, RecursiveTask, Scope, TryScope,
-    WorkerStats, blocking, current_num_threads, current_thread_index, invoke_all, join, scope,
-    spawn, try_join, try_scope,
+    WorkerStats, blocking, current_num_threads, current_thread_index, embed, invoke_all, join,
+    scope, spawn, try_join, try_scope,
 };
 pub use panic::Panic;
 pub use task::{

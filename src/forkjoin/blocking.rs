@@ -58,7 +58,7 @@ impl<'r, 'a> Loan<'r, 'a> {
     }
 
     fn set_away(&self, away: bool) {
-        if self.runner.is_worker {
+        if self.runner.worker.is_some() {
             self.runner.scheduler.places.all()[self.place]
                 .worker_away
                 .store(away, Ordering::Relaxed);

@@ -42,6 +42,8 @@ pub(super) struct Config {
     pub(super) queue_capacity: usize,
     pub(super) max_spares: usize,
     pub(super) max_stack_growth: usize,
+    /// See [`dedicated`](super::embed::dedicated).
+    pub(super) dedicated: bool,
 }
 
 /// Configures a [`ForkJoinPool`].
@@ -75,6 +77,7 @@ impl Default for ForkJoinPoolBuilder {
             propagators: Propagators::default(),
             queue_capacity: usize::MAX,
             max_spares: 256,
+            dedicated: false,
             max_stack_growth: if cfg!(target_pointer_width = "64") {
                 u32::MAX as usize
             } else {
@@ -219,10 +222,10 @@ impl ForkJoinPoolBuilder {
     /// # Ok::<(), forkweave::BuildError>(())
     /// ```
     pub fn build_global(self) -> Result<(), BuildError> {
-        global::start(self)
+        global::start(&self)
     }
 
-    fn check(self) -> Result<Config, BuildError> {
+    pub(super) fn check(self) -> Result<Config, BuildError> {
         let Self {
             threads,
             pinning,

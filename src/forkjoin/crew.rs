@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 
+use super::injector::Queue;
 use super::scheduler::Scheduler;
 use super::worker;
 use crate::sync::{Condvar, Deadline, Mutex, thread::current};
@@ -117,7 +118,7 @@ impl Crew {
         drop(roster);
 
         // A call may have been turned down while we were still counted as busy.
-        if scheduler.injector.has_urgent() {
+        if scheduler.injector.has(Queue::Urgent) {
             self.assign(scheduler, Assignment::Urgent);
         }
         scheduler.keep_watch(None);
@@ -138,7 +139,12 @@ impl Crew {
         self.called.notify_all();
     }
 
-    fn sign_off(&self, index: usize) {
+    /// Counts workers whose threads somebody else starts. Each must sign off.
+    pub(super) fn expect_arrivals(&self, workers: usize) {
+        self.roster.lock().alive += workers;
+    }
+
+    pub(super) fn sign_off(&self, index: usize) {
         let mut roster = self.roster.lock();
         if !roster.dismissed
             && let Some(own) = roster.threads.remove(&index)

@@ -3,9 +3,10 @@
 
 use std::panic::resume_unwind;
 use std::ptr;
+use std::sync::Arc;
 
 use super::global;
-use super::injector::Priority;
+use super::injector::Queue;
 use super::job::Entry;
 use super::places::{Tenure, Then};
 use super::runner::Runner;
@@ -13,7 +14,8 @@ use super::scheduler::Scheduler;
 use super::spawn::TaskOwner;
 use crate::erased::Erased;
 use crate::panic::catch;
-use crate::task::{self, Ambient, Inherited, Task, TaskError};
+use crate::sync::Parker;
+use crate::task::{self, Ambient, Inherited, RawHandle};
 
 /// How many threads the current pool runs at once. Outside any pool, this starts the global one.
 ///
@@ -22,6 +24,7 @@ use crate::task::{self, Ambient, Inherited, Task, TaskError};
 /// assert_eq!(pool.install(forkweave::current_num_threads), 3);
 /// # Ok::<(), forkweave::BuildError>(())
 /// ```
+#[inline]
 pub fn current_num_threads() -> usize {
     Runner::with_current(|runner| scheduler_of(runner).config.threads.max(1))
 }
@@ -37,12 +40,17 @@ pub fn current_num_threads() -> usize {
 /// assert_eq!(forkweave::current_thread_index(), None);
 /// # Ok::<(), forkweave::BuildError>(())
 /// ```
+#[inline]
 pub fn current_thread_index() -> Option<usize> {
     Runner::with_current(|runner| {
-        runner
-            .filter(|runner| runner.tenure.get() == Some(Tenure::Sole))?
-            .place
-            .get()
+        let runner = runner?;
+        match runner.scheduler.config.dedicated {
+            true => runner.worker,
+            false => runner
+                .place
+                .get()
+                .filter(|_| runner.tenure.get() == Some(Tenure::Sole)),
+        }
     })
 }
 
@@ -72,11 +80,12 @@ pub(super) fn with_runner<R>(f: impl FnOnce(&Runner<'_>) -> R) -> R {
     Runner::with_current(|runner| f(runner.expect("the thread is in a pool")))
 }
 
-/// Runs `f` on this thread, in the pool that it is in or else the global one.
+/// Runs `f` in the pool that this thread is in, or else the global one.
 #[inline]
-pub(super) fn in_current_pool<R>(f: impl FnOnce(&Runner<'_>) -> R) -> R {
+pub(super) fn in_current_pool<R: Send>(f: impl FnOnce(&Runner<'_>) -> R + Send) -> R {
     Runner::with_current(|runner| match runner {
         Some(runner) => f(runner),
+        None if global::scheduler().config.dedicated => in_pool(global::scheduler(), f),
         None => beside(global::scheduler(), f),
     })
 }
@@ -126,21 +135,27 @@ fn visit(scheduler: &Scheduler, crowded: Crowded, body: &mut dyn FnMut(&Runner<'
             return visit_stopped(scheduler, body);
         }
         let open = scheduler.injector.start_running();
-        let place = match Runner::find(scheduler, |outer| outer.place.get()) {
-            Some(lent) => lent.map(|place| (place, scheduler.places.resume(place))),
+        let outer = Runner::find(scheduler, |outer| (outer.place.get(), outer.worker));
+        let place = match outer {
+            Some((lent, _)) => lent.map(|place| (place, scheduler.places.resume(place))),
             None if !open => {
                 scheduler.stop_running();
                 return visit_stopped(scheduler, body);
             }
-            None => match scheduler.places.take_any(scheduler.local_place()) {
-                None if crowded == Crowded::GiveUp => {
+            None => {
+                let free = (!scheduler.config.dedicated)
+                    .then(|| scheduler.places.take_any(scheduler.local_place()));
+                if free.flatten().is_none() && crowded == Crowded::GiveUp {
                     scheduler.stop_running();
                     return false;
                 }
-                taken => taken.map(|place| (place, Tenure::Sole)),
-            },
+                free.flatten().map(|place| (place, Tenure::Sole))
+            }
         };
-        work_shift(scheduler, place, body);
+        let worker = outer
+            .and_then(|(_, worker)| worker)
+            .filter(|_| scheduler.config.dedicated);
+        work_shift(scheduler, place, worker, body);
         true
     })
 }
@@ -149,7 +164,7 @@ fn visit(scheduler: &Scheduler, crowded: Crowded, body: &mut dyn FnMut(&Runner<'
 fn visit_stopped(scheduler: &Scheduler, body: &mut dyn FnMut(&Runner<'_>)) -> bool {
     let twin = scheduler.stopped_twin();
     twin.injector.start_running();
-    work_shift(&twin, None, body);
+    work_shift(&twin, None, None, body);
     true
 }
 
@@ -157,10 +172,11 @@ fn visit_stopped(scheduler: &Scheduler, body: &mut dyn FnMut(&Runner<'_>)) -> bo
 fn work_shift(
     scheduler: &Scheduler,
     place: Option<(usize, Tenure)>,
+    worker: Option<usize>,
     body: &mut dyn FnMut(&Runner<'_>),
 ) {
     let seat = scheduler.borrow_seat(place.map_or(0, |(index, _)| index));
-    Runner::occupy(scheduler, seat, false, |runner| {
+    Runner::occupy(scheduler, seat, worker, |runner| {
         runner.begin_shift(place);
         // We may have taken the last searcher's place.
         scheduler.keep_watch(Some(runner.seat));
@@ -189,8 +205,29 @@ fn queue_and_wait(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Se
     // SAFETY: a part is never skipped or cancelled, so the wait, which cannot unwind, ends only
     // after the closure has.
     let (ticket, handle) = unsafe { task::new_borrowed(run, TaskOwner::new(scheduler), parent) };
-    scheduler.inject(slot, Entry::Part(ticket), Priority::Normal);
-    if let Err(TaskError::Panicked(panic)) = Task::new(handle).wait() {
-        panic.resume();
-    }
+    scheduler.inject(slot, Entry::Part(ticket), Queue::Normal);
+    wait_for_part(handle);
+}
+
+/// Waits for work that another pool runs, and continues its panic. Nothing unwinds before that.
+pub(super) fn wait_for_part<T>(handle: RawHandle<T>) -> T {
+    let parker = parker_for_elsewhere();
+    handle.task().set_waker(Arc::clone(&parker).into());
+    wait_elsewhere(&parker, &|| handle.task().has_ended());
+    handle.into_value()
+}
+
+/// What must be unparked to end [`wait_elsewhere`] on this thread.
+pub(super) fn parker_for_elsewhere() -> Arc<Parker> {
+    Runner::with_current(|runner| runner?.working_parker().cloned()).unwrap_or_else(Parker::current)
+}
+
+/// Waits for work that this thread cannot help with, in a way that does not starve its own pool.
+pub(super) fn wait_elsewhere(parker: &Parker, done: &dyn Fn() -> bool) {
+    Runner::with_current(|runner| {
+        match runner.filter(|runner| runner.working_parker().is_some()) {
+            Some(worker) => worker.work_until(done),
+            None => task::block(done, &|| parker.park()),
+        }
+    });
 }

@@ -10,7 +10,9 @@ use crate::sys;
 use crate::thread::MAX_THREADS;
 
 static GLOBAL: OnceLock<ForkJoinPool> = OnceLock::new();
+static DEFAULT: OnceLock<fn() -> ForkJoinPool> = OnceLock::new();
 
+#[inline]
 pub(super) fn started() -> Option<&'static Scheduler> {
     GLOBAL.get().map(ForkJoinPool::scheduler)
 }
@@ -23,62 +25,81 @@ pub(super) fn scheduler() -> &'static Scheduler {
 
 #[cold]
 fn start_with_defaults() -> &'static Scheduler {
-    let error = start(ForkJoinPool::builder()).err();
-    match (started(), error) {
-        (Some(scheduler), _) => scheduler,
-        (None, error) => panic!(
-            "forkweave: cannot start the global pool: {}",
-            error.expect("it did not start")
-        ),
+    let build = || {
+        DEFAULT
+            .get()
+            .map_or_else(|| build(&ForkJoinPool::builder()), |build| Ok(build()))
+    };
+    if let Err(error) = start_with(build) {
+        panic!("forkweave: cannot start the global pool: {error}");
     }
+    started().expect("this thread or another has started it")
 }
 
-pub(super) fn start(mut builder: ForkJoinPoolBuilder) -> Result<(), BuildError> {
+pub(super) fn set_default(build: fn() -> ForkJoinPool) {
+    DEFAULT.get_or_init(|| build);
+}
+
+pub(super) fn start(builder: &ForkJoinPoolBuilder) -> Result<(), BuildError> {
+    start_with(|| build(builder))?
+        .then_some(())
+        .ok_or(BuildError::GlobalPoolStarted)
+}
+
+/// Returns false if the pool had started already.
+pub(super) fn start_with<E>(build: impl FnOnce() -> Result<ForkJoinPool, E>) -> Result<bool, E> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
-    if GLOBAL.get().is_some() {
-        return Err(BuildError::GlobalPoolStarted);
-    }
-    if builder.threads.is_none() {
-        builder.threads = from_environment("FORKWEAVE_THREADS", parse_threads)?;
-    }
-    if builder.pinning.is_none() {
-        builder.pinning = from_environment("FORKWEAVE_PINNING", parse_pinning)?;
-    }
-    // A clone, so that the user's hooks are dropped outside the lock if this fails.
-    let pool = builder.clone().build()?;
-    GLOBAL.get_or_init(|| pool);
-    Ok(())
+    Ok(GLOBAL.get().is_none() && GLOBAL.set(build()?).is_ok())
 }
 
-/// A variable that is blank or says `auto` is the same as none.
+fn build(builder: &ForkJoinPoolBuilder) -> Result<ForkJoinPool, BuildError> {
+    let mut builder = builder.clone();
+    if builder.threads.is_none() {
+        builder.threads = from_environment("FORKWEAVE_THREADS", parse_threads)?.flatten();
+    }
+    if builder.pinning.is_none() {
+        builder.pinning = pinning_from_environment()?;
+    }
+    builder.build()
+}
+
+pub(super) fn pinning_from_environment() -> Result<Option<Pinning>, BuildError> {
+    from_environment("FORKWEAVE_PINNING", parse_pinning)
+}
+
+/// A blank variable is the same as none.
 fn from_environment<T>(
     name: &'static str,
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, BuildError> {
     let value = std::env::var_os(name).unwrap_or_default();
     match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-        "" | "auto" => Ok(None),
+        "" => Ok(None),
         text => parse(text)
             .map(Some)
             .map_err(|reason| BuildError::invalid(name, &value, reason)),
     }
 }
 
-fn parse_threads(text: &str) -> Result<usize, String> {
-    check_threads(
-        text.parse()
-            .map_err(|_| format!("expected `auto` or a number from 1 to {MAX_THREADS}"))?,
-    )
+fn parse_threads(text: &str) -> Result<Option<usize>, String> {
+    match text.parse() {
+        Ok(threads) => check_threads(threads).map(Some),
+        Err(_) if text == "auto" => Ok(None),
+        Err(_) => Err(format!(
+            "expected `auto` or a number from 1 to {MAX_THREADS}"
+        )),
+    }
 }
 
 fn parse_pinning(text: &str) -> Result<Pinning, String> {
-    if matches!(text, "off" | "none" | "false") {
-        return Ok(Pinning::Off);
-    }
-    let cores =
-        parse_cores(text).ok_or("expected `auto`, `off` or a list of cores such as `0,2-5`")?;
-    let pinning = Pinning::Cores(cores);
+    let pinning = match text {
+        "auto" | "on" | "true" => Pinning::Auto,
+        "off" | "none" | "false" => Pinning::Off,
+        list => Pinning::Cores(
+            parse_cores(list).ok_or("expected `auto`, `off` or a list of cores such as `0,2-5`")?,
+        ),
+    };
     check_pinning(&pinning, &sys::allowed_cpus()).map(|()| pinning)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::lineage::Awaited;
 use super::runner::Runner;
-use super::seat::{Prospect, Seat};
+use super::seat::{Loot, Prospect, Seat};
 use crate::frames;
 use crate::sync::Spinner;
 
@@ -110,14 +110,24 @@ impl<'r, 'a> Hunt<'r, 'a> {
         frames::rescue(self.others(0).filter(stuck).map(|seat| &seat.frames))
     }
 
-    /// The last look before sleeping, by a thread that has announced that it will. Returns true if
-    /// there is nothing for it, and whoever makes something will see the announcement.
-    pub(super) fn all_clear(&self) -> bool {
+    /// Takes whatever there is, at once.
+    pub(super) fn steal_now(&self) -> Option<Loot<'a>> {
+        self.rescue_all();
+        self.others(0).find_map(|seat| seat.steal(self.awaited))
+    }
+
+    fn rescue_all(&self) {
         frames::rescue(
             self.others(0)
                 .filter(|seat| self.may_hide_work(seat))
                 .map(|seat| &seat.frames),
         );
+    }
+
+    /// The last look before sleeping, by a thread that has announced that it will. Returns true if
+    /// there is nothing for it, and whoever makes something will see the announcement.
+    pub(super) fn all_clear(&self) -> bool {
+        self.rescue_all();
         self.others(0)
             .all(|seat| !self.may_hide_work(seat) && seat.prospect(self.awaited).is_none())
     }

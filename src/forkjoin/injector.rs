@@ -21,9 +21,11 @@ const QUEUED: u64 = 1 << 24;
 
 /// Which queue an entry goes in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Priority {
+pub(super) enum Queue {
     Normal,
     Urgent,
+    /// For one worker of a dedicated pool.
+    Worker(usize),
 }
 
 /// The right to push one entry.
@@ -33,6 +35,7 @@ pub(super) struct Slot(());
 pub(super) struct Injector {
     normal: deque::Injector<Entry>,
     urgent: deque::Injector<Entry>,
+    by_worker: Box<[deque::Injector<Entry>]>,
     gate: CachePadded<AtomicU64>,
     /// How many threads wait for room, which is what spares the others the lock.
     blocked: AtomicUsize,
@@ -45,8 +48,9 @@ fn depth(gate: u64) -> usize {
 }
 
 impl Injector {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(worker_queues: usize) -> Self {
         Self {
+            by_worker: (0..worker_queues).map(|_| deque::Injector::new()).collect(),
             normal: deque::Injector::new(),
             urgent: deque::Injector::new(),
             gate: CachePadded::new(AtomicU64::new(0)),
@@ -77,12 +81,13 @@ impl Injector {
         self.gate() & TERMINATED != 0
     }
 
+    /// Whether there is nothing that any worker could take.
     pub(super) fn is_empty(&self) -> bool {
         self.normal.is_empty() && self.urgent.is_empty()
     }
 
-    pub(super) fn has_urgent(&self) -> bool {
-        !self.urgent.is_empty()
+    pub(super) fn has(&self, queue: Queue) -> bool {
+        self.queue(queue).is_some_and(|queue| !queue.is_empty())
     }
 
     /// Admits an entry from outside, if fewer than `capacity` are queued.
@@ -128,23 +133,21 @@ impl Injector {
         }
     }
 
-    fn queue(&self, priority: Priority) -> &deque::Injector<Entry> {
-        match priority {
-            Priority::Normal => &self.normal,
-            Priority::Urgent => &self.urgent,
+    fn queue(&self, queue: Queue) -> Option<&deque::Injector<Entry>> {
+        match queue {
+            Queue::Normal => Some(&self.normal),
+            Queue::Urgent => Some(&self.urgent),
+            Queue::Worker(index) => self.by_worker.get(index),
         }
     }
 
-    pub(super) fn push(&self, Slot(()): Slot, entry: Entry, priority: Priority) {
-        self.queue(priority).push(entry);
+    pub(super) fn push(&self, Slot(()): Slot, entry: Entry, queue: Queue) {
+        self.queue(queue).unwrap_or(&self.normal).push(entry);
     }
 
     /// The caller is counted as running, so this never terminates the pool.
-    pub(super) fn pop(&self, priority: Priority) -> Option<Entry> {
-        let queue = self.queue(priority);
-        if queue.is_empty() {
-            return None;
-        }
+    pub(super) fn pop(&self, queue: Queue) -> Option<Entry> {
+        let queue = self.queue(queue).filter(|queue| !queue.is_empty())?;
         let entry = insist(|| queue.steal())?;
         self.gate.fetch_sub(QUEUED, Ordering::AcqRel);
         self.tell_blocked(Condvar::notify_one);

@@ -1,9 +1,10 @@
 //! The kinds of work that wait in queues, and what running each one means.
 #![expect(unsafe_code)]
 
+use super::injector::Queue;
 use super::lineage::{Ancestry, Names, Tag};
 use super::runner::Runner;
-use super::scope::{Body, ScopeRef};
+use super::scope::{self, Body, Credit};
 use super::seat::Loot;
 use crate::task::{Ambient, Ticket};
 
@@ -22,24 +23,24 @@ impl Entry {
     }
 }
 
-/// Work in a lane. A job that names a scope keeps that scope open until the job is consumed.
+/// Work in a lane. A scope's job carries a credit, which whoever consumes the job gives back.
 pub(super) enum Job {
     Spawned {
-        scope: ScopeRef,
+        credit: Credit,
         body: Body,
     },
     Forked {
         ticket: Ticket,
-        scope: Option<ScopeRef>,
+        credit: Option<Credit>,
     },
 }
 
 impl Job {
     #[inline]
-    pub(super) fn scope(&self) -> Option<&ScopeRef> {
+    pub(super) fn credit(&self) -> Option<&Credit> {
         match self {
-            Self::Spawned { scope, .. } => Some(scope),
-            Self::Forked { scope, .. } => scope.as_ref(),
+            Self::Spawned { credit, .. } => Some(credit),
+            Self::Forked { credit, .. } => credit.as_ref(),
         }
     }
 
@@ -48,7 +49,7 @@ impl Job {
             Self::Spawned { .. } => 0,
             Self::Forked { ticket, .. } => ticket.task().id().address(),
         };
-        [own, self.scope().map_or(0, ScopeRef::address)]
+        [own, self.credit().map_or(0, Credit::scope_address)]
     }
 }
 
@@ -83,10 +84,10 @@ impl Runner<'_> {
     pub(super) fn run_job(&self, job: Job, ancestry: Ancestry) {
         let tag = Tag::new(job.names(), ancestry);
         match job {
-            Job::Spawned { scope, body } => scope.take_part(self, tag, body),
-            Job::Forked { ticket, scope } => {
+            Job::Spawned { credit, body } => scope::take_part(self, tag, credit, body),
+            Job::Forked { ticket, credit } => {
                 self.run_as(tag, || ticket.task().run_part());
-                scope.into_iter().for_each(ScopeRef::finish);
+                credit.into_iter().for_each(Credit::give_back);
             }
         }
     }
@@ -117,13 +118,13 @@ impl Runner<'_> {
         match job {
             Job::Forked {
                 ticket,
-                scope: None,
+                credit: None,
             } if ticket.task().is_claimed() => {}
             Job::Forked {
                 ticket,
-                scope: None,
+                credit: None,
             } => self.push_entry(Entry::Part(ticket)),
-            scoped => ScopeRef::post(scoped),
+            scoped => Credit::post(scoped, Queue::Normal),
         }
     }
 }

@@ -3,8 +3,10 @@
 mod blocking;
 mod builder;
 mod crew;
+mod dedicated;
 mod depth;
 mod deque;
+pub mod embed;
 mod entry;
 mod fallible;
 mod global;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::builder::{Config, ForkJoinPoolBuilder};
 use super::entry::in_pool;
-use super::injector::Priority;
+use super::injector::Queue;
 use super::recursive::RecursiveTask;
 use super::runner::Runner;
 use super::scheduler::Scheduler;
@@ -14,7 +14,7 @@ use super::scope::Scope;
 use super::stats::PoolStats;
 use crate::error::BuildError;
 use crate::sync::Deadline;
-use crate::sys;
+
 use crate::task::{self, Rejected, Task};
 
 /// A work-stealing pool for fork-join computations.
@@ -34,7 +34,7 @@ use crate::task::{self, Rejected, Task};
 /// # Ok::<(), forkweave::BuildError>(())
 /// ```
 pub struct ForkJoinPool {
-    scheduler: Arc<Scheduler>,
+    pub(super) scheduler: Arc<Scheduler>,
 }
 
 // A panic leaves the pool intact.
@@ -53,7 +53,6 @@ impl ForkJoinPool {
     }
 
     pub(super) fn start(config: Config) -> Result<Self, BuildError> {
-        sys::barrier::register();
         // If a thread cannot be started, dropping this stops those that were.
         let pool = Self {
             scheduler: Scheduler::new(config),
@@ -122,7 +121,7 @@ impl ForkJoinPool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.scheduler.spawn(f, Priority::Normal)
+        self.scheduler.spawn(f, Queue::Normal)
     }
 
     /// Like [`spawn`](Self::spawn), but hands `f` back if the queue is full or the pool is shut down.
@@ -160,7 +159,7 @@ impl ForkJoinPool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.scheduler.spawn(f, Priority::Urgent)
+        self.scheduler.spawn(f, Queue::Urgent)
     }
 
     /// How many threads run the pool's work at once.
@@ -246,7 +245,9 @@ impl ForkJoinPool {
 impl Drop for ForkJoinPool {
     fn drop(&mut self) {
         self.shutdown();
-        self.await_termination(Duration::MAX);
+        if !self.scheduler.config.dedicated {
+            self.await_termination(Duration::MAX);
+        }
     }
 }
 

@@ -7,17 +7,15 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::injector::Priority;
+use super::injector::Queue;
 use super::job::{Entry, Job};
 use super::join::join;
 use super::runner::Runner;
 use super::scheduler::PoolId;
-use super::scope::{Scope, ScopeRef, Shared};
+use super::scope::{Credit, Scope, Shared};
 use super::{entry, global};
 use crate::panic::{PanicHandler, Payload, catch};
-use crate::task::{
-    self, Carried, Inherited, Outcome, Owner, RawHandle, Sibling, Task, TaskError, Ticket,
-};
+use crate::task::{self, Carried, Inherited, Owner, RawHandle, Sibling, Ticket};
 
 /// A computation that splits itself, like Java's `RecursiveTask` and `RecursiveAction`.
 ///
@@ -66,7 +64,7 @@ pub trait RecursiveTask: Send + Sized {
             match runner {
                 Some(runner) => runner.push_job(Job::Forked {
                     ticket,
-                    scope: None,
+                    credit: None,
                 }),
                 None => fork_from_outside(ticket),
             }
@@ -111,7 +109,7 @@ fn fork_from_outside(ticket: Ticket) {
         .then(|| scheduler.injector.admit_continuation())
         .flatten()
     {
-        Some(slot) => scheduler.inject(slot, Entry::Part(ticket), Priority::Normal),
+        Some(slot) => scheduler.inject(slot, Entry::Part(ticket), Queue::Normal),
         None => entry::beside(scheduler, |runner| runner.run_entry(Entry::Part(ticket))),
     }
 }
@@ -127,7 +125,7 @@ impl Owner for Unscoped {
 /// Sends the panic of a fork that is never joined out of its scope.
 struct Scoped(NonNull<Shared>);
 
-// SAFETY: as for `ScopeRef`.
+// SAFETY: as for `Credit`.
 unsafe impl Send for Scoped {}
 // SAFETY: likewise.
 unsafe impl Sync for Scoped {}
@@ -186,9 +184,9 @@ impl<'scope> Scope<'scope> {
         let (ticket, handle) =
             unsafe { new_fork(task, shared.scheduler().capture(), Scoped(shared.into())) };
         Runner::with_current(|runner| {
-            self.submit(runner, |scope| Job::Forked {
+            self.submit(runner, |credit| Job::Forked {
                 ticket,
-                scope: Some(scope),
+                credit: Some(credit),
             })
         });
         Forked {
@@ -246,9 +244,9 @@ impl<T> Forked<'_, T> {
     fn join_in(self, runner: &Runner<'_>) -> T {
         let Self { handle, home } = self;
         let handle = match runner.activation().lane.jobs.pop() {
-            Some(Job::Forked { ticket, scope }) if ticket.task().id() == handle.task().id() => {
-                if let Some(Err(credit)) = scope.map(|credit| home.redeem(runner, credit)) {
-                    credit.finish();
+            Some(Job::Forked { ticket, credit }) if ticket.task().id() == handle.task().id() => {
+                if let Some(Err(credit)) = credit.map(|credit| home.redeem(runner, credit)) {
+                    credit.give_back();
                 }
                 match handle.run_if_sole(ticket) {
                     Ok(value) => return value,
@@ -263,11 +261,7 @@ impl<T> Forked<'_, T> {
                 handle
             }
         };
-        match handle.try_take() {
-            Ok(Outcome::Returned(value)) => value,
-            Ok(Outcome::Panicked(payload)) => resume_unwind(payload),
-            _ => unreachable!("a fork is never skipped, and this one has ended"),
-        }
+        handle.into_value()
     }
 
     #[cold]
@@ -276,20 +270,16 @@ impl<T> Forked<'_, T> {
             Home::Scope(scope) => Some(scope.shared().scheduler()),
             Home::Pool(pool) => global::started().filter(|global| global.id == pool),
         };
-        if let Some(scheduler) = scheduler {
+        if let Some(scheduler) = scheduler.filter(|scheduler| !scheduler.config.dedicated) {
             return entry::beside(scheduler, |runner| self.join_in(runner));
         }
-        match Task::new(self.handle).wait() {
-            Ok(value) => value,
-            Err(TaskError::Panicked(panic)) => panic.resume(),
-            Err(_) => unreachable!("a fork is never skipped"),
-        }
+        entry::wait_for_part(self.handle)
     }
 }
 
 impl Home<'_> {
     #[inline]
-    fn redeem(self, runner: &Runner<'_>, credit: ScopeRef) -> Result<(), ScopeRef> {
+    fn redeem(self, runner: &Runner<'_>, credit: Credit) -> Result<(), Credit> {
         match self {
             Self::Scope(scope) => scope.redeem(runner, credit),
             Self::Pool(_) => Err(credit),
@@ -303,11 +293,11 @@ impl Home<'_> {
         top.into_iter().for_each(|top| runner.push_job(top));
         if fork.run_part() != task::Ran::Stale {
             jobs.note_stale(|job| match job {
-                Job::Forked { ticket, scope } if ticket.task().is_claimed() => {
-                    let kept = self.redeem(runner, scope?).err()?;
+                Job::Forked { ticket, credit } if ticket.task().is_claimed() => {
+                    let kept = self.redeem(runner, credit?).err()?;
                     Some(Job::Forked {
                         ticket,
-                        scope: Some(kept),
+                        credit: Some(kept),
                     })
                 }
                 live => Some(live),

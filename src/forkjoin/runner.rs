@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::depth::Headroom;
-use super::injector::Priority;
+use super::injector::Queue;
 use super::job::{Entry, Job};
 use super::lineage::Tag;
 use super::places::{Tenure, Then};
@@ -39,8 +39,8 @@ pub(super) struct Runner<'a> {
     pub(super) seat: &'a Seat,
     pub(super) desk: &'a Desk,
     pub(super) headroom: Headroom,
-    /// Whether this is one of the pool's workers, whose place is always its own.
-    pub(super) is_worker: bool,
+    /// The thread's index, if it is one of the pool's workers, whose place is always its own.
+    pub(super) worker: Option<usize>,
     /// The place that this thread holds or has lent.
     pub(super) place: Cell<Option<usize>>,
     /// `None` while the place is lent.
@@ -58,15 +58,51 @@ impl<'a> Runner<'a> {
     pub(super) fn occupy<R>(
         scheduler: &Scheduler,
         (seat, desk): (&Seat, MutexGuard<'_, Desk>),
-        is_worker: bool,
+        worker: Option<usize>,
         f: impl FnOnce(&Runner<'_>) -> R,
     ) -> R {
-        let runner = Runner {
+        // SAFETY: the runner is a local, which is dropped before the lock and before this returns.
+        let runner = unsafe { Runner::new(scheduler, seat, &desk, worker) };
+        CURRENT.with(|current| current.set(ptr::from_ref(&runner).cast()));
+        f(&runner)
+    }
+
+    /// Seats the calling thread as worker `index` for the rest of its life.
+    pub(super) fn occupy_for_good(
+        scheduler: &'static Scheduler,
+        index: usize,
+    ) -> &'static Runner<'static> {
+        assert!(
+            CURRENT.with(Cell::get).is_null(),
+            "forkweave: the thread is in a pool already"
+        );
+        let (seat, desk) = scheduler.occupy_worker_seat(index);
+        // SAFETY: neither the lock nor the runner is ever dropped, and no other runner is outside it.
+        let runner =
+            unsafe { Runner::new(scheduler, seat, Box::leak(Box::new(desk)), Some(index)) };
+        let runner: &Runner<'_> = Box::leak(Box::new(runner));
+        CURRENT.with(|current| current.set(runner));
+        runner
+    }
+
+    /// # Safety
+    ///
+    /// `desk` is that of `seat`, and is locked. The runner is dropped after any made later on this
+    /// thread, and before any made earlier.
+    #[inline]
+    unsafe fn new(
+        scheduler: &'a Scheduler,
+        seat: &'a Seat,
+        desk: &'a Desk,
+        worker: Option<usize>,
+    ) -> Self {
+        let lender: Lender = super::blocking::lend;
+        Self {
             scheduler,
             seat,
-            desk: &desk,
+            desk,
             headroom: Headroom::measure(),
-            is_worker,
+            worker,
             place: Cell::new(None),
             tenure: Cell::new(None),
             activation: Cell::new(Activation {
@@ -76,14 +112,12 @@ impl<'a> Runner<'a> {
                 depth: 0,
             }),
             carries: Cell::new(false),
-            // SAFETY: the desk's lock keeps other threads out of the seat, and the runner is a
-            // local that is dropped before this call returns.
+            // SAFETY: the desk's lock keeps other threads out of the seat, and the caller promises
+            // the order.
             attachment: unsafe { Attachment::new(&seat.frames) },
             outer: CURRENT.with(Cell::get),
-            outer_lender: task::replace_lender(Some(super::blocking::lend)),
-        };
-        CURRENT.with(|current| current.set(ptr::from_ref(&runner).cast()));
-        f(&runner)
+            outer_lender: task::replace_lender((!scheduler.config.dedicated).then_some(lender)),
+        }
     }
 
     #[inline(always)]
@@ -138,7 +172,7 @@ impl<'a> Runner<'a> {
                 continue;
             }
             match scheduler.injector.admit_continuation() {
-                Some(slot) => scheduler.inject(slot, entry, Priority::Normal),
+                Some(slot) => scheduler.inject(slot, entry, Queue::Normal),
                 None => {
                     self.run_entry(entry);
                     self.clear_lane();

@@ -8,12 +8,13 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use super::builder::Config;
 use super::crew::{Assignment, Crew};
-use super::injector::{Injector, Priority, Slot};
+use super::injector::{Injector, Queue, Slot};
 use super::job::Entry;
 use super::places::Places;
+use super::runner::Runner;
 use super::seat::{Desk, Seat};
 use super::wait::Waiters;
-use crate::sync::atomic::{Ordering, fence};
+use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, MutexGuard};
 use crate::sys::{self, Process};
 use crate::task::{CancelToken, Carried};
@@ -34,6 +35,8 @@ pub(super) struct Scheduler {
     adding_seat: Mutex<()>,
     pub(super) waiters: Waiters,
     pub(super) crew: Crew,
+    /// How many adopted workers are counted as running. They never finish, so shutdown uncounts them.
+    pub(super) adopted: AtomicUsize,
     /// Cancelled by `shutdown_now`.
     pub(super) stop: CancelToken,
     /// By worker: the core that it is pinned to, once it has tried.
@@ -47,6 +50,7 @@ impl Scheduler {
     /// Starts no thread.
     pub(super) fn new(config: Config) -> Arc<Self> {
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        sys::barrier::register();
         let mut place_of_core =
             vec![None; config.cores.iter().max().map_or(0, |highest| highest + 1)];
         for (place, &core) in config.cores.iter().enumerate() {
@@ -56,7 +60,8 @@ impl Scheduler {
             id: PoolId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             process: Process::current(),
             places: Places::new(config.threads),
-            injector: Injector::new(),
+            injector: Injector::new(if config.dedicated { config.threads } else { 0 }),
+            adopted: AtomicUsize::new(0),
             seats: (0..config.threads)
                 .map(|_| Seat::new(&config.thread.panic_handler))
                 .collect(),
@@ -75,6 +80,7 @@ impl Scheduler {
     pub(super) fn stopped_twin(&self) -> Arc<Self> {
         let twin = Self::new(Config {
             threads: 0,
+            dedicated: false,
             cores: Vec::new(),
             ..self.config.clone()
         });
@@ -84,6 +90,14 @@ impl Scheduler {
 
     pub(super) fn worker_seat(&self, index: usize) -> &Seat {
         &self.seats[index]
+    }
+
+    pub(super) fn occupy_worker_seat(&self, index: usize) -> (&Seat, MutexGuard<'_, Desk>) {
+        let seat = self.worker_seat(index);
+        (
+            seat,
+            seat.try_occupy().expect("a worker's seat is never lent"),
+        )
     }
 
     /// Finds a free seat, or adds one. Trying `hint` first lets each place's callers keep to one.
@@ -132,11 +146,30 @@ impl Scheduler {
             .capture(&self.config.thread.panic_handler)
     }
 
-    pub(super) fn inject(&self, slot: Slot, entry: Entry, priority: Priority) {
-        self.injector.push(slot, entry, priority);
+    pub(super) fn inject(&self, slot: Slot, entry: Entry, queue: Queue) {
+        self.injector.push(slot, entry, queue);
         self.announce();
-        if priority == Priority::Urgent {
-            self.crew.assign(self, Assignment::Urgent);
+        match queue {
+            Queue::Normal => {}
+            Queue::Urgent if self.config.dedicated => {}
+            Queue::Urgent => _ = self.crew.assign(self, Assignment::Urgent),
+            Queue::Worker(index) => {
+                self.worker_seat(index).parker.unpark();
+                self.waiters.wake_all();
+            }
+        }
+    }
+
+    /// Where a job for worker `index` goes.
+    pub(super) fn queue_of(&self, index: usize) -> Queue {
+        assert!(
+            index < self.config.threads.max(1),
+            "forkweave: the pool has no worker {index}"
+        );
+        if self.config.dedicated {
+            Queue::Worker(index)
+        } else {
+            Queue::Normal
         }
     }
 
@@ -202,7 +235,18 @@ impl Scheduler {
         }
     }
 
+    /// Keeps the pool from terminating, unless it has been shut down and the caller is not one of its jobs.
+    pub(super) fn stay_open(&self) -> Option<Running<'_>> {
+        let open = self
+            .process
+            .is_current()
+            .then(|| self.injector.start_running())?;
+        let inside = || Runner::find(self, |_| !self.injector.is_terminated()) == Some(true);
+        Some(Running(self)).filter(|_| open || inside())
+    }
+
     pub(super) fn shutdown(&self) {
+        (0..self.adopted.swap(0, Ordering::AcqRel)).for_each(|_| self.stop_running());
         if self.injector.close() {
             self.dismiss_threads();
         }
@@ -211,5 +255,14 @@ impl Scheduler {
     fn dismiss_threads(&self) {
         (0..self.config.threads).for_each(|index| self.worker_seat(index).parker.unpark());
         self.crew.dismiss();
+    }
+}
+
+/// Counts its holder as running.
+pub(super) struct Running<'a>(&'a Scheduler);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.stop_running();
     }
 }

@@ -1,7 +1,7 @@
 //! Tasks that run on their own, and are awaited through a [`Task`].
 
 use super::entry;
-use super::injector::{Priority, Slot};
+use super::injector::{Queue, Slot};
 use super::job::Entry;
 use super::runner::Runner;
 use super::scheduler::{PoolId, Scheduler};
@@ -25,7 +25,7 @@ where
 {
     Runner::with_current(|runner| {
         let scheduler = entry::scheduler_of(runner);
-        scheduler.spawn(f, Priority::Normal)
+        scheduler.spawn(f, Queue::Normal)
     })
 }
 
@@ -81,14 +81,26 @@ enum Admission {
 
 impl Scheduler {
     /// Waits for room if the queue is full. After shutdown the task is discarded.
-    pub(super) fn spawn<F, T>(&self, f: F, priority: Priority) -> Task<T>
+    pub(super) fn spawn<F, T>(&self, f: F, queue: Queue) -> Task<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         let (ticket, task) = self.new_task(f, self.capture());
-        self.submit(ticket, priority);
+        self.submit(ticket, queue);
         task
+    }
+
+    /// For `worker` alone, if one is given. The job inherits no cancellation.
+    pub(super) fn spawn_detached(&self, worker: Option<usize>, f: impl FnOnce() + Send + 'static) {
+        let queue = worker.map_or(Queue::Normal, |index| self.queue_of(index));
+        let carried = self.capture();
+        let (ticket, _) = task::new(
+            move || carried.run(f),
+            TaskOwner::new(self),
+            Inherited::default(),
+        );
+        self.submit(ticket, queue);
     }
 
     pub(super) fn try_spawn<F, T>(&self, f: F) -> Result<Task<T>, Rejected<F>>
@@ -98,11 +110,11 @@ impl Scheduler {
     {
         // Capturing runs user code, which must not happen between admission and the push.
         let carried = self.capture();
-        match self.admit(Priority::Normal) {
+        match self.admit(Queue::Normal) {
             Err((reason, depth)) => Err(Rejected::new(f, reason, depth)),
             Ok(admission) => {
                 let (ticket, task) = self.new_task(f, carried);
-                self.enqueue(admission, ticket, Priority::Normal);
+                self.enqueue(admission, ticket, Queue::Normal);
                 Ok(task)
             }
         }
@@ -120,10 +132,10 @@ impl Scheduler {
         )
     }
 
-    fn submit(&self, ticket: Ticket, priority: Priority) {
+    fn submit(&self, ticket: Ticket, queue: Queue) {
         loop {
-            match self.admit(priority) {
-                Ok(admission) => return self.enqueue(admission, ticket, priority),
+            match self.admit(queue) {
+                Ok(admission) => return self.enqueue(admission, ticket, queue),
                 Err((RejectReason::Full, _)) => {
                     task::lend_while(|| self.injector.wait_for_room(self.config.queue_capacity));
                 }
@@ -136,7 +148,7 @@ impl Scheduler {
     }
 
     /// The pool's own jobs may spawn without limit, and while it drains.
-    fn admit(&self, priority: Priority) -> Result<Admission, (RejectReason, usize)> {
+    fn admit(&self, queue: Queue) -> Result<Admission, (RejectReason, usize)> {
         if !self.process.is_current() {
             return Err((RejectReason::Forked, 0));
         }
@@ -149,23 +161,23 @@ impl Scheduler {
         });
         // A thread that holds no place may be running a hook of a pool that has already ended.
         let may_outlive_pool = || entry::with_runner(|runner| runner.place.get().is_none());
-        if innermost && priority == Priority::Normal && !may_outlive_pool() {
+        if innermost && queue == Queue::Normal && !may_outlive_pool() {
             return Ok(Admission::OwnDeque);
         }
-        let slot = match (Runner::find(self, |_| ()), priority) {
+        let slot = match (Runner::find(self, |_| ()), queue) {
             (Some(()), _) => self.injector.admit_continuation().ok_or_else(shut_down),
-            (None, Priority::Normal) => self.injector.admit(self.config.queue_capacity),
-            (None, Priority::Urgent) => self.injector.admit(usize::MAX),
+            (None, Queue::Normal) => self.injector.admit(self.config.queue_capacity),
+            (None, Queue::Urgent | Queue::Worker(_)) => self.injector.admit(usize::MAX),
         };
         slot.map(Admission::Injector)
     }
 
-    fn enqueue(&self, admission: Admission, ticket: Ticket, priority: Priority) {
+    fn enqueue(&self, admission: Admission, ticket: Ticket, queue: Queue) {
         match admission {
             Admission::OwnDeque => {
                 entry::with_runner(|runner| runner.push_entry(Entry::Task(ticket)))
             }
-            Admission::Injector(slot) => self.inject(slot, Entry::Task(ticket), priority),
+            Admission::Injector(slot) => self.inject(slot, Entry::Task(ticket), queue),
         }
     }
 
@@ -175,8 +187,8 @@ impl Scheduler {
         self.injector.start_running();
         self.shutdown();
         let mut entries = Vec::new();
-        for priority in [Priority::Urgent, Priority::Normal] {
-            entries.extend(std::iter::from_fn(|| self.injector.pop(priority)));
+        for queue in [Queue::Urgent, Queue::Normal] {
+            entries.extend(std::iter::from_fn(|| self.injector.pop(queue)));
         }
         for seat in self.busy_seats(0) {
             entries.extend(std::iter::from_fn(|| seat.steal_entry()));
@@ -191,7 +203,7 @@ impl Scheduler {
                         .injector
                         .admit_continuation()
                         .expect("we are counted as running");
-                    self.inject(slot, part, Priority::Normal);
+                    self.inject(slot, part, Queue::Normal);
                 }
             }
         }

@@ -37,11 +37,20 @@ impl Waiters {
 
     /// Wakes those that may run what `seat` has just forked. The caller has fenced.
     pub(super) fn wake_served_by(&self, seat: &Seat) {
+        self.wake(|awaited| seat.serves(awaited));
+    }
+
+    /// The caller has fenced.
+    pub(super) fn wake_all(&self) {
+        self.wake(|_| true);
+    }
+
+    fn wake(&self, chosen: impl Fn(Awaited) -> bool) {
         if self.sleeping.load(Ordering::Relaxed) > 0 {
             let asleep = self.asleep.lock();
             asleep
                 .iter()
-                .filter(|(awaited, _)| seat.serves(*awaited))
+                .filter(|(awaited, _)| chosen(*awaited))
                 .for_each(|(_, parker)| parker.unpark());
         }
     }
@@ -78,10 +87,12 @@ impl Runner<'_> {
     fn help_until(&self, awaited: Awaited, done: &dyn Fn() -> bool, park: &dyn Fn(&Arc<Parker>)) {
         let (waiters, parker) = (&self.scheduler.waiters, &self.seat.parker);
         let mut hunt = Hunt::new(self, Some(awaited));
+        let interrupted = || done() || self.has_mail();
         waiters.idle.fetch_add(1, Ordering::Relaxed);
         loop {
-            match hunt.run(PATIENCE, done) {
-                Quarry::Interrupted => break,
+            match hunt.run(PATIENCE, &interrupted) {
+                Quarry::Interrupted if done() => break,
+                Quarry::Interrupted => _ = self.run_mail(),
                 Quarry::Victim(seat) => {
                     if let Some(loot) = seat.steal(Some(awaited)) {
                         waiters.idle.fetch_sub(1, Ordering::Relaxed);
@@ -92,7 +103,7 @@ impl Runner<'_> {
                 Quarry::TimedOut => {
                     waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
                     fence(Ordering::SeqCst);
-                    if hunt.all_clear() && !done() {
+                    if hunt.all_clear() && !interrupted() {
                         park(parker);
                     }
                     waiters

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::crew::Assignment;
 use super::hunt::{Hunt, Quarry};
-use super::injector::Priority;
+use super::injector::Queue;
 use super::job::Entry;
 use super::places::{Tenure, Then};
 use super::runner::Runner;
@@ -29,33 +29,27 @@ pub(super) fn run_worker(scheduler: &Scheduler, index: usize) {
         .copied()
         .filter(|&core| sys::pin(core));
     scheduler.pinned[index].get_or_init(|| core);
-    let seat = scheduler.worker_seat(index);
-    let desk = seat.try_occupy().expect("a worker's seat is never lent");
-    Runner::occupy(scheduler, (seat, desk), true, |runner| {
-        runner.between_hooks(index, || {
-            let mut idle_since = None;
-            while !scheduler.injector.is_terminated() {
-                if scheduler.places.is_searching(index) {
-                    let eager =
-                        idle_since.is_some_and(|since: Instant| since.elapsed() < LONG_SEARCH);
-                    runner.serve(index, if eager { LONG_SEARCH } else { SHORT_SEARCH });
-                    idle_since = Some(Instant::now());
-                } else {
-                    scheduler.places.all()[index].counters.parks.increment();
-                    seat.parker.park();
-                }
-            }
-        });
-    });
+    Runner::occupy(
+        scheduler,
+        scheduler.occupy_worker_seat(index),
+        Some(index),
+        |runner| {
+            runner.between_hooks(index, || {
+                runner.idle_until(index, &|| scheduler.injector.is_terminated())
+            });
+        },
+    );
 }
 
 pub(super) fn run_spare(scheduler: &Scheduler, index: usize, first: Assignment) {
-    Runner::occupy(scheduler, scheduler.borrow_seat(0), false, |runner| {
+    Runner::occupy(scheduler, scheduler.borrow_seat(0), None, |runner| {
         runner.between_hooks(index, || {
             let mut next = Some(first);
             while let Some(assignment) = next {
                 match assignment {
-                    Assignment::Place(place) => runner.serve(place, SHORT_SEARCH),
+                    Assignment::Place(place) => {
+                        runner.serve(place, SHORT_SEARCH, &|| scheduler.injector.is_terminated())
+                    }
                     Assignment::Urgent => runner.serve_urgent(),
                 }
                 next = scheduler.crew.report_back(scheduler, assignment);
@@ -80,8 +74,24 @@ impl Runner<'_> {
         self.end_shift(Then::Sleep);
     }
 
-    /// Searches in `place` and runs what it finds, until the place is asleep or somebody else's.
-    fn serve(&self, place: usize, mut patience: Duration) {
+    /// The life of worker `index` between jobs. Whoever makes `done` true must unpark its seat.
+    pub(super) fn idle_until(&self, index: usize, done: &dyn Fn() -> bool) {
+        let places = &self.scheduler.places;
+        let mut idle_since: Option<Instant> = None;
+        while !done() {
+            if places.is_searching(index) || self.has_mail() && places.wake(index) {
+                let eager = idle_since.is_some_and(|since| since.elapsed() < LONG_SEARCH);
+                self.serve(index, if eager { LONG_SEARCH } else { SHORT_SEARCH }, done);
+                idle_since = Some(Instant::now());
+            } else {
+                places.all()[index].counters.parks.increment();
+                self.scheduler.worker_seat(index).parker.park();
+            }
+        }
+    }
+
+    /// Searches in `place` and runs what it finds, until it is asleep or somebody else's, or `done`.
+    fn serve(&self, place: usize, mut patience: Duration, done: &dyn Fn() -> bool) {
         let Scheduler {
             places,
             injector,
@@ -89,7 +99,7 @@ impl Runner<'_> {
             ..
         } = self.scheduler;
         let interrupted =
-            || !places.is_searching(place) || !injector.is_empty() || injector.is_terminated();
+            || !places.is_searching(place) || !injector.is_empty() || self.has_mail() || done();
         let mut hunt = Hunt::new(self, None);
         loop {
             // More searchers than this only get in each other's way.
@@ -97,7 +107,7 @@ impl Runner<'_> {
             let victim = match hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted)
             {
                 Quarry::Victim(seat) => Some(seat),
-                Quarry::Interrupted if injector.is_terminated() => return,
+                Quarry::Interrupted if done() => return,
                 Quarry::Interrupted => None,
                 Quarry::TimedOut if self.fall_asleep(place, &hunt) => return,
                 Quarry::TimedOut => {
@@ -113,8 +123,8 @@ impl Runner<'_> {
             }
             injector.start_running();
             self.begin_shift(Some((place, Tenure::Sole)));
-            self.work(place, victim);
-            let then = if self.must_leave(place) && !self.is_worker {
+            self.work(victim, &|| self.must_leave(place) || done());
+            let then = if self.must_leave(place) && self.worker.is_none() {
                 Then::Sleep
             } else {
                 Then::Search
@@ -141,8 +151,8 @@ impl Runner<'_> {
         !resumed
     }
 
-    /// Runs one job, from outside if there is one, and then whatever is queued.
-    fn work(&self, place: usize, victim: Option<&Seat>) {
+    /// Runs one job, from outside if there is one, and then whatever is queued until `enough`.
+    fn work(&self, victim: Option<&Seat>, enough: &dyn Fn() -> bool) {
         let scheduler = self.scheduler;
         let entry = self.next_entry(0);
         let loot = victim
@@ -157,10 +167,7 @@ impl Runner<'_> {
         loot.into_iter().for_each(|loot| self.run_stolen(loot));
         for turn in (0..INJECTOR_TURN).cycle().skip(1) {
             self.clear_lane();
-            let Some(entry) = (!self.must_leave(place))
-                .then(|| self.next_entry(turn))
-                .flatten()
-            else {
+            let Some(entry) = (!enough()).then(|| self.next_entry(turn)).flatten() else {
                 break;
             };
             self.refresh_propagation();
@@ -170,24 +177,24 @@ impl Runner<'_> {
 
     fn next_entry(&self, turn: u32) -> Option<Entry> {
         let injector = &self.scheduler.injector;
-        let (own, outside) = (
-            || self.desk.entries.pop(),
-            || injector.pop(Priority::Normal),
-        );
-        injector.pop(Priority::Urgent).or_else(|| {
+        let own = || self.desk.entries.pop();
+        let mail = || injector.pop(Queue::Worker(self.worker?));
+        let outside = || mail().or_else(|| injector.pop(Queue::Normal));
+        let ordinary = || {
             if turn == 0 {
                 outside().or_else(own)
             } else {
                 own().or_else(outside)
             }
-        })
+        };
+        injector.pop(Queue::Urgent).or_else(ordinary)
     }
 
     /// Whether the thread that lent `place` is back.
     fn must_leave(&self, place: usize) -> bool {
         let places = &self.scheduler.places;
         places.is_shared(place)
-            || !self.is_worker && !places.all()[place].worker_away.load(Ordering::Relaxed)
+            || self.worker.is_none() && !places.all()[place].worker_away.load(Ordering::Relaxed)
     }
 
     /// Runs urgent jobs, in a place if one is free and otherwise beside the pool.
@@ -202,7 +209,7 @@ impl Runner<'_> {
                 .map(|place| (place, Tenure::Sole)),
         );
         self.scheduler.keep_watch(Some(self.seat));
-        while let Some(entry) = injector.pop(Priority::Urgent) {
+        while let Some(entry) = injector.pop(Queue::Urgent) {
             self.run_entry(entry);
             self.clear_lane();
         }

@@ -550,6 +550,15 @@ impl<T> RawHandle<T> {
         Ok(unsafe { task.take_outcome() })
     }
 
+    /// The value of a task that has ended and cannot have been skipped. Continues its panic.
+    pub(crate) fn into_value(self) -> T {
+        match self.try_take() {
+            Ok(Outcome::Returned(value)) => value,
+            Ok(Outcome::Panicked(payload)) => std::panic::resume_unwind(payload),
+            _ => unreachable!("a part of a computation is never skipped"),
+        }
+    }
+
     /// Runs the task as a plain call, with no atomic write, if `ticket` is its only other reference
     /// and nothing has happened to it yet. A panic unwinds to the caller.
     #[inline]

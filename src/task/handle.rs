@@ -6,12 +6,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::{Outcome, RawHandle, TaskError, TaskRef, WaitError, lend_while};
+use super::{Outcome, RawHandle, TaskError, TaskRef, WaitError, block};
 use crate::panic::Panic;
-use crate::sync::{Deadline, Parker, spin_until};
-
-/// How long a waiter polls before it sleeps: about what sleeping and being woken would cost.
-const SPIN: Duration = Duration::from_micros(20);
+use crate::sync::{Deadline, Parker};
 
 /// The result of a spawned or submitted closure, now or later.
 ///
@@ -31,7 +28,7 @@ pub struct Task<T> {
 const ALREADY_AWAITED: &str = "the task's result has already been taken by `.await`";
 
 impl<T> Task<T> {
-    pub(crate) fn new(raw: RawHandle<T>) -> Self {
+    pub(super) fn new(raw: RawHandle<T>) -> Self {
         Self { raw: Some(raw) }
     }
 
@@ -127,18 +124,12 @@ impl<T> Task<T> {
 }
 
 fn block_until(task: &TaskRef, deadline: Deadline, ready: fn(&TaskRef) -> bool) {
-    let over = || ready(task) || deadline.has_passed();
-    if spin_until(SPIN, over) {
-        return;
-    }
-    lend_while(|| {
+    block(&|| ready(task) || deadline.has_passed(), &|| {
         let parker = Parker::current();
-        // Cancelling a running task uses up the waker before the task ends.
-        while !over() {
-            task.set_waker(Waker::from(Arc::clone(&parker)));
-            if !ready(task) {
-                parker.park_until(deadline);
-            }
+        // Each time round, because cancelling a running task uses up the waker before the task ends.
+        task.set_waker(Waker::from(Arc::clone(&parker)));
+        if !ready(task) {
+            parker.park_until(deadline);
         }
     });
 }

@@ -1,9 +1,13 @@
 //! Lets a wait anywhere in the crate give up a fork-join place, without importing the scheduler.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use crate::erased::Erased;
-use crate::sync::const_thread_local;
+use crate::sync::{const_thread_local, spin_until};
+
+/// How long a waiter polls before it sleeps: about what sleeping and being woken would cost.
+const SPIN: Duration = Duration::from_micros(20);
 
 /// Runs a wait with the calling thread's place lent out.
 pub(crate) type Lender = fn(&mut dyn FnMut());
@@ -22,4 +26,15 @@ pub(crate) fn lend_while<R>(wait: impl FnOnce() -> R) -> R {
     let mut wait = Erased::new(|()| wait());
     lend(&mut || wait.call(()));
     wait.into_result()
+}
+
+/// Returns once `done`: polls briefly, and then lends the place and calls `sleep` as often as needed.
+pub(crate) fn block(done: &dyn Fn() -> bool, sleep: &dyn Fn()) {
+    if !spin_until(SPIN, done) {
+        lend_while(|| {
+            while !done() {
+                sleep();
+            }
+        });
+    }
 }

@@ -16,7 +16,7 @@ pub(crate) use context::{Carried, Propagators};
 pub use error::{CancelReason, Cancelled, RejectReason, Rejected, TaskError, WaitError};
 pub use handle::{Canceller, Task};
 pub(crate) use inherited::Inherited;
-pub(crate) use lend::{Lender, lend_while, replace_lender};
+pub(crate) use lend::{Lender, block, lend_while, replace_lender};
 pub use token::CancelToken;
 
 /// Makes a task in one allocation. The [`Ticket`] goes in a queue, and the [`Task`] to the user.

@@ -1,0 +1,162 @@
+//! Pools whose work runs only on their own workers, which must therefore keep working while they
+//! wait for something that another pool, or every worker, has to do.
+
+use std::sync::Arc;
+
+use super::builder::Config;
+use super::hunt::Hunt;
+use super::injector::Queue;
+use super::job::Entry;
+use super::lineage::Tag;
+use super::places::{Tenure, Then};
+use super::runner::Runner;
+use super::scheduler::Scheduler;
+use super::seat::Loot;
+use super::worker;
+use crate::sync::Parker;
+use crate::sync::atomic::Ordering;
+
+/// One worker of a [dedicated](crate::embed::dedicated) pool, which has yet to be given a thread.
+///
+/// The pool relies on each of its workers being run or adopted.
+pub struct Worker {
+    scheduler: Arc<Scheduler>,
+    index: usize,
+}
+
+impl Worker {
+    pub(super) fn hire(scheduler: &Arc<Scheduler>) -> Vec<Self> {
+        let Config { threads, .. } = scheduler.config;
+        scheduler.crew.expect_arrivals(threads);
+        (0..threads)
+            .map(|index| Self {
+                scheduler: Arc::clone(scheduler),
+                index,
+            })
+            .collect()
+    }
+
+    /// The worker's index for life.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Works on the calling thread until the pool has been shut down and has drained.
+    pub fn run(self) {
+        worker::run_worker(&self.scheduler, self.index);
+    }
+
+    /// Makes the calling thread this worker for good, and returns. The thread runs the pool's work
+    /// only while it waits or calls [`run_one`](crate::embed::run_one). The pool's memory is never
+    /// freed. Call this before the pool is given any work.
+    ///
+    /// # Panics
+    ///
+    /// If the thread is in a pool already.
+    pub fn adopt(self) {
+        let scheduler: &'static Scheduler = Box::leak(Box::new(Arc::clone(&self.scheduler)));
+        let runner = Runner::occupy_for_good(scheduler, self.index);
+        scheduler.injector.start_running();
+        scheduler.adopted.fetch_add(1, Ordering::AcqRel);
+        runner.begin_shift(Some((self.index, scheduler.places.resume(self.index))));
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.scheduler.crew.sign_off(self.index);
+    }
+}
+
+impl std::fmt::Debug for Worker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Worker")
+            .field("index", &self.index)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Where [`run_one`](crate::embed::run_one) looks for work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// What the calling thread has forked or spawned, or has been sent.
+    Local,
+    /// That, and then the rest of the pool.
+    Anywhere,
+}
+
+impl Runner<'_> {
+    /// The parker that [`work_until`](Self::work_until) sleeps on, if this thread can use that.
+    pub(super) fn working_parker(&self) -> Option<&Arc<Parker>> {
+        let holds_place =
+            self.scheduler.config.dedicated && self.tenure.get() == Some(Tenure::Sole);
+        Some(
+            &self
+                .scheduler
+                .worker_seat(self.worker.filter(|_| holds_place)?)
+                .parker,
+        )
+    }
+
+    /// Acts as an idle worker until `done`. It is as if the place were lent to a spare on this same
+    /// thread: that spare has a seat of its own, and can steal from ours like anybody else.
+    pub(super) fn work_until(&self, done: &dyn Fn() -> bool) {
+        let (scheduler, index) = (
+            self.scheduler,
+            self.worker.expect("only workers have a working parker"),
+        );
+        self.expose_frames();
+        scheduler.places.release(index, Then::Search);
+        Runner::occupy(
+            scheduler,
+            scheduler.borrow_seat(index),
+            Some(index),
+            |stand_in| {
+                stand_in.idle_until(index, done);
+            },
+        );
+        scheduler.places.resume(index);
+        scheduler.keep_watch(None);
+    }
+
+    pub(super) fn has_mail(&self) -> bool {
+        self.worker
+            .is_some_and(|index| self.scheduler.injector.has(Queue::Worker(index)))
+    }
+
+    /// Runs a job that was sent to this very worker. It cannot be left to anybody else, so this is
+    /// the one thing that a waiter does for work that is not its own.
+    pub(super) fn run_mail(&self) -> bool {
+        let mail = self
+            .worker
+            .and_then(|index| self.scheduler.injector.pop(Queue::Worker(index)));
+        mail.map(|entry| self.run_apart(entry)).is_some()
+    }
+
+    /// The job is no part of what we are running, and waiters must not take it for one.
+    fn run_apart(&self, entry: Entry) {
+        self.run_as(Tag::default(), || self.run_entry(entry));
+    }
+
+    pub(super) fn has_local_work(&self) -> bool {
+        self.expose_frames();
+        self.seat.prospect(None).is_some()
+    }
+
+    pub(super) fn run_one(&self, reach: Reach) -> bool {
+        self.expose_frames();
+        let elsewhere = || {
+            let outside = || self.scheduler.injector.pop(Queue::Normal).map(Loot::Entry);
+            Hunt::new(self, None).steal_now().or_else(outside)
+        };
+        let loot = (self.desk.entries.pop().map(Loot::Entry))
+            .or_else(|| self.seat.steal(None))
+            .or_else(|| (reach == Reach::Anywhere && !self.has_mail()).then(elsewhere)?);
+        match loot {
+            Some(Loot::Entry(entry)) => self.run_apart(entry),
+            Some(stolen) => self.run_stolen(stolen),
+            None => return self.run_mail(),
+        }
+        true
+    }
+}
