@@ -18,7 +18,7 @@ use crate::sync::atomic::Ordering;
 
 /// One worker of a [dedicated](crate::embed::dedicated) pool, which has yet to be given a thread.
 ///
-/// The pool relies on each of its workers being run or adopted.
+/// Until it is run or adopted, the pool does without it, and jobs that were sent to it wait.
 pub struct Worker {
     scheduler: Arc<Scheduler>,
     index: usize,
@@ -28,12 +28,15 @@ impl Worker {
     pub(super) fn hire(scheduler: &Arc<Scheduler>) -> Vec<Self> {
         let Config { threads, .. } = scheduler.config;
         scheduler.crew.expect_arrivals(threads);
-        (0..threads)
-            .map(|index| Self {
+        let hire = |index| {
+            // The place is held until the worker has a thread, so that no wake-up is spent on it.
+            scheduler.places.resume(index);
+            Self {
                 scheduler: Arc::clone(scheduler),
                 index,
-            })
-            .collect()
+            }
+        };
+        (0..threads).map(hire).collect()
     }
 
     /// The worker's index for life.
@@ -43,12 +46,13 @@ impl Worker {
 
     /// Works on the calling thread until the pool has been shut down and has drained.
     pub fn run(self) {
+        self.scheduler.places.release(self.index, Then::Search);
         worker::run_worker(&self.scheduler, self.index);
     }
 
     /// Makes the calling thread this worker for good, and returns. The thread runs the pool's work
     /// only while it waits or calls [`run_one`](crate::embed::run_one). The pool's memory is never
-    /// freed. Call this before the pool is given any work.
+    /// freed.
     ///
     /// # Panics
     ///
@@ -58,7 +62,7 @@ impl Worker {
         let runner = Runner::occupy_for_good(scheduler, self.index);
         scheduler.injector.start_running();
         scheduler.adopted.fetch_add(1, Ordering::AcqRel);
-        runner.begin_shift(Some((self.index, scheduler.places.resume(self.index))));
+        runner.begin_shift(Some((self.index, Tenure::Sole)));
     }
 }
 

@@ -7,6 +7,7 @@ use super::runner::Runner;
 use crate::erased::Erased;
 use crate::panic::{Payload, message_of};
 use crate::sync::const_thread_local;
+use crate::task::TaskRef;
 
 /// The size of each added piece of stack. Only the pages that are used take memory.
 const SEGMENT: usize = 32 << 20;
@@ -19,6 +20,8 @@ const EXHAUSTED: &str = "forkweave: recursion exceeded max_stack_growth";
 const_thread_local! {
     /// How much stack this thread has added.
     static GROWN: Cell<usize> = Cell::new(0);
+    /// Whether this thread has met the limit, or continued that panic, since it last made a task.
+    static RAN_AWAY: Cell<bool> = Cell::new(false);
 }
 
 #[inline(always)]
@@ -64,6 +67,26 @@ pub(super) fn is_exhaustion(payload: &Payload) -> bool {
     message_of(payload).is_some_and(|message| message.starts_with(EXHAUSTED))
 }
 
+/// Continues a panic, which may have come from another thread.
+#[cold]
+pub(super) fn resume(payload: Payload) -> ! {
+    RAN_AWAY.with(|flag| flag.set(is_exhaustion(&payload)));
+    std::panic::resume_unwind(payload)
+}
+
+#[inline]
+pub(super) fn note_new_task() {
+    RAN_AWAY.with(|flag| flag.set(false));
+}
+
+/// A task whose handle is dropped by the limit's panic is part of the runaway recursion. Left to
+/// run detached, it would start that recursion all over again.
+pub(super) fn stop_if_runaway(task: &TaskRef) {
+    if RAN_AWAY.with(Cell::get) && std::thread::panicking() {
+        task.cancel_and_wait();
+    }
+}
+
 impl Runner<'_> {
     /// Runs `f`, on a new piece of stack if this one is low. Panics instead if that is over the limit.
     #[inline(always)]
@@ -93,6 +116,7 @@ impl Runner<'_> {
             GROWN.with(Cell::get),
             self.scheduler.config.max_stack_growth,
         );
+        RAN_AWAY.with(|flag| flag.set(grown >= limit));
         assert!(grown < limit, "{EXHAUSTED} = {limit} bytes");
         let size = (limit - grown).clamp(4 * RED_ZONE, SEGMENT);
         let _shrink = Shrink(self, GROWN.with(|total| total.replace(grown + size)));

@@ -22,6 +22,7 @@ use super::builder::{Config, ForkJoinPoolBuilder, Pinning};
 pub use super::dedicated::{Reach, Worker};
 use super::pool::ForkJoinPool;
 use super::runner::Runner;
+pub use super::scheduler::PoolId;
 use super::scheduler::Scheduler;
 use super::scope::{Scope, scope_from_outside};
 use super::{entry, global};
@@ -40,6 +41,14 @@ pub fn dedicated(builder: ForkJoinPoolBuilder) -> Result<(ForkJoinPool, Vec<Work
     });
     let workers = Worker::hire(&scheduler);
     Ok((ForkJoinPool { scheduler }, workers))
+}
+
+/// The most threads that a pool may have.
+pub const MAX_THREADS: usize = crate::thread::MAX_THREADS;
+
+/// The number in `FORKWEAVE_THREADS`, if there is one.
+pub fn threads_from_env() -> Result<Option<usize>, BuildError> {
+    global::threads_from_environment()
 }
 
 /// The setting in `FORKWEAVE_PINNING`, if there is one.
@@ -97,7 +106,19 @@ impl<'a> From<&'a ForkJoinPool> for PoolRef<'a> {
     }
 }
 
+impl<'a> From<&'a Scope<'_>> for PoolRef<'a> {
+    fn from(scope: &'a Scope<'_>) -> Self {
+        Self(scope.shared().scheduler())
+    }
+}
+
 impl PoolRef<'_> {
+    /// Tells this pool from every other that the process has had.
+    #[inline]
+    pub fn id(self) -> PoolId {
+        self.0.id
+    }
+
     /// The global pool, which this starts if need be.
     pub fn global() -> PoolRef<'static> {
         PoolRef(global::scheduler())

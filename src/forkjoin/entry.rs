@@ -5,13 +5,13 @@ use std::panic::resume_unwind;
 use std::ptr;
 use std::sync::Arc;
 
-use super::global;
 use super::injector::Queue;
 use super::job::Entry;
 use super::places::{Tenure, Then};
 use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::spawn::TaskOwner;
+use super::{depth, global};
 use crate::erased::Erased;
 use crate::panic::catch;
 use crate::sync::Parker;
@@ -214,7 +214,9 @@ pub(super) fn wait_for_part<T>(handle: RawHandle<T>) -> T {
     let parker = parker_for_elsewhere();
     handle.task().set_waker(Arc::clone(&parker).into());
     wait_elsewhere(&parker, &|| handle.task().has_ended());
-    handle.into_value()
+    handle
+        .into_result()
+        .unwrap_or_else(|payload| depth::resume(payload))
 }
 
 /// What must be unparked to end [`wait_elsewhere`] on this thread.

@@ -56,12 +56,16 @@ pub(super) fn start_with<E>(build: impl FnOnce() -> Result<ForkJoinPool, E>) -> 
 fn build(builder: &ForkJoinPoolBuilder) -> Result<ForkJoinPool, BuildError> {
     let mut builder = builder.clone();
     if builder.threads.is_none() {
-        builder.threads = from_environment("FORKWEAVE_THREADS", parse_threads)?.flatten();
+        builder.threads = threads_from_environment()?;
     }
     if builder.pinning.is_none() {
         builder.pinning = pinning_from_environment()?;
     }
     builder.build()
+}
+
+pub(super) fn threads_from_environment() -> Result<Option<usize>, BuildError> {
+    from_environment("FORKWEAVE_THREADS", parse_threads).map(Option::flatten)
 }
 
 pub(super) fn pinning_from_environment() -> Result<Option<Pinning>, BuildError> {

@@ -117,7 +117,7 @@ fn pair<RA, RB>(first: RA, second: Result<RB, Payload>) -> (RA, RB) {
 #[cold]
 pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
     panic_handler().discard(unread);
-    resume_unwind(payload)
+    depth::resume(payload)
 }
 
 #[cold]

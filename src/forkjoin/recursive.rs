@@ -13,9 +13,9 @@ use super::join::join;
 use super::runner::Runner;
 use super::scheduler::PoolId;
 use super::scope::{Credit, Scope, Shared};
-use super::{entry, global};
+use super::{depth, entry, global};
 use crate::panic::{PanicHandler, Payload, catch};
-use crate::task::{self, Carried, Inherited, Owner, RawHandle, Sibling, Ticket};
+use crate::task::{self, Carried, Inherited, Owner, RawHandle, Sibling, TaskRef, Ticket};
 
 /// A computation that splits itself, like Java's `RecursiveTask` and `RecursiveAction`.
 ///
@@ -90,6 +90,7 @@ unsafe fn new_fork<T: RecursiveTask>(
     carried: Carried,
     owner: impl Owner + 'static,
 ) -> (Ticket, RawHandle<T::Output>) {
+    depth::note_new_task();
     // SAFETY: as the caller promises.
     unsafe {
         task::new_borrowed(
@@ -120,6 +121,10 @@ impl Owner for Unscoped {
     fn panic_handler(&self) -> &PanicHandler {
         &self.0
     }
+
+    fn detaching(&self, task: &TaskRef) {
+        depth::stop_if_runaway(task);
+    }
 }
 
 /// Sends the panic of a fork that is never joined out of its scope.
@@ -145,6 +150,10 @@ impl Owner for Scoped {
 
     fn unread_panic(&self, payload: Payload) {
         self.shared().record_panic(payload);
+    }
+
+    fn detaching(&self, task: &TaskRef) {
+        depth::stop_if_runaway(task);
     }
 }
 
@@ -261,7 +270,9 @@ impl<T> Forked<'_, T> {
                 handle
             }
         };
-        handle.into_value()
+        handle
+            .into_result()
+            .unwrap_or_else(|payload| depth::resume(payload))
     }
 
     #[cold]
@@ -288,7 +299,7 @@ impl Home<'_> {
 
     /// Sees `fork` to its end, having found `top` where it should have been.
     #[cold]
-    fn finish_out_of_order(self, runner: &Runner<'_>, top: Option<Job>, fork: &task::TaskRef) {
+    fn finish_out_of_order(self, runner: &Runner<'_>, top: Option<Job>, fork: &TaskRef) {
         let jobs = &runner.activation().lane.jobs;
         top.into_iter().for_each(|top| runner.push_job(top));
         if fork.run_part() != task::Ran::Stale {

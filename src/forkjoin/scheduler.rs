@@ -20,8 +20,8 @@ use crate::sys::{self, Process};
 use crate::task::{CancelToken, Carried};
 
 /// Tells pools apart, including those that are gone.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct PoolId(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PoolId(u64);
 
 pub(super) struct Scheduler {
     pub(super) id: PoolId,

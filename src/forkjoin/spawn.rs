@@ -1,10 +1,10 @@
 //! Tasks that run on their own, and are awaited through a [`Task`].
 
-use super::entry;
 use super::injector::{Queue, Slot};
 use super::job::Entry;
 use super::runner::Runner;
 use super::scheduler::{PoolId, Scheduler};
+use super::{depth, entry};
 use crate::panic::PanicHandler;
 use crate::task::{self, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskRef, Ticket};
 
@@ -46,6 +46,10 @@ impl TaskOwner {
 impl Owner for TaskOwner {
     fn panic_handler(&self) -> &PanicHandler {
         &self.panic_handler
+    }
+
+    fn detaching(&self, task: &TaskRef) {
+        depth::stop_if_runaway(task);
     }
 
     fn help(&self, task: &TaskRef) {
@@ -95,6 +99,7 @@ impl Scheduler {
     pub(super) fn spawn_detached(&self, worker: Option<usize>, f: impl FnOnce() + Send + 'static) {
         let queue = worker.map_or(Queue::Normal, |index| self.queue_of(index));
         let carried = self.capture();
+        depth::note_new_task();
         let (ticket, _) = task::new(
             move || carried.run(f),
             TaskOwner::new(self),
@@ -125,6 +130,7 @@ impl Scheduler {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        depth::note_new_task();
         task::new(
             move || carried.run(f),
             TaskOwner::new(self),

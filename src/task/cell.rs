@@ -52,6 +52,9 @@ const FRESH: usize = HANDLE | (2 * REFERENCE);
 pub(crate) trait Owner: Send + Sync {
     fn panic_handler(&self) -> &PanicHandler;
 
+    /// A panic is about to drop the handle, and the task has not ended.
+    fn detaching(&self, _task: &TaskRef) {}
+
     /// The task panicked, and no handle will read that.
     fn unread_panic(&self, payload: Payload) {
         self.panic_handler().report(payload);
@@ -550,11 +553,11 @@ impl<T> RawHandle<T> {
         Ok(unsafe { task.take_outcome() })
     }
 
-    /// The value of a task that has ended and cannot have been skipped. Continues its panic.
-    pub(crate) fn into_value(self) -> T {
+    /// The result of a task that has ended and cannot have been skipped.
+    pub(crate) fn into_result(self) -> Result<T, Payload> {
         match self.try_take() {
-            Ok(Outcome::Returned(value)) => value,
-            Ok(Outcome::Panicked(payload)) => std::panic::resume_unwind(payload),
+            Ok(Outcome::Returned(value)) => Ok(value),
+            Ok(Outcome::Panicked(payload)) => Err(payload),
             _ => unreachable!("a part of a computation is never skipped"),
         }
     }
@@ -580,6 +583,9 @@ impl<T> RawHandle<T> {
 
 impl<T> Drop for RawHandle<T> {
     fn drop(&mut self) {
+        if std::thread::panicking() && !self.task.has_ended() {
+            self.task.owner().detaching(&self.task);
+        }
         let state = self.task.header().state.fetch_sub(HANDLE, Ordering::AcqRel);
         if state & WAITING != 0 {
             self.task.with_waker(drop);

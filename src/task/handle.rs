@@ -96,8 +96,7 @@ impl<T> Task<T> {
     /// assert!(task.cancel_and_wait().is_err());
     /// ```
     pub fn cancel_and_wait(self) -> Result<T, TaskError> {
-        self.cancel();
-        block_until(self.task(), Deadline::Never, TaskRef::has_ended);
+        self.task().cancel_and_wait();
         self.task().owner().await_last_run();
         self.wait()
     }
@@ -120,6 +119,13 @@ impl<T> Task<T> {
             Outcome::Cancelled => Err(TaskError::Cancelled),
             Outcome::Discarded => Err(TaskError::Discarded),
         })
+    }
+}
+
+impl TaskRef {
+    pub(crate) fn cancel_and_wait(&self) {
+        self.cancel();
+        block_until(self, Deadline::Never, Self::has_ended);
     }
 }
 

@@ -110,3 +110,19 @@ fn a_runaway_chain_of_scopes_reaches_the_limit() {
     }
     check_runaway(scopes);
 }
+
+#[test]
+fn a_runaway_tree_of_scopes_reaches_the_limit() {
+    fn scopes() {
+        scope(|scope| (0..2).for_each(|_| scope.spawn(|_| scopes())));
+    }
+    check_runaway(scopes);
+}
+
+#[test]
+fn runaway_forks_reach_the_limit() {
+    fn forks() {
+        Call(forks).fork().join();
+    }
+    check_runaway(forks);
+}

@@ -294,7 +294,12 @@ impl<'scope> Scope<'scope> {
         // SAFETY: this undoes the change in `job`. All of a scope's handles have one lifetime, or
         // else never reach user code under any other.
         let mut body = unsafe { mem::transmute::<Body, Borrowing<'scope>>(body) };
-        catch(move || body(self)).unwrap_or_else(|payload| self.shared().record_panic(payload));
+        catch(move || {
+            if !self.shared().ran_away() {
+                body(self)
+            }
+        })
+        .unwrap_or_else(|payload| self.shared().record_panic(payload));
     }
 }
 

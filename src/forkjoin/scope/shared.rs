@@ -12,13 +12,13 @@
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use crate::forkjoin::entry;
 use crate::forkjoin::injector::Queue;
 use crate::forkjoin::job::{Entry, Job};
 use crate::forkjoin::lineage::Ancestry;
 use crate::forkjoin::runner::Runner;
 use crate::forkjoin::scheduler::Scheduler;
 use crate::forkjoin::spawn::TaskOwner;
+use crate::forkjoin::{depth, entry};
 use crate::frames::Context;
 use crate::panic::Payload;
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -40,6 +40,8 @@ pub(in crate::forkjoin) struct Shared {
     /// Whether the inbox is not empty. Written under the lock.
     has_mail: AtomicBool,
     panicked: AtomicBool,
+    /// A job met the recursion limit, so the others would too.
+    ran_away: AtomicBool,
     rare: Mutex<Rare>,
 }
 
@@ -65,6 +67,7 @@ impl Shared {
             depth,
             has_mail: AtomicBool::new(false),
             panicked: AtomicBool::new(false),
+            ran_away: AtomicBool::new(false),
             rare: Mutex::default(),
         }
     }
@@ -100,9 +103,8 @@ impl Shared {
         };
         let interrupted = || self.is_done(0) || self.has_mail.load(Ordering::Relaxed);
         while !self.is_done(0) {
-            runner.wait_for(Some(ptr::from_ref(self).addr()), &interrupted, &|parker| {
-                parker.park()
-            });
+            let address = (!self.ran_away()).then_some(ptr::from_ref(self).addr());
+            runner.wait_for(address, &interrupted, &|parker| parker.park());
             while let Some(ticket) = self.take_mail() {
                 ticket.task().run_part();
             }
@@ -136,11 +138,18 @@ impl Shared {
 
     #[cold]
     pub(in crate::forkjoin) fn record_panic(&self, payload: Payload) {
+        self.ran_away
+            .fetch_or(depth::is_exhaustion(&payload), Ordering::Relaxed);
         if self.panicked.swap(true, Ordering::Relaxed) {
             self.scheduler().config.thread.panic_handler.report(payload);
         } else {
             self.rare.lock().panic = Some(payload);
         }
+    }
+
+    #[inline]
+    pub(super) fn ran_away(&self) -> bool {
+        self.ran_away.load(Ordering::Relaxed)
     }
 
     /// The first panic, once the scope is done.
@@ -192,6 +201,7 @@ impl Credit {
         let shared = credit.shared();
         let (scheduler, ancestry) = (shared.scheduler(), Ancestry::unknown(shared.depth + 1));
         let run = move || entry::with_runner(|runner| runner.run_job(job, ancestry));
+        depth::note_new_task();
         let (ticket, _) = task::new(run, TaskOwner::new(scheduler), Inherited::default());
         match (scheduler.injector.admit_continuation(), queue) {
             (Some(slot), Queue::Worker(_)) => scheduler.inject(slot, Entry::Part(ticket), queue),
