@@ -13,6 +13,9 @@ use sorts::{Stable, Unstable};
 const RAYON: &str = "rayon";
 
 fn main() {
+    // Start both global pools now, or the first workload would be sized by how long that takes.
+    forkweave::join(|| (), || ());
+    rayon::join(|| (), || ());
     harness::run(|suite| {
         suite.group("sort, unstable", sorts::main_patterns::<Unstable>);
         suite.group("sort, stable", sorts::main_patterns::<Stable>);

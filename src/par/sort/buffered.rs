@@ -68,8 +68,7 @@ struct Merge<'a, T> {
 }
 
 impl<'a, T: Send> Merge<'a, T> {
-    /// Merges piece by piece. Where values repeat, most pieces come
-    /// from one run, and cost only a copy.
+    /// Merges piece by piece. Where values repeat, most pieces need only a copy.
     fn run(mut self, pieces: Pieces, compare: &impl Compare<T>) {
         let (left @ [.., left_last], right @ [right_first, ..]) = self.runs() else {
             return;

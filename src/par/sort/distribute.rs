@@ -4,7 +4,7 @@
 //! cache once for each element. So each short chunk is partitioned by all the levels' pivots while
 //! it is cached, and the chunks' parts are then brought together by moves alone.
 
-use super::partition;
+use super::partition::swap_strays;
 use super::segments::Segmented;
 use super::{Compare, sample};
 use crate::{join, par};
@@ -55,7 +55,7 @@ fn partition_chunk<T>(
     let (low_sample, high_sample) = sample.split_at(sample.len() / 2);
     let (low_lens, high_lens) = lens.split_at_mut(lens.len() / 2);
     let pivot = &high_sample[0];
-    let lesser = partition::in_two(chunk, true, &|value| compare(value, pivot).is_lt());
+    let lesser = swap_strays(chunk, &|value| compare(value, pivot).is_lt());
     let (low, high) = chunk.split_at_mut(lesser);
     partition_chunk(low, low_sample, low_lens, compare);
     partition_chunk(high, high_sample, high_lens, compare);

@@ -19,9 +19,37 @@ const CHUNKS_PER_THREAD: usize = 8;
 /// Up to this size, moving every element is faster than picking out those that have to move.
 const MAX_SWEPT_SIZE: usize = 16;
 
+/// Moves the elements that go left to the front, and returns how many there are. With
+/// `keep_order`, those that are on the correct side already stay where they are.
+pub(super) fn in_two<T: Send>(
+    values: &mut [T],
+    grain: usize,
+    keep_order: bool,
+    goes_left: impl Fn(&T) -> bool + Sync,
+) -> usize {
+    let [count] = share(values, grain, |part| {
+        if keep_order || size_of::<T>() > MAX_SWEPT_SIZE {
+            [swap_strays(part, &goes_left)]
+        } else {
+            [sweep(part, &goes_left)]
+        }
+    });
+    count
+}
+
+/// Arranges the elements by their `side`, with one call and two swaps for each. Returns how many
+/// are less, and how many equal.
+pub(super) fn in_three<T: Send>(
+    values: &mut [T],
+    grain: usize,
+    side: impl Fn(&T) -> Ordering + Sync,
+) -> [usize; 2] {
+    share(values, grain, |part| sweep_three(part, &side))
+}
+
 /// Partitions `values` into `N + 1` buckets, as `alone` does on one thread. Both return the
 /// lengths of all but the last.
-pub(super) fn partition<T: Send, const N: usize>(
+fn share<T: Send, const N: usize>(
     values: &mut [T],
     grain: usize,
     alone: impl Fn(&mut [T]) -> [usize; N] + Sync,
@@ -44,23 +72,8 @@ pub(super) fn partition<T: Send, const N: usize>(
     })
 }
 
-/// Moves the elements that go left to the front, and returns how many there are. With
-/// `keep_order`, those that are on the right side already stay where they are.
-pub(super) fn in_two<T>(
-    values: &mut [T],
-    keep_order: bool,
-    goes_left: &impl Fn(&T) -> bool,
-) -> usize {
-    if keep_order || size_of::<T>() > MAX_SWEPT_SIZE {
-        swap_strays(values, goes_left)
-    } else {
-        sweep(values, goes_left)
-    }
-}
-
-/// Arranges the elements by their `side`, with one call and two swaps for each. Returns how many
-/// are less, and how many equal.
-pub(super) fn in_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [usize; 2] {
+/// Lomuto's partition in three, without branches.
+fn sweep_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [usize; 2] {
     let (mut less_end, mut equal_end) = (0, 0);
     for index in 0..values.len() {
         let side = side(&values[index]);
@@ -77,7 +90,7 @@ pub(super) fn in_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [u
 
 /// Hoare's partition, a block from each end at a time, so that no branch depends on a comparison.
 /// It moves only the elements that are on the wrong side.
-fn swap_strays<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
+pub(super) fn swap_strays<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
     let (mut start, mut end) = (0, values.len());
     // The elements of the first and the last block that have yet to cross over.
     let (mut front_strays, mut back_strays) = (0, 0);

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::cost::{Cost, MIN_PARALLEL_LEN};
 use super::distribute::{self, distribute};
-use super::partition::{self, partition};
+use super::partition::{in_three, in_two};
 use super::presorted::{self, Ties};
-use super::sample::Sample;
+use super::sample::{Repeats, Sample};
 use super::{Compare, indirect};
 use crate::{current_num_threads, join};
 
@@ -28,19 +28,22 @@ pub(super) fn sort<T: Send + Sync>(values: &mut [T], compare: &impl Compare<T>) 
         return;
     }
     let cost = Cost::measure(values, compare);
-    let mut leaf_len = (len / (LEAVES_PER_THREAD * current_num_threads())).max(2 * cost.grain);
-    let mut short_len = 2 * cost.grain;
-    if indirect::is_wide::<T>() {
-        leaf_len = leaf_len.min(MAX_WIDE_LEAF_LEN);
-    }
-    if indirect::is_wide::<T>() || cost.is_mostly_comparing() {
-        short_len = SHORT_LEN;
-    }
+    let is_wide = indirect::is_wide::<T>();
+    let unshared_len = 2 * cost.grain;
+    let leaf_len = (len / (LEAVES_PER_THREAD * current_num_threads())).max(unshared_len);
     let quicksort = Quicksort {
         compare,
         cost,
-        leaf_len,
-        short_len,
+        leaf_len: if is_wide {
+            leaf_len.min(MAX_WIDE_LEAF_LEN)
+        } else {
+            leaf_len
+        },
+        short_len: if is_wide || cost.is_mostly_comparing() {
+            SHORT_LEN
+        } else {
+            unshared_len
+        },
     };
     quicksort.sort(values, 2 * len.ilog2());
 }
@@ -66,29 +69,20 @@ impl<C> Quicksort<'_, C> {
             return values.sort_unstable_by(compare);
         }
         let sample = Sample::of(values, compare);
-        if sample.is_ascending {
-            let is_finished = if len <= self.leaf_len {
-                presorted::repair(values, compare)
-            } else {
-                presorted::is_sorted(values, compare)
-            };
-            if is_finished {
-                return;
-            }
+        if sample.is_ascending
+            && (presorted::is_sorted(values, compare)
+                || len <= self.leaf_len && presorted::repair(values, compare))
+        {
+            return;
         }
         // With either pattern, most parts turn out to be sorted long before they are short.
-        if !sample.is_ascending && !sample.median_repeats {
+        if !sample.is_ascending && sample.repeats == Repeats::Never {
             if self.cost.is_mostly_misses(len) {
                 let levels = levels.saturating_sub(distribute::LEVELS);
                 return distribute(values, compare, &|bucket| self.sort(bucket, levels));
             }
-            if len <= self.leaf_len && indirect::is_wide::<T>() {
-                return indirect::sort_with(values, |order| {
-                    order.sort_unstable_by(|a, b| compare(a, b));
-                });
-            }
             if len <= self.leaf_len {
-                return values.sort_unstable_by(compare);
+                return sort_leaf(values, compare);
             }
         }
         let placed = self.partition(values, &sample);
@@ -105,36 +99,38 @@ impl<C> Quicksort<'_, C> {
         }
     }
 
-    /// Partitions around the sample's median. Returns the elements that are in their final places:
-    /// the median, and its equals if it has many.
+    /// Partitions around the sample's median, and returns the elements that are in their final
+    /// places. The median's equals go to the side that has room, or are set apart if neither has.
     fn partition<T: Send + Sync>(&self, values: &mut [T], sample: &Sample) -> Range<usize>
     where
         C: Compare<T>,
     {
-        let (compare, grain) = (self.compare, self.cost.grain);
+        let (compare, grain, keep_order) = (self.compare, self.cost.grain, sample.is_ascending);
         values.swap(0, sample.median);
         let (pivot, rest) = values.split_first_mut().expect("it was sampled");
         let pivot = &*pivot;
-        let keep_order = sample.is_ascending;
-        let is_lesser = |value: &T| compare(value, pivot).is_lt();
-        let is_equal = |value: &T| !compare(pivot, value).is_lt();
-
-        let [lesser, equal] = if sample.median_repeats && self.cost.is_mostly_comparing() {
-            partition(rest, grain, |part| {
-                partition::in_three(part, |value| compare(value, pivot))
-            })
-        } else {
-            let [lesser] = partition(rest, grain, |part| {
-                [partition::in_two(part, keep_order, &is_lesser)]
-            });
-            let equals = |part: &mut [T]| [partition::in_two(part, keep_order, &is_equal)];
-            let [equal] = match sample.median_repeats {
-                true => partition(&mut rest[lesser..], grain, equals),
-                false => [0],
-            };
-            [lesser, equal]
+        let below = |part: &mut [T]| in_two(part, grain, keep_order, |v| compare(v, pivot).is_lt());
+        let up_to =
+            |part: &mut [T]| in_two(part, grain, keep_order, |v| !compare(pivot, v).is_lt());
+        let [left, equal] = match sample.repeats {
+            Repeats::Never => [below(rest), 0],
+            _ if self.cost.is_mostly_comparing() => in_three(rest, grain, |v| compare(v, pivot)),
+            Repeats::Some => [below(rest), 0],
+            Repeats::Downwards => [up_to(rest), 0],
+            Repeats::Throughout => {
+                let left = below(rest);
+                [left, up_to(&mut rest[left..])]
+            }
         };
-        values.swap(0, lesser);
-        lesser..lesser + equal + 1
+        values.swap(0, left);
+        left..left + equal + 1
+    }
+}
+
+fn sort_leaf<T>(values: &mut [T], compare: &impl Compare<T>) {
+    if indirect::is_wide::<T>() {
+        indirect::sort_with(values, |order| order.sort_unstable_by(|a, b| compare(a, b)));
+    } else {
+        values.sort_unstable_by(compare);
     }
 }

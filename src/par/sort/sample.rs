@@ -26,8 +26,19 @@ pub(super) fn has_long_runs<T>(values: &[T], compare: &impl Compare<T>) -> bool 
 pub(super) struct Sample {
     /// The index of their median.
     pub(super) median: usize,
-    pub(super) median_repeats: bool,
+    pub(super) repeats: Repeats,
     pub(super) is_ascending: bool,
+}
+
+/// How far the median's equals extend in a sorted sample.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeats {
+    Never,
+    /// Not to the low end.
+    Some,
+    /// To the low end, but not the high one.
+    Downwards,
+    Throughout,
 }
 
 impl Sample {
@@ -46,11 +57,20 @@ impl Sample {
         }
         let mid = count / 2;
         let is_median = |index: usize| compare(sample[index], sample[mid]).is_eq();
+        let repeats = if !is_median(mid - 1) && !is_median(mid + 1) {
+            Repeats::Never
+        } else if !is_median(count / 8) {
+            Repeats::Some
+        } else if !is_median(count - 1 - count / 8) {
+            Repeats::Downwards
+        } else {
+            Repeats::Throughout
+        };
         Self {
             median: values
                 .element_offset(sample[mid])
                 .expect("it is an element"),
-            median_repeats: is_median(mid - 1) || is_median(mid + 1),
+            repeats,
             is_ascending,
         }
     }
