@@ -6,6 +6,9 @@ use std::hint::black_box;
 use std::iter;
 use std::time::{Duration, Instant};
 
+use forkweave::par;
+use rayon::slice::ParallelSliceMut;
+
 const NUMBERS: usize = 10_000_000;
 const TREE_LEVELS: u32 = 22;
 const ROUNDS: usize = 5;
@@ -91,7 +94,7 @@ fn print_row<F: Copy>(label: &str, versions: [F; 3], measure: impl Fn(F) -> Dura
         rounds[ROUNDS / 2][version]
     });
     let ratio = rayon.div_duration_f64(forkweave);
-    println!("{label:<28}{sequential:>12.1?}{rayon:>12.1?}{forkweave:>12.1?}{ratio:>11.2}x");
+    println!("  {label:<26}{sequential:>12.1?}{rayon:>12.1?}{forkweave:>12.1?}{ratio:>11.2}x");
 }
 
 fn main() {
@@ -107,25 +110,42 @@ fn main() {
     let shuffled: Vec<u64> = iter::repeat_with(|| random.u64(..)).take(NUMBERS).collect();
     let mut sorted = shuffled.clone();
     sorted.sort_unstable();
+    let time_sort = |sort: fn(&mut [u64])| {
+        let mut numbers = shuffled.clone();
+        let elapsed = time(|| sort(&mut numbers));
+        assert!(numbers == sorted, "the sort is wrong");
+        elapsed
+    };
+    println!("{NUMBERS} random numbers");
     print_row(
-        &format!("quicksort {NUMBERS} numbers"),
+        "stable sort",
+        [<[_]>::sort, <[_]>::par_sort, par::sort],
+        time_sort,
+    );
+    print_row(
+        "unstable sort",
+        [
+            <[_]>::sort_unstable,
+            <[_]>::par_sort_unstable,
+            par::sort_unstable,
+        ],
+        time_sort,
+    );
+    print_row(
+        "quicksort on join",
         [
             sequential::quicksort,
             on_rayon::quicksort,
             on_forkweave::quicksort,
         ],
-        |sort| {
-            let mut numbers = shuffled.clone();
-            let elapsed = time(|| sort(&mut numbers));
-            assert!(numbers == sorted, "the sort is wrong");
-            elapsed
-        },
+        time_sort,
     );
 
     let tree = Node::tree(TREE_LEVELS);
     let nodes = (1 << TREE_LEVELS) - 1;
+    println!("a tree of {nodes} nodes");
     print_row(
-        &format!("sum {nodes} tree nodes"),
+        "sum on join",
         [sequential::sum, on_rayon::sum, on_forkweave::sum],
         |sum| time(|| assert_eq!(sum(black_box(&tree)), nodes)),
     );
