@@ -3,6 +3,7 @@
 use std::process::Command;
 use std::thread;
 
+use forkweave::executor::Executor;
 use forkweave::{ForkJoinPool, Pinning, blocking};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
@@ -108,7 +109,8 @@ fn a_callers_own_thread_is_never_pinned() {
 }
 
 #[test]
-fn a_pool_built_on_a_pinned_worker_has_the_whole_process_set() {
+#[cfg_attr(forkweave_portable, ignore = "needs Linux's affinity calls")]
+fn pools_built_on_a_pinned_worker_have_the_whole_process_set() {
     watchdog(|| {
         let (allowed, (outer, pinned)) = (own_cpus(), pinned_pool());
         let default_size = thread::available_parallelism().unwrap().get();
@@ -125,12 +127,15 @@ fn a_pool_built_on_a_pinned_worker_has_the_whole_process_set() {
                 worker_cpus(&pool(allowed.len())),
                 Vec::from_iter(allowed.chunks(1))
             );
+            let executor = Executor::single().unwrap();
+            assert_eq!(executor.submit(own_cpus).unwrap().wait().unwrap(), allowed);
             assert_eq!(own_cpus(), pinned);
         });
     });
 }
 
 #[test]
+#[cfg_attr(forkweave_portable, ignore = "needs Linux's affinity calls")]
 fn blocking_gives_threads_and_children_the_whole_set() {
     fn childs_cpus() -> Vec<u8> {
         let child = Command::new("grep")
@@ -155,6 +160,7 @@ fn blocking_gives_threads_and_children_the_whole_set() {
 }
 
 #[test]
+#[cfg_attr(forkweave_portable, ignore = "needs Linux's affinity calls")]
 fn a_pool_follows_the_mask_that_the_process_has_when_it_is_built() {
     in_own_process(|| {
         drop(ForkJoinPool::builder().build().unwrap());
