@@ -26,10 +26,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use crossbeam_utils::CachePadded;
 
 use super::items::Split;
+use crate::forkjoin::has_idle_worker;
 use crate::join;
 
 /// A short run has at least this many blocks, or one for each item.
 const MIN_BLOCKS: usize = 16;
+
+/// How much longer blocks are in a loop that starts while every worker is busy.
+const BUSY_FACTOR: usize = 4;
 
 /// The index from which a loop's items are no longer wanted.
 pub(super) struct Limit(AtomicUsize);
@@ -78,7 +82,20 @@ pub(super) fn divide<I: Split, R: Send>(
         block,
         combine,
     };
-    Run::start(&body, 0, items)
+    let grain = match grain(items.len()) {
+        // As in the inner loop of a nest, where most forks would be wasted.
+        grain @ 2.. if !has_idle_worker() => BUSY_FACTOR * grain,
+        grain => grain,
+    };
+    Run::start(&body, 0, items, grain)
+}
+
+/// The longest block in a run of `len` items. It is a power of two, so that full blocks leave a
+/// vectorised loop no remainder.
+#[inline]
+fn grain(len: usize) -> usize {
+    let root = 1 << len.ilog2().div_ceil(2);
+    1 << (len / MIN_BLOCKS).clamp(1, root).ilog2()
 }
 
 /// What all of a loop's runs share.
@@ -90,7 +107,6 @@ struct Body<'a, B, C> {
 
 struct Run<'a, B, C> {
     body: &'a Body<'a, B, C>,
-    /// A power of two, so that full blocks leave a vectorised loop no remainder.
     grain: usize,
     start: usize,
     /// The end of the last block that the run finished.
@@ -101,17 +117,21 @@ struct Run<'a, B, C> {
 
 impl<'a, B: Sync, C: Sync> Run<'a, B, C> {
     #[inline(never)]
-    fn start<I: Split, R: Send>(body: &'a Body<'a, B, C>, start: usize, items: I) -> Option<R>
+    fn start<I: Split, R: Send>(
+        body: &'a Body<'a, B, C>,
+        start: usize,
+        items: I,
+        grain: usize,
+    ) -> Option<R>
     where
         B: Fn(I) -> R,
         C: Fn(R, R) -> R,
     {
         let len = items.len();
-        let root = 1 << len.ilog2().div_ceil(2);
         // Padded, because other threads keep reading the frames above this one.
         let run = CachePadded::new(Self {
             body,
-            grain: 1 << (len / MIN_BLOCKS).clamp(1, root).ilog2(),
+            grain,
             start,
             reached: AtomicUsize::new(start),
             end: AtomicUsize::new(start + len),
@@ -161,7 +181,8 @@ impl<'a, B: Sync, C: Sync> Run<'a, B, C> {
                     self.advance(mid, right)
                 } else {
                     self.end.fetch_min(mid, Relaxed);
-                    Self::start(self.body, mid, right)
+                    let grain = grain(right.len());
+                    Self::start(self.body, mid, right, grain)
                 }
             },
         );
