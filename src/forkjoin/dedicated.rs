@@ -109,8 +109,8 @@ impl Runner<'_> {
             self.scheduler,
             self.worker.expect("only workers have a working parker"),
         );
-        self.expose_frames();
-        scheduler.places.release(index, Then::Search);
+        while !done() && let Some(own) = self.desk.entries.pop() { self.run_apart(own); }
+self.expose_frames(); scheduler.places.release(index, Then::Search);
         Runner::occupy(
             scheduler,
             scheduler.borrow_seat(index),
@@ -154,7 +154,7 @@ impl Runner<'_> {
             Hunt::new(self, None).steal_now().or_else(outside)
         };
         let loot = (self.desk.entries.pop().map(Loot::Entry))
-            .or_else(|| self.seat.steal(None))
+            .or_else(|| self.seat.steal(self, None))
             .or_else(|| (reach == Reach::Anywhere && !self.has_mail()).then(elsewhere)?);
         match loot {
             Some(Loot::Entry(entry)) => self.run_apart(entry),

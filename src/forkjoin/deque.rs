@@ -18,6 +18,15 @@ pub(super) fn insist<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
     }
 }
 
+/// Steals, as it is iterated, a share of a deque that is long: a loop's worth of small jobs would
+/// otherwise cost more to move one by one than to run. Recursion seldom makes one so long.
+pub(super) fn batch<T>(stealer: &Stealer<T>) -> impl Iterator<Item = T> {
+    const LONG: usize = 32;
+    const LARGEST_BATCH: usize = 256;
+    let share = (stealer.len().saturating_sub(LONG) / 2).min(LARGEST_BATCH);
+    (0..share).map_while(|_| insist(|| stealer.steal()))
+}
+
 /// The owner's end of a Chase-Lev deque whose entries may be claimed where they lie.
 pub(super) struct Deque<T> {
     worker: Worker<T>,

@@ -1,7 +1,8 @@
 //! The kinds of work that wait in queues, and what running each one means.
 #![expect(unsafe_code)]
 
-use super::injector::Queue;
+use std::time::Instant;
+
 use super::lineage::{Ancestry, Names, Tag};
 use super::runner::Runner;
 use super::scope::{self, Body, Credit};
@@ -56,19 +57,28 @@ impl Job {
 /// None of these unwinds.
 impl Runner<'_> {
     pub(super) fn run_stolen(&self, loot: Loot<'_>) {
-        self.count(|counters| &counters.steals);
+        self.count(|counters| &counters.steals, 1);
+        let started = Instant::now();
         match loot {
             Loot::Entry(entry) => self.run_entry(entry),
             Loot::Job(job, ancestry) => {
-                self.count(|counters| &counters.tasks);
+                self.count(|counters| &counters.tasks, 1);
                 self.run_job(job, ancestry);
+            }
+            Loot::Batch(jobs, ancestry) => {
+                self.count(|counters| &counters.tasks, jobs.len());
+                let credit = jobs[0]
+                    .credit()
+                    .expect("only a scope's jobs come in batches")
+                    .another();
+                scope::take_part(self, credit, ancestry, jobs);
             }
             Loot::Frame {
                 offer,
                 victim,
                 ancestry,
             } => {
-                self.count(|counters| &counters.tasks);
+                self.count(|counters| &counters.tasks, 1);
                 // SAFETY: the offer is ours and is run once, before `finish`. Its context is valid
                 // until then, because the frame's owner is waiting inside it.
                 unsafe {
@@ -79,14 +89,17 @@ impl Runner<'_> {
                 victim.parker.unpark();
             }
         }
+        self.desk.appetite.learn(started.elapsed());
     }
 
     pub(super) fn run_job(&self, job: Job, ancestry: Ancestry) {
-        let tag = Tag::new(job.names(), ancestry);
+        let names = job.names();
         match job {
-            Job::Spawned { credit, body } => scope::take_part(self, tag, credit, body),
+            Job::Spawned { ref credit, .. } => {
+                scope::take_part(self, credit.another(), ancestry, [job])
+            }
             Job::Forked { ticket, credit } => {
-                self.run_as(tag, || ticket.task().run_part());
+                self.run_as(Tag::new(names, ancestry), || ticket.task().run_part());
                 credit.into_iter().for_each(Credit::give_back);
             }
         }
@@ -97,7 +110,7 @@ impl Runner<'_> {
             Entry::Task(ticket) => self.run_task(ticket),
             Entry::Part(ticket) if ticket.task().is_claimed() => {}
             Entry::Part(ticket) => {
-                self.count(|counters| &counters.tasks);
+                self.count(|counters| &counters.tasks, 1);
                 let tag = Tag::new([ticket.task().id().address(), 0], Ancestry::unknown(1));
                 self.run_as(tag, || ticket.task().run_part());
             }
@@ -107,7 +120,7 @@ impl Runner<'_> {
     pub(super) fn run_task(&self, ticket: Ticket) {
         let stop = &self.scheduler.stop;
         if !ticket.task().is_claimed() && !stop.is_requested() {
-            self.count(|counters| &counters.tasks);
+            self.count(|counters| &counters.tasks, 1);
             ticket.run(stop);
         }
     }
@@ -124,7 +137,7 @@ impl Runner<'_> {
                 ticket,
                 credit: None,
             } => self.push_entry(Entry::Part(ticket)),
-            scoped => Credit::post(scoped, Queue::Normal),
+            scoped => Credit::repost(scoped),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `join`: the fast path, and the slow paths that its two tripwires lead to.
 #![expect(unsafe_code)]
 
-use std::mem::needs_drop;
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::panic::resume_unwind;
 use std::ptr::{self, NonNull};
 
@@ -80,10 +80,15 @@ where
     B: FnOnce() -> RB + Send,
     RB: Send,
 {
-    let first = match catch(a) {
-        Ok(first) => first,
-        // SAFETY: `a` has popped all that it pushed.
-        Err(payload) => unsafe { first_panicked(frame, payload) },
+    // Both pass by reference, or `catch` would copy a large closure or result several times.
+    let (mut a, mut first) = (ManuallyDrop::new(a), MaybeUninit::uninit());
+    // SAFETY: `a` is taken once, and unless it panics it sets `first`. Either way it has popped all
+    // that it pushed.
+    let first = unsafe {
+        if let Err(payload) = catch(|| _ = first.write(ManuallyDrop::take(&mut a)())) {
+            first_panicked(frame, payload)
+        }
+        first.assume_init()
     };
     // SAFETY: likewise, so the frame is the head. If the pop does not trip, the frame was never
     // published and the closure is ours.

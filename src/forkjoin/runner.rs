@@ -295,9 +295,9 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    pub(super) fn count(&self, counter: impl FnOnce(&Counters) -> &Counter) {
+    pub(super) fn count(&self, counter: impl FnOnce(&Counters) -> &Counter, events: usize) {
         if let Some(place) = self.place.get() {
-            counter(&self.scheduler.places.all()[place].counters).increment();
+            counter(&self.scheduler.places.all()[place].counters).add(events);
         }
     }
 }

@@ -11,9 +11,11 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::deque::{Deque, Stealer, insist};
+use super::deque::{Deque, Stealer, batch, insist};
+use super::hunt::Appetite;
 use super::job::{Entry, Job};
 use super::lineage::{Ancestry, Awaited, Tag};
+use super::runner::Runner;
 use crate::frames::{FrameStack, Offer};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
@@ -55,11 +57,31 @@ pub(super) struct Desk {
     pub(super) first_lane: Lane,
     /// With a reference count of its own, so that making a task writes no shared cache line.
     pub(super) panic_handler: PanicHandler,
+    pub(super) appetite: Appetite,
 }
 
 struct Level {
     tag: Tag,
     jobs: Stealer<Job>,
+}
+
+impl Level {
+    /// A steal cannot look before it takes, so a batch may end in a `stray` job of another kind.
+    fn steal_jobs(&mut self, stray: &mut Option<Job>) -> Option<Loot<'static>> {
+        let first = insist(|| self.jobs.steal())?;
+        let names = first.names();
+        let ancestry = self.tag.bequeath(names);
+        let mut more = batch(&self.jobs).peekable();
+        if !matches!(first, Job::Spawned { .. }) || more.peek().is_none() {
+            return Some(Loot::Job(first, ancestry));
+        }
+        let mut jobs = vec![first];
+        jobs.extend(std::iter::from_fn(|| {
+            more.next_if(|job| job.names() == names)
+        }));
+        *stray = more.next_if(|job| job.names() != names);
+        Some(Loot::Batch(jobs, ancestry))
+    }
 }
 
 /// What a thief got.
@@ -70,6 +92,8 @@ pub(super) enum Loot<'a> {
         ancestry: Ancestry,
     },
     Job(Job, Ancestry),
+    /// Jobs spawned in one scope.
+    Batch(Vec<Job>, Ancestry),
     Entry(Entry),
 }
 
@@ -103,6 +127,7 @@ impl Seat {
             entries: Deque::new(),
             first_lane: Lane::new(),
             panic_handler: panic_handler.relay(),
+            appetite: Appetite::default(),
         };
         let first_level = Level {
             tag: Tag::default(),
@@ -200,7 +225,8 @@ impl Seat {
     }
 
     /// Takes the oldest work that an idle thread may run, or with `awaited`, a waiter.
-    pub(super) fn steal(&self, awaited: Option<Awaited>) -> Option<Loot<'_>> {
+    pub(super) fn steal(&self, thief: &Runner<'_>, awaited: Option<Awaited>) -> Option<Loot<'_>> {
+        let mut stray = None;
         let forked = self
             .levels
             .lock()
@@ -218,15 +244,24 @@ impl Seat {
                         ancestry,
                     });
                 }
-                let job = insist(|| level.jobs.steal())?;
-                let ancestry = level.tag.bequeath(job.names());
-                Some(Loot::Job(job, ancestry))
+                level.steal_jobs(&mut stray)
             });
+        stray.into_iter().for_each(|job| thief.set_aside(job));
         forked.or_else(|| {
             awaited
                 .is_none()
-                .then(|| self.steal_entry().map(Loot::Entry))?
+                .then(|| self.steal_entries(thief).map(Loot::Entry))?
         })
+    }
+
+    /// Takes one entry, and if many wait, moves some more to the thief's own deque.
+    fn steal_entries(&self, thief: &Runner<'_>) -> Option<Entry> {
+        let first = self.steal_entry()?;
+        let more: Vec<_> = batch(&self.entries).collect();
+        more.into_iter()
+            .rev()
+            .for_each(|entry| thief.push_entry(entry));
+        Some(first)
     }
 
     pub(super) fn steal_entry(&self) -> Option<Entry> {

@@ -41,8 +41,8 @@ pub(super) struct Counter(AtomicU64);
 
 impl Counter {
     #[inline]
-    pub(super) fn increment(&self) {
-        self.0.fetch_add(1, Ordering::Relaxed);
+    pub(super) fn add(&self, events: usize) {
+        self.0.fetch_add(events as u64, Ordering::Relaxed);
     }
 
     fn get(&self) -> u64 {

@@ -94,7 +94,7 @@ impl Runner<'_> {
                 Quarry::Interrupted if done() => break,
                 Quarry::Interrupted => _ = self.run_mail(),
                 Quarry::Victim(seat) => {
-                    if let Some(loot) = seat.steal(Some(awaited)) {
+                    if let Some(loot) = seat.steal(self, Some(awaited)) {
                         waiters.idle.fetch_sub(1, Ordering::Relaxed);
                         self.run_stolen(loot);
                         waiters.idle.fetch_add(1, Ordering::Relaxed);

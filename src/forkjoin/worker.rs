@@ -84,7 +84,7 @@ impl Runner<'_> {
                 self.serve(index, if eager { LONG_SEARCH } else { SHORT_SEARCH }, done);
                 idle_since = Some(Instant::now());
             } else {
-                places.all()[index].counters.parks.increment();
+                places.all()[index].counters.parks.add(1);
                 self.scheduler.worker_seat(index).parker.park();
             }
         }
@@ -157,7 +157,7 @@ impl Runner<'_> {
         let entry = self.next_entry(0);
         let loot = victim
             .filter(|_| entry.is_none())
-            .and_then(|seat| seat.steal(None));
+            .and_then(|seat| seat.steal(self, None));
         if entry.is_none() && loot.is_none() {
             return;
         }

@@ -1,8 +1,8 @@
 //! Scopes: any number of jobs that borrow, all of which end before the scope does.
 //!
 //! A job goes in the lane of the activation that its [`Scope`] handle was made for. From anywhere
-//! else it is *posted*: wrapped in a task that is in both the scope's inbox, where the owner finds
-//! it, and the injector, where idle workers do.
+//! else it is *posted* to the scope's inbox, and a task that empties the inbox is offered to both
+//! the owner and the pool's idle workers.
 #![expect(unsafe_code)]
 
 mod shared;
@@ -17,15 +17,14 @@ use shared::BLOCK;
 pub(super) use shared::{Credit, Shared};
 use smallbox::{SmallBox, smallbox, space::S4};
 
-use super::injector::Queue;
 use super::job::Job;
 use super::join::discard_and_resume;
-use super::lineage::Tag;
+use super::lineage::{Ancestry, Tag};
 use super::runner::Runner;
 use super::scheduler::Scheduler;
-use super::{entry, global};
+use super::{depth, entry, global};
 use crate::erased::Erased;
-use crate::panic::catch;
+use crate::frames::Context; use crate::panic::{Payload, catch};
 use crate::sync::Parker;
 use crate::task::{Ambient, Inherited};
 
@@ -105,13 +104,13 @@ fn run_scope<'scope, R>(
     // SAFETY: the references outlive this call, and nothing unwinds before the end of the wait. For
     // the same reason no job outlives what it borrows.
     let shared = unsafe { Shared::new(scheduler, parker, depth) };
-    let scope = Scope::new(NonNull::from(&shared), activation, BLOCK);
-    let result = catch(|| f(&scope)).map_err(|payload| shared.record_panic(payload));
+    let scope = Scope::new(&shared, activation, BLOCK);
+    let result = catch(|| f(&scope)).map_err(|payload| scope.record_panic(payload));
     if let Some(runner) = runner {
         scope.run_own_jobs(runner);
     }
     if !shared.is_done(scope.credits.get()) {
-        shared.wait(runner, scope.credits.get());
+        shared.wait(runner, scope.credits.get(), !scope.ran_away.get());
     }
     match shared.take_panic() {
         None => result.expect("a panic is recorded"),
@@ -119,14 +118,26 @@ fn run_scope<'scope, R>(
     }
 }
 
-/// Runs a job that was taken from elsewhere, and all that it spawns here and nobody steals.
-pub(super) fn take_part(runner: &Runner<'_>, tag: Tag, credit: Credit, body: Body) {
-    let held = runner.run_as(tag, || {
-        let scope = Scope::new(credit.0, runner.activation().id, 0);
+/// Runs jobs that were taken from elsewhere, first to last, and all that they spawn here, except for
+/// what is stolen in turn. `credit` is a spare one, which keeps the scope open until we have left.
+pub(super) fn take_part(
+    runner: &Runner<'_>,
+    credit: Credit,
+    ancestry: Ancestry,
+    jobs: impl IntoIterator<Item = Job, IntoIter: DoubleEndedIterator>,
+) {
+    let held = runner.run_as(Tag::new([0, credit.scope_address()], ancestry), || {
+        let scope = Scope::new(credit.shared(), runner.activation().id, 0);
+        let mut jobs = jobs.into_iter();
+        let first = jobs.next();
+        for later in jobs.rev() {
+            scope.queued.set(scope.queued.get() + 1);
+            runner.push_job(later);
+        }
         // SAFETY: the owner is inside the context for as long as our credit is out.
         unsafe {
-            Ambient::enter_context(credit.shared().context, || {
-                scope.run_body(body);
+            Ambient::enter_context(scope.context, || {
+                first.into_iter().for_each(|job| scope.run(job));
                 scope.run_own_jobs(runner);
             });
         }
@@ -141,7 +152,11 @@ pub struct Scope<'scope> {
     /// The activation that this handle was made for, or zero. Only code running in it, and the
     /// handle's maker, touch the cells.
     activation: usize,
-    credits: Cell<usize>,
+/// A copy of the shared one, whose cache line the owner keeps writing beside.
+context: Context,
+credits: Cell<usize>,
+/// A job met the recursion limit, so the others would too.
+ran_away: Cell<bool>,
     /// At least as many as the jobs that this handle has in the activation's lane.
     queued: Cell<usize>,
     /// Invariant, or a job could borrow something that dies before the scope ends.
@@ -154,9 +169,7 @@ unsafe impl Sync for Scope<'_> {}
 
 impl<'scope> Scope<'scope> {
     #[inline]
-    fn new(shared: NonNull<Shared>, activation: usize, credits: usize) -> Self {
-        Self {
-            shared,
+    fn new(shared: &Shared, activation: usize, credits: usize) -> Self { Self { shared: shared.into(), context: shared.context, ran_away: Cell::new(false),
             activation,
             credits: Cell::new(credits),
             queued: Cell::new(0),
@@ -185,7 +198,7 @@ impl<'scope> Scope<'scope> {
         let body = erase_once(f);
         Runner::with_current(|runner| {
             let plain = runner.is_some_and(|runner| !runner.carries() && self.is_home(runner))
-                && Ambient::current_context() == self.shared().context;
+                && Ambient::current_context() == self.context;
             let body = if plain {
                 body
             } else {
@@ -198,7 +211,8 @@ impl<'scope> Scope<'scope> {
     pub(super) fn spawn_on(&self, index: usize, f: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
         let queue = self.shared().scheduler().queue_of(index);
         let body = self.with_spawners_context(erase_once(f));
-        self.post(queue, |credit| Self::job(credit, body));
+        self.shared()
+            .send(Self::job(self.new_credit(), body), queue);
     }
 
     #[inline]
@@ -208,17 +222,16 @@ impl<'scope> Scope<'scope> {
         Job::Spawned { credit, body }
     }
 
-    #[cold]
-    fn post(&self, queue: Queue, make: impl FnOnce(Credit) -> Job) {
+    fn new_credit(&self) -> Credit {
         self.shared().take_credits(1);
-        Credit::post(make(Credit(self.shared)), queue);
+        Credit(self.shared)
     }
 
     /// Adds the spawner's cancellation and context, where they are not the scope's own.
     #[cold]
     fn with_spawners_context(&self, mut body: Borrowing<'scope>) -> Borrowing<'scope> {
         let carried = self.shared().scheduler().capture();
-        let differs = Ambient::current_context() != self.shared().context;
+        let differs = Ambient::current_context() != self.context;
         let inherited = if differs {
             Inherited::capture()
         } else {
@@ -245,7 +258,7 @@ impl<'scope> Scope<'scope> {
     #[inline]
     pub(super) fn submit(&self, runner: Option<&Runner<'_>>, make: impl FnOnce(Credit) -> Job) {
         let Some(runner) = runner.filter(|runner| self.is_home(runner)) else {
-            return self.post(Queue::Normal, make);
+            return self.shared().post(make(self.new_credit()));
         };
         if self.credits.get() == 0 {
             self.shared().take_credits(BLOCK);
@@ -280,13 +293,19 @@ impl<'scope> Scope<'scope> {
                 runner.set_aside(job);
                 continue;
             }
-            self.credits.set(self.credits.get() + 1);
             self.queued.set(self.queued.get() - 1);
-            match job {
-                Job::Spawned { body, .. } => self.run_body(body),
-                Job::Forked { ticket, .. } => _ = ticket.task().run_part(),
-            }
+            self.run(job);
         }
+    }
+
+    /// Runs one of the scope's jobs, and keeps its credit.
+    #[inline]
+    fn run(&self, job: Job) {
+        match job {
+            Job::Spawned { body, .. } => self.run_body(body),
+            Job::Forked { ticket, .. } => _ = ticket.task().run_part(),
+        }
+        self.credits.set(self.credits.get() + 1);
     }
 
     #[inline]
@@ -295,12 +314,13 @@ impl<'scope> Scope<'scope> {
         // else never reach user code under any other.
         let mut body = unsafe { mem::transmute::<Body, Borrowing<'scope>>(body) };
         catch(move || {
-            if !self.shared().ran_away() {
+            if !self.ran_away.get() {
                 body(self)
             }
         })
-        .unwrap_or_else(|payload| self.shared().record_panic(payload));
-    }
+        .unwrap_or_else(|payload| self.record_panic(payload)); }
+
+#[cold] fn record_panic(&self, payload: Payload) { self.ran_away.set(self.ran_away.get() || depth::is_exhaustion(&payload)); self.shared().record_panic(payload); }
 }
 
 #[inline]

@@ -9,6 +9,7 @@
 //! job has ended, and the owner reads it with acquire.
 #![expect(unsafe_code)]
 
+use std::mem;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
@@ -37,18 +38,27 @@ pub(in crate::forkjoin) struct Shared {
     pub(super) context: Context,
     /// As in [`Ancestry`].
     depth: usize,
-    /// Whether the inbox is not empty. Written under the lock.
+    /// Whether there is a courier. Written under the lock.
     has_mail: AtomicBool,
     panicked: AtomicBool,
-    /// A job met the recursion limit, so the others would too.
-    ran_away: AtomicBool,
+    
     rare: Mutex<Rare>,
 }
 
 #[derive(Default)]
 struct Rare {
-    inbox: Vec<Ticket>,
+    /// Posted jobs, oldest first.
+    inbox: Vec<Job>,
+    /// The task that will empty the inbox. The injector has a second ticket for it.
+    courier: Option<Ticket>,
     panic: Option<Payload>,
+}
+
+impl Rare {
+    fn take_courier(&mut self, has_mail: &AtomicBool) -> Option<Ticket> {
+        has_mail.store(false, Ordering::Relaxed);
+        self.courier.take()
+    }
 }
 
 impl Shared {
@@ -67,7 +77,7 @@ impl Shared {
             depth,
             has_mail: AtomicBool::new(false),
             panicked: AtomicBool::new(false),
-            ran_away: AtomicBool::new(false),
+            
             rare: Mutex::default(),
         }
     }
@@ -94,52 +104,80 @@ impl Shared {
         self.credits.load(Ordering::Acquire) == held
     }
 
-    /// Gives back the owner's credits and waits for the others, helping if `runner` is in the pool.
+    /// Gives back the owner's credits and waits for the others, through `runner` if it is in the pool.
     #[cold]
-    pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize) {
-        self.credits.fetch_sub(held, Ordering::Release);
+    pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize, help: bool) { self.credits.fetch_sub(held, Ordering::Release);
         let Some(runner) = runner else {
             return entry::wait_elsewhere(self.owner(), &|| self.is_done(0));
         };
         let interrupted = || self.is_done(0) || self.has_mail.load(Ordering::Relaxed);
         while !self.is_done(0) {
-            let address = (!self.ran_away()).then_some(ptr::from_ref(self).addr());
+            let address = help.then_some(ptr::from_ref(self).addr());
             runner.wait_for(address, &interrupted, &|parker| parker.park());
-            while let Some(ticket) = self.take_mail() {
-                ticket.task().run_part();
+            if self.has_mail.load(Ordering::Relaxed) {
+                let courier = self.rare.lock().take_courier(&self.has_mail);
+                courier.inspect(|courier| _ = courier.task().run_part());
             }
         }
     }
 
-    fn take_mail(&self) -> Option<Ticket> {
-        let mut rare = self
-            .has_mail
-            .load(Ordering::Relaxed)
-            .then(|| self.rare.lock())?;
-        let ticket = rare.inbox.pop();
-        self.has_mail
-            .store(!rare.inbox.is_empty(), Ordering::Relaxed);
-        ticket
-    }
-
-    fn deliver(&self, ticket: Ticket) {
+    /// Puts one of this scope's jobs where both the owner and idle workers will find it. Jobs that
+    /// arrive before the courier starts travel with it, so a burst costs little more than the lock.
+    pub(super) fn post(&self, job: Job) {
         let mut rare = self.rare.lock();
-        // A scope that stays open keeps no record of the jobs that workers have run.
-        if rare.inbox.len() == rare.inbox.capacity() {
-            rare.inbox.retain(|ticket| !ticket.task().is_claimed());
-            let live = rare.inbox.len();
-            rare.inbox.reserve(live);
+        rare.inbox.push(job);
+        if rare.inbox.len() > 1 {
+            return;
         }
-        rare.inbox.push(ticket);
+        self.take_credits(1);
+        let credit = Credit(self.into());
+        let courier = self.errand(move |runner, ancestry| {
+            let shared = credit.shared();
+            let mut rare = shared.rare.lock();
+            let (jobs, _own_ticket) = (
+                mem::take(&mut rare.inbox),
+                rare.take_courier(&shared.has_mail),
+            );
+            drop(rare);
+            super::take_part(runner, credit, ancestry, jobs);
+        });
+        let task = courier.task().clone();
+        rare.courier = Some(courier);
         self.has_mail.store(true, Ordering::Relaxed);
         drop(rare);
         self.owner().unpark();
+        if let Some(slot) = self.scheduler().injector.admit_continuation() {
+            self.scheduler()
+                .inject(slot, Entry::Part(task.ticket()), Queue::Normal);
+        }
+    }
+
+    /// Sends one of this scope's jobs to a worker of a dedicated pool, which the scope keeps running.
+    pub(super) fn send(&self, job: Job, queue: Queue) {
+        let scheduler = self.scheduler();
+        match (queue != Queue::Normal)
+            .then(|| scheduler.injector.admit_continuation())
+            .flatten()
+        {
+            Some(slot) => {
+                let errand = self.errand(|runner, ancestry| runner.run_job(job, ancestry));
+                scheduler.inject(slot, Entry::Part(errand), queue);
+            }
+            None => self.post(job),
+        }
+    }
+
+    /// A task that does some of the scope's work on whichever thread claims it.
+    fn errand(&self, run: impl FnOnce(&Runner<'_>, Ancestry) + Send + 'static) -> Ticket {
+        let ancestry = Ancestry::unknown(self.depth + 1);
+        let run = move || entry::with_runner(|runner| run(runner, ancestry));
+        depth::note_new_task();
+        task::new(run, TaskOwner::new(self.scheduler()), Inherited::default()).0
     }
 
     #[cold]
     pub(in crate::forkjoin) fn record_panic(&self, payload: Payload) {
-        self.ran_away
-            .fetch_or(depth::is_exhaustion(&payload), Ordering::Relaxed);
+        
         if self.panicked.swap(true, Ordering::Relaxed) {
             self.scheduler().config.thread.panic_handler.report(payload);
         } else {
@@ -147,10 +185,7 @@ impl Shared {
         }
     }
 
-    #[inline]
-    pub(super) fn ran_away(&self) -> bool {
-        self.ran_away.load(Ordering::Relaxed)
-    }
+    
 
     /// The first panic, once the scope is done.
     #[inline]
@@ -173,6 +208,11 @@ impl Credit {
         unsafe { self.0.as_ref() }
     }
 
+    pub(in crate::forkjoin) fn another(&self) -> Self {
+        self.shared().take_credits(1);
+        Self(self.0)
+    }
+
     pub(in crate::forkjoin) fn scope_address(&self) -> usize {
         self.0.addr().get()
     }
@@ -191,26 +231,12 @@ impl Credit {
         }
     }
 
-    /// Puts a scope's job in one of the injector's queues, where idle workers find it, and in the
-    /// inbox, where the owner does, unless it is for one worker only.
-    pub(in crate::forkjoin) fn post(job: Job, queue: Queue) {
+    /// Posts a scope's job from a thread that may have no other part in the scope.
+    pub(in crate::forkjoin) fn repost(job: Job) {
         let credit = job.credit().expect("only a scope's jobs are posted");
         // The job may end at once, before we have finished with the scope.
-        credit.shared().take_credits(1);
-        let credit = Self(credit.0);
-        let shared = credit.shared();
-        let (scheduler, ancestry) = (shared.scheduler(), Ancestry::unknown(shared.depth + 1));
-        let run = move || entry::with_runner(|runner| runner.run_job(job, ancestry));
-        depth::note_new_task();
-        let (ticket, _) = task::new(run, TaskOwner::new(scheduler), Inherited::default());
-        match (scheduler.injector.admit_continuation(), queue) {
-            (Some(slot), Queue::Worker(_)) => scheduler.inject(slot, Entry::Part(ticket), queue),
-            (Some(slot), _) => {
-                scheduler.inject(slot, Entry::Part(ticket.task().ticket()), queue);
-                shared.deliver(ticket);
-            }
-            (None, _) => shared.deliver(ticket),
-        }
+        let credit = credit.another();
+        credit.shared().post(job);
         credit.give_back();
     }
 }
