@@ -46,6 +46,14 @@ pub(super) struct Config {
     pub(super) dedicated: bool,
 }
 
+impl Config {
+    /// Whether a worker may be slow to start, and so holds its place until it has. A wake-up that
+    /// was spent on it would otherwise stall the pool.
+    pub(super) fn workers_start_holding(&self) -> bool {
+        self.dedicated || self.thread.on_start.is_some()
+    }
+}
+
 /// Configures a [`ForkJoinPool`].
 ///
 /// ```

@@ -1,6 +1,6 @@
 //! A pool's threads: starting them, keeping spare ones on call, and seeing them out.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use super::injector::Queue;
@@ -28,7 +28,7 @@ pub(super) struct Crew {
 #[derive(Default)]
 struct Roster {
     /// By index. Workers come first, and spares take the lowest that is free.
-    threads: HashMap<usize, JoinHandle<()>>,
+    threads: BTreeMap<usize, JoinHandle<()>>,
     /// The last spare to retire early. The next one to do so joins it.
     retired: Option<JoinHandle<()>>,
     /// The threads that have not finished their exit hook.

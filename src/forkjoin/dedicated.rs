@@ -2,6 +2,7 @@
 //! wait for something that another pool, or every worker, has to do.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::builder::Config;
 use super::hunt::Hunt;
@@ -14,7 +15,6 @@ use super::scheduler::Scheduler;
 use super::seat::Loot;
 use super::worker;
 use crate::sync::Parker;
-use crate::sync::atomic::Ordering;
 
 /// One worker of a [dedicated](crate::embed::dedicated) pool, which has yet to be given a thread.
 ///
@@ -28,15 +28,12 @@ impl Worker {
     pub(super) fn hire(scheduler: &Arc<Scheduler>) -> Vec<Self> {
         let Config { threads, .. } = scheduler.config;
         scheduler.crew.expect_arrivals(threads);
-        let hire = |index| {
-            // The place is held until the worker has a thread, so that no wake-up is spent on it.
-            scheduler.places.resume(index);
-            Self {
+        (0..threads)
+            .map(|index| Self {
                 scheduler: Arc::clone(scheduler),
                 index,
-            }
-        };
-        (0..threads).map(hire).collect()
+            })
+            .collect()
     }
 
     /// The worker's index for life.
@@ -46,7 +43,6 @@ impl Worker {
 
     /// Works on the calling thread until the pool has been shut down and has drained.
     pub fn run(self) {
-        self.scheduler.places.release(self.index, Then::Search);
         worker::run_worker(&self.scheduler, self.index);
     }
 
@@ -61,8 +57,12 @@ impl Worker {
         let scheduler: &'static Scheduler = Box::leak(Box::new(Arc::clone(&self.scheduler)));
         let runner = Runner::occupy_for_good(scheduler, self.index);
         scheduler.injector.start_running();
-        scheduler.adopted.fetch_add(1, Ordering::AcqRel);
+        runner.adopted.set(true);
         runner.begin_shift(Some((self.index, Tenure::Sole)));
+        scheduler.adopted.lock().push(self.index);
+        if scheduler.injector.is_closed() {
+            scheduler.shutdown();
+        }
     }
 }
 
@@ -109,8 +109,13 @@ impl Runner<'_> {
             self.scheduler,
             self.worker.expect("only workers have a working parker"),
         );
-        while !done() && let Some(own) = self.desk.entries.pop() { self.run_apart(own); }
-self.expose_frames(); scheduler.places.release(index, Then::Search);
+        while !done()
+            && let Some(own) = self.desk.entries.pop()
+        {
+            self.run_apart(own);
+        }
+        self.expose_frames();
+        scheduler.places.release(index, Then::Search);
         Runner::occupy(
             scheduler,
             scheduler.borrow_seat(index),
@@ -158,7 +163,7 @@ self.expose_frames(); scheduler.places.release(index, Then::Search);
             .or_else(|| (reach == Reach::Anywhere && !self.has_mail()).then(elsewhere)?);
         match loot {
             Some(Loot::Entry(entry)) => self.run_apart(entry),
-            Some(stolen) => self.run_stolen(stolen),
+            Some(stolen) => self.run_stolen(stolen, Instant::now()),
             None => return self.run_mail(),
         }
         true

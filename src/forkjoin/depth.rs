@@ -7,7 +7,6 @@ use super::runner::Runner;
 use crate::erased::Erased;
 use crate::panic::{Payload, message_of};
 use crate::sync::const_thread_local;
-use crate::task::TaskRef;
 
 /// The size of each added piece of stack. Only the pages that are used take memory.
 const SEGMENT: usize = 32 << 20;
@@ -30,6 +29,11 @@ fn stack_address() -> usize {
     ptr::from_ref(&local).addr()
 }
 
+/// loom's threads are coroutines, whose stacks stacker knows nothing of.
+fn remaining_stack() -> Option<usize> {
+    stacker::remaining_stack().filter(|_| !cfg!(forkweave_loom))
+}
+
 /// Where the current piece of stack runs low.
 pub(super) struct Headroom {
     floor: Cell<usize>,
@@ -38,7 +42,7 @@ pub(super) struct Headroom {
 
 impl Headroom {
     pub(super) fn measure() -> Self {
-        let quarter = stacker::remaining_stack().unwrap_or(0) / 4;
+        let quarter = remaining_stack().unwrap_or(0) / 4;
         let headroom = Self {
             floor: Cell::new(0),
             red_zone: quarter.clamp(SMALLEST_RED_ZONE, RED_ZONE),
@@ -49,7 +53,7 @@ impl Headroom {
 
     /// Returns true if the stack is low. The user's code may have switched stacks too.
     fn remeasure(&self) -> bool {
-        let Some(remaining) = stacker::remaining_stack() else {
+        let Some(remaining) = remaining_stack() else {
             return false;
         };
         self.floor
@@ -79,12 +83,10 @@ pub(super) fn note_new_task() {
     RAN_AWAY.with(|flag| flag.set(false));
 }
 
-/// A task whose handle is dropped by the limit's panic is part of the runaway recursion. Left to
-/// run detached, it would start that recursion all over again.
-pub(super) fn stop_if_runaway(task: &TaskRef) {
-    if RAN_AWAY.with(Cell::get) && std::thread::panicking() {
-        task.cancel_and_wait();
-    }
+/// Whether the limit's panic is unwinding this thread. A task whose handle it drops is part of the
+/// runaway recursion, and if left to run detached would start that all over again.
+pub(super) fn is_running_away() -> bool {
+    RAN_AWAY.with(Cell::get) && std::thread::panicking()
 }
 
 impl Runner<'_> {

@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::ptr;
 use std::sync::Arc;
 
-use super::injector::Queue;
+use super::injector::{Life, Queue};
 use super::job::Entry;
 use super::places::{Tenure, Then};
 use super::runner::Runner;
@@ -117,12 +117,22 @@ enum Crowded {
 }
 
 fn visit_or_queue(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Send)) {
-    let inside = Runner::with_current(|runner| {
-        runner
-            .filter(|runner| ptr::eq(runner.scheduler, scheduler))
-            .map(&mut *body)
+    let done = Runner::with_current(|runner| match runner {
+        Some(runner) if ptr::eq(runner.scheduler, scheduler) => {
+            runner.with_headroom(|| body(runner));
+            true
+        }
+        // A dedicated worker cannot lend its place, so it must stay in its pool and keep working.
+        Some(runner)
+            if runner.working_parker().is_some()
+                && scheduler.process.is_current()
+                && Runner::find(scheduler, |_| ()).is_none() =>
+        {
+            false
+        }
+        _ => visit(scheduler, Crowded::GiveUp, body),
     });
-    if inside.is_none() && !visit(scheduler, Crowded::GiveUp, body) {
+    if !done {
         queue_and_wait(scheduler, body);
     }
 }
@@ -134,7 +144,7 @@ fn visit(scheduler: &Scheduler, crowded: Crowded, body: &mut dyn FnMut(&Runner<'
         if !scheduler.process.is_current() {
             return visit_stopped(scheduler, body);
         }
-        let open = scheduler.injector.start_running();
+        let open = scheduler.injector.start_running() == Life::Open;
         let outer = Runner::find(scheduler, |outer| (outer.place.get(), outer.worker));
         let place = match outer {
             Some((lent, _)) => lent.map(|place| (place, scheduler.places.resume(place))),
@@ -180,11 +190,12 @@ fn work_shift(
         runner.begin_shift(place);
         // We may have taken the last searcher's place.
         scheduler.keep_watch(Some(runner.seat));
+        let mut run = || runner.with_headroom(|| body(runner));
         // The new frame stack has yet to hear of the caller's cancellation.
         let result = catch(|| {
             Ambient::with_current(|chain| match chain {
-                None => body(runner),
-                chain => Ambient::enter(chain, || body(runner)),
+                None => run(),
+                chain => Ambient::enter(chain, run),
             });
         });
         runner.end_shift(Then::Sleep);

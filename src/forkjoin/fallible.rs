@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::join::join;
+use super::join::{discard_and_resume, join};
 use super::scope::{Scope, scope};
+use crate::panic::catch;
 use crate::sync::Mutex;
 use crate::task::Sibling;
 
@@ -28,9 +29,7 @@ where
     E: Send,
 {
     let first = FirstError::new();
-    let (a, b) = first
-        .siblings
-        .run(|| join(|| first.attempt(a), || first.attempt(b)));
+    let (a, b) = first.supervise(|| join(|| first.attempt(a), || first.attempt(b)));
     first.or(a.zip(b))
 }
 
@@ -56,7 +55,7 @@ where
     E: Send + 'scope,
 {
     let first = Arc::new(FirstError::new());
-    let value = first.siblings.run(|| {
+    let value = first.supervise(|| {
         scope(|scope| {
             first.attempt(|| {
                 f(&TryScope {
@@ -110,6 +109,15 @@ impl<E> FirstError<E> {
             error: Mutex::new(None),
             siblings: Sibling::default(),
         }
+    }
+
+    /// Runs the forks. If one panics, an error from another is dropped before the unwinding goes on.
+    #[inline]
+    fn supervise<R>(&self, forks: impl FnOnce() -> R) -> R {
+        catch(|| self.siblings.run(forks)).unwrap_or_else(|payload| {
+            let unread = self.error.lock().take();
+            discard_and_resume(unread, payload)
+        })
     }
 
     /// Gives `None` if `f` fails, or is skipped because something else has.

@@ -1,8 +1,7 @@
 //! Looking for work to steal, for a bounded time, without slowing its owners down.
 
-use std::cell::Cell;
 use std::ptr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::lineage::Awaited;
 use super::runner::Runner;
@@ -10,47 +9,16 @@ use super::seat::{Loot, Prospect, Seat};
 use crate::frames;
 use crate::sync::Spinner;
 
-/// How long work must stay on offer to be taken. Moving a piece that its owner would have reached
-/// sooner costs more than it saves.
-const DWELL: Duration = Duration::from_nanos(200);
-/// About what a theft costs both sides together, in cache misses.
-const THEFT: Duration = Duration::from_nanos(1500);
 /// Each look may cost a victim some cache misses, so looks grow rarer, down to this.
 const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 /// How long a request goes unanswered before the first rescue: about what one costs the owner,
 /// whose core is interrupted.
 const FIRST_RESCUE: Duration = Duration::from_micros(8);
 
-/// Whether a thread's recent thefts were worth their cost.
-#[derive(Default)]
-pub(super) struct Appetite {
-    /// Rises with each piece that was too small, and falls with each offer that is passed over.
-    doubt: Cell<u8>,
-}
-
-impl Appetite {
-    /// How many offers a wary thief passes over before it tries one again.
-    const CRUMB: u8 = 16;
-
-    pub(super) fn learn(&self, work: Duration) {
-        let is_crumb = work < THEFT && !cfg!(forkweave_loom);
-        self.doubt.set(if is_crumb { (self.doubt.get() + Self::CRUMB).min(4 * Self::CRUMB) } else { 0 });
-    }
-
-    fn pass_over(&self) {
-        self.doubt.set(self.doubt.get().saturating_sub(1));
-    }
-
-    /// A thief that keeps getting crumbs waits for work to prove larger, or to pile up.
-    fn is_wary(&self) -> bool {
-        self.doubt.get() > 2 * Self::CRUMB
-    }
-}
-
 /// How a hunt ended.
 pub(super) enum Quarry<'a> {
-    /// This seat had work a moment ago.
-    Victim(&'a Seat),
+    /// This seat had work at this moment.
+    Victim(&'a Seat, Instant),
     Interrupted,
     TimedOut,
 }
@@ -105,9 +73,11 @@ impl<'r, 'a> Hunt<'r, 'a> {
                     next_rescue = now * 4;
                 }
                 if let Some(victim) = self.look(&mut spinner) {
-                    return Quarry::Victim(victim);
+                    return Quarry::Victim(victim, Instant::now());
                 }
-                next_look = now + (now / 4).min(LONGEST_PAUSE);
+                next_look = spinner.elapsed()
+                    + (now / 4).min(LONGEST_PAUSE)
+                    + self.runner.desk.appetite.reluctance();
             }
             spinner.pause();
         }
@@ -116,17 +86,20 @@ impl<'r, 'a> Hunt<'r, 'a> {
     /// Tours the busy seats from a random one, and asks those with nothing to take for work.
     fn look(&mut self, spinner: &mut Spinner) -> Option<&'a Seat> {
         let start = self.random.u32(..) as usize;
-        let appetite = &self.runner.desk.appetite; let wary = appetite.is_wary();
+        let appetite = &self.runner.desk.appetite;
         self.others(start)
             .find(|seat| match seat.prospect(self.awaited) {
-                Some(Prospect::Queued) if wary => {
-                    spinner.pause_for(THEFT);
+                Some(Prospect::Queued) => {
+                    spinner.pause_for(appetite.reluctance());
                     true
                 }
-                Some(Prospect::Queued) => true,
                 Some(Prospect::Offer(serial)) => {
-                    spinner.pause_for(if wary { THEFT } else { DWELL });
-                    let stayed = seat.frames.oldest_offer() == Some(serial); if wary && !stayed { appetite.pass_over(); } stayed
+                    spinner.pause_for(appetite.dwell());
+                    let stayed = seat.frames.oldest_offer() == Some(serial);
+                    if !stayed {
+                        appetite.note_withdrawal();
+                    }
+                    stayed
                 }
                 None => {
                     if !seat.frames.is_wanted() && self.may_hide_work(seat) {

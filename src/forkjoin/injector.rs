@@ -10,7 +10,7 @@ use crossbeam_utils::CachePadded;
 
 use super::deque::{self, insist};
 use super::job::Entry;
-use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::task::RejectReason;
 
@@ -28,6 +28,14 @@ pub(super) enum Queue {
     Worker(usize),
 }
 
+/// How far a pool has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    Open,
+    Draining,
+    Terminated,
+}
+
 /// The right to push one entry.
 #[must_use]
 pub(super) struct Slot(());
@@ -37,6 +45,8 @@ pub(super) struct Injector {
     urgent: deque::Injector<Entry>,
     by_worker: Box<[deque::Injector<Entry>]>,
     gate: CachePadded<AtomicU64>,
+    /// Follows the gate's flag, on a line that searchers can poll without slowing callers down.
+    terminated: AtomicBool,
     /// How many threads wait for room, which is what spares the others the lock.
     blocked: AtomicUsize,
     room_lock: Mutex<()>,
@@ -54,6 +64,7 @@ impl Injector {
             normal: deque::Injector::new(),
             urgent: deque::Injector::new(),
             gate: CachePadded::new(AtomicU64::new(0)),
+            terminated: AtomicBool::new(false),
             blocked: AtomicUsize::new(0),
             room_lock: Mutex::new(()),
             room: Condvar::default(),
@@ -78,7 +89,7 @@ impl Injector {
     }
 
     pub(super) fn is_terminated(&self) -> bool {
-        self.gate() & TERMINATED != 0
+        self.terminated.load(Ordering::Acquire)
     }
 
     /// Whether there is nothing that any worker could take.
@@ -154,9 +165,13 @@ impl Injector {
         Some(entry)
     }
 
-    /// Counts the caller as running, and returns false if the pool has been shut down.
-    pub(super) fn start_running(&self) -> bool {
-        self.gate.fetch_add(RUNNING, Ordering::AcqRel) & CLOSED == 0
+    /// Counts the caller as running.
+    pub(super) fn start_running(&self) -> Life {
+        match self.gate.fetch_add(RUNNING, Ordering::AcqRel) & (CLOSED | TERMINATED) {
+            0 => Life::Open,
+            CLOSED => Life::Draining,
+            _ => Life::Terminated,
+        }
     }
 
     /// Returns true if this terminated the pool.
@@ -175,13 +190,14 @@ impl Injector {
 
     /// If it fails because a thread has just started running, that thread will try in its turn.
     fn terminate(&self) -> bool {
-        self.gate
-            .compare_exchange(
-                CLOSED,
-                CLOSED | TERMINATED,
-                Ordering::AcqRel,
-                Ordering::Acquire,
-            )
+        let ended = self.gate.compare_exchange(
+            CLOSED,
+            CLOSED | TERMINATED,
+            Ordering::AcqRel,
+            Ordering::Acquire,
+        );
+        ended
+            .inspect(|_| self.terminated.store(true, Ordering::Release))
             .is_ok()
     }
 }

@@ -56,7 +56,8 @@ impl Job {
 
 /// None of these unwinds.
 impl Runner<'_> {
-    pub(super) fn run_stolen(&self, loot: Loot<'_>) {
+    /// `spotted` is when the theft began.
+    pub(super) fn run_stolen(&self, loot: Loot<'_>, spotted: Instant) {
         self.count(|counters| &counters.steals, 1);
         let started = Instant::now();
         match loot {
@@ -89,7 +90,9 @@ impl Runner<'_> {
                 victim.parker.unpark();
             }
         }
-        self.desk.appetite.learn(started.elapsed());
+        self.desk
+            .appetite
+            .note_theft(started - spotted, started.elapsed());
     }
 
     pub(super) fn run_job(&self, job: Job, ancestry: Ancestry) {
@@ -136,7 +139,7 @@ impl Runner<'_> {
             Job::Forked {
                 ticket,
                 credit: None,
-            } => self.push_entry(Entry::Part(ticket)),
+            } => self.push_part(ticket),
             scoped => Credit::repost(scoped),
         }
     }

@@ -1,5 +1,6 @@
 //! The work-stealing scheduler. docs/architecture.md explains how the parts fit together.
 
+mod appetite;
 mod blocking;
 mod builder;
 mod crew;

@@ -81,6 +81,8 @@ pub(super) struct Place {
     /// The place's own worker has lent it and is blocked, so a spare must answer a wake-up.
     /// Set before the release that lends, and so seen by whoever wakes the place.
     pub(super) worker_away: AtomicBool,
+    /// How many lenders are blocked who found another holder here, and so got no stand-in.
+    pub(super) uncovered_loans: AtomicUsize,
     pub(super) counters: CachePadded<Counters>,
 }
 
@@ -90,15 +92,17 @@ pub(super) struct Places {
 }
 
 impl Places {
-    pub(super) fn new(count: usize) -> Self {
+    pub(super) fn new(count: usize, held: bool) -> Self {
+        let state = if held { HOLDER } else { ASLEEP };
         let place = |_| Place {
-            state: AtomicUsize::new(ASLEEP),
+            state: AtomicUsize::new(state),
+            uncovered_loans: AtomicUsize::new(0),
             worker_away: AtomicBool::new(false),
             counters: CachePadded::default(),
         };
         Self {
             places: (0..count).map(place).collect(),
-            counts: CachePadded::new(AtomicI64::new(count as i64)),
+            counts: CachePadded::new(AtomicI64::new(count as i64 * Counts::of(state))),
         }
     }
 

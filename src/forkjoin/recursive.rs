@@ -123,7 +123,10 @@ impl Owner for Unscoped {
     }
 
     fn detaching(&self, task: &TaskRef) {
-        depth::stop_if_runaway(task);
+        // Without the wait, we would come free in time to steal from it, and it from us, for ever.
+        if depth::is_running_away() {
+            task.cancel_and_wait();
+        }
     }
 }
 
@@ -153,7 +156,9 @@ impl Owner for Scoped {
     }
 
     fn detaching(&self, task: &TaskRef) {
-        depth::stop_if_runaway(task);
+        if depth::is_running_away() {
+            task.cancel();
+        }
     }
 }
 
@@ -283,6 +288,10 @@ impl<T> Forked<'_, T> {
         };
         if let Some(scheduler) = scheduler.filter(|scheduler| !scheduler.config.dedicated) {
             return entry::beside(scheduler, |runner| self.join_in(runner));
+        }
+        // A stopped pool has no thread that could run it.
+        if matches!(self.home, Home::Pool(PoolId::STOPPED)) {
+            self.handle.task().run_part();
         }
         entry::wait_for_part(self.handle)
     }

@@ -15,7 +15,7 @@ use super::stats::{Counter, Counters};
 use crate::frames::Attachment;
 use crate::sync::atomic::{Ordering, fence};
 use crate::sync::{MutexGuard, const_thread_local};
-use crate::task::{self, Carried, Lender};
+use crate::task::{self, Carried, Lender, Ticket};
 
 const_thread_local! {
     /// Null, or the runner of the innermost `occupy` on this thread. It has no destructor, so the
@@ -41,6 +41,8 @@ pub(super) struct Runner<'a> {
     pub(super) headroom: Headroom,
     /// The thread's index, if it is one of the pool's workers, whose place is always its own.
     pub(super) worker: Option<usize>,
+    /// Whether the thread is an [adopted](super::dedicated::Worker::adopt) worker, whose shift never ends.
+    pub(super) adopted: Cell<bool>,
     /// The place that this thread holds or has lent.
     pub(super) place: Cell<Option<usize>>,
     /// `None` while the place is lent.
@@ -103,6 +105,7 @@ impl<'a> Runner<'a> {
             desk,
             headroom: Headroom::measure(),
             worker,
+            adopted: Cell::new(false),
             place: Cell::new(None),
             tenure: Cell::new(None),
             activation: Cell::new(Activation {
@@ -165,6 +168,24 @@ impl<'a> Runner<'a> {
     pub(super) fn end_shift(&self, then: Then) -> bool {
         let scheduler = self.scheduler;
         self.clear_lane();
+        self.hand_on_entries();
+        self.seat.set_busy(false);
+        self.tenure.set(None);
+        let vacated = self
+            .place
+            .take()
+            .is_some_and(|place| scheduler.places.release(place, then));
+        let searching = vacated && then == Then::Search;
+        if !searching {
+            scheduler.keep_watch(Some(self.seat));
+        }
+        scheduler.stop_running();
+        searching
+    }
+
+    /// Moves our own entries to the injector, or runs them if no worker is left.
+    fn hand_on_entries(&self) {
+        let scheduler = self.scheduler;
         while !self.desk.entries.is_empty()
             && let Some(entry) = self.seat.steal_entry()
         {
@@ -179,18 +200,6 @@ impl<'a> Runner<'a> {
                 }
             }
         }
-        self.seat.set_busy(false);
-        self.tenure.set(None);
-        let vacated = self
-            .place
-            .take()
-            .is_some_and(|place| scheduler.places.release(place, then));
-        let searching = vacated && then == Then::Search;
-        if !searching {
-            scheduler.keep_watch(Some(self.seat));
-        }
-        scheduler.stop_running();
-        searching
     }
 
     /// Runs work taken from elsewhere, so that what it forks is known to descend from `tag`.
@@ -251,6 +260,27 @@ impl<'a> Runner<'a> {
     pub(super) fn push_entry(&self, entry: Entry) {
         self.desk.entries.push(entry);
         self.pushed();
+        if self.adopted.get() {
+            // Pairs with the fence in `Scheduler::shutdown`: one of us sees the other.
+            fence(Ordering::SeqCst);
+            if self.scheduler.injector.is_closed() {
+                self.hand_on_entries();
+            }
+        }
+    }
+
+    /// Follows, or anticipates, the claiming of an entry where it lies.
+    pub(super) fn note_stale_entry(&self) {
+        self.desk
+            .entries
+            .note_stale(|entry| (!entry.ticket().task().is_claimed()).then_some(entry));
+        self.pushed();
+    }
+
+    /// Offers idle workers a part that its waiter may well claim first.
+    pub(super) fn push_part(&self, ticket: Ticket) {
+        self.note_stale_entry();
+        self.push_entry(Entry::Part(ticket));
     }
 
     /// Follows a push on any of the seat's deques. It shares the frames' tripwire, so needs no fence.

@@ -8,13 +8,13 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use super::builder::Config;
 use super::crew::{Assignment, Crew};
-use super::injector::{Injector, Queue, Slot};
+use super::injector::{Injector, Life, Queue, Slot};
 use super::job::Entry;
 use super::places::Places;
 use super::runner::Runner;
 use super::seat::{Desk, Seat};
 use super::wait::Waiters;
-use crate::sync::atomic::{AtomicUsize, Ordering, fence};
+use crate::sync::atomic::{Ordering, fence};
 use crate::sync::{Mutex, MutexGuard};
 use crate::sys::{self, Process};
 use crate::task::{CancelToken, Carried};
@@ -22,6 +22,11 @@ use crate::task::{CancelToken, Carried};
 /// Tells pools apart, including those that are gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PoolId(u64);
+
+impl PoolId {
+    /// Shared by every [`Scheduler::stopped_twin`].
+    pub(super) const STOPPED: Self = Self(0);
+}
 
 pub(super) struct Scheduler {
     pub(super) id: PoolId,
@@ -35,8 +40,8 @@ pub(super) struct Scheduler {
     adding_seat: Mutex<()>,
     pub(super) waiters: Waiters,
     pub(super) crew: Crew,
-    /// How many adopted workers are counted as running. They never finish, so shutdown uncounts them.
-    pub(super) adopted: AtomicUsize,
+    /// The adopted workers that are counted as running. They never finish, so shutdown uncounts them.
+    pub(super) adopted: Mutex<Vec<usize>>,
     /// Cancelled by `shutdown_now`.
     pub(super) stop: CancelToken,
     /// By worker: the core that it is pinned to, once it has tried.
@@ -49,7 +54,7 @@ pub(super) struct Scheduler {
 impl Scheduler {
     /// Starts no thread.
     pub(super) fn new(config: Config) -> Arc<Self> {
-        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
         sys::barrier::register();
         let mut place_of_core =
             vec![None; config.cores.iter().max().map_or(0, |highest| highest + 1)];
@@ -57,11 +62,15 @@ impl Scheduler {
             place_of_core[core] = Some(place);
         }
         Arc::new_cyclic(|this| Self {
-            id: PoolId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            id: if config.threads == 0 {
+                PoolId::STOPPED
+            } else {
+                PoolId(NEXT_ID.fetch_add(1, Ordering::Relaxed))
+            },
             process: Process::current(),
-            places: Places::new(config.threads),
+            places: Places::new(config.threads, config.workers_start_holding()),
             injector: Injector::new(if config.dedicated { config.threads } else { 0 }),
-            adopted: AtomicUsize::new(0),
+            adopted: Mutex::default(),
             seats: (0..config.threads)
                 .map(|_| Seat::new(&config.thread.panic_handler))
                 .collect(),
@@ -163,7 +172,7 @@ impl Scheduler {
     /// Where a job for worker `index` goes.
     pub(super) fn queue_of(&self, index: usize) -> Queue {
         assert!(
-            index < self.config.threads.max(1),
+            index < self.config.threads || self.id == PoolId::STOPPED,
             "forkweave: the pool has no worker {index}"
         );
         if self.config.dedicated {
@@ -235,21 +244,43 @@ impl Scheduler {
         }
     }
 
-    /// Keeps the pool from terminating, unless it has been shut down and the caller is not one of its jobs.
-    pub(super) fn stay_open(&self) -> Option<Running<'_>> {
-        let open = self
+    /// Keeps the pool from terminating, unless it has.
+    pub(super) fn stay_alive(&self) -> Option<Running<'_>> {
+        let state = self
             .process
             .is_current()
             .then(|| self.injector.start_running())?;
-        let inside = || Runner::find(self, |_| !self.injector.is_terminated()) == Some(true);
-        Some(Running(self)).filter(|_| open || inside())
+        Some(Running(self)).filter(|_| state != Life::Terminated)
+    }
+
+    /// Likewise, but once the pool has been shut down only for its own jobs.
+    pub(super) fn stay_open(&self) -> Option<Running<'_>> {
+        self.stay_alive()
+            .filter(|_| !self.injector.is_closed() || Runner::find(self, |_| ()).is_some())
     }
 
     pub(super) fn shutdown(&self) {
-        (0..self.adopted.swap(0, Ordering::AcqRel)).for_each(|_| self.stop_running());
         if self.injector.close() {
             self.dismiss_threads();
         }
+        // An adopted worker hands on what it queues from here on, and we hand on the rest.
+        fence(Ordering::SeqCst);
+        let adopted = std::mem::take(&mut *self.adopted.lock());
+        for index in adopted {
+            while let Some(entry) = self.worker_seat(index).steal_entry() {
+                self.requeue(entry);
+            }
+            self.stop_running();
+        }
+    }
+
+    /// Puts accepted work in the injector. The caller keeps the pool from terminating.
+    pub(super) fn requeue(&self, entry: Entry) {
+        let slot = self
+            .injector
+            .admit_continuation()
+            .expect("the pool has not terminated");
+        self.inject(slot, entry, Queue::Normal);
     }
 
     fn dismiss_threads(&self) {

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
+use super::appetite::Appetite;
 use super::deque::{Deque, Stealer, batch, insist};
-use super::hunt::Appetite;
 use super::job::{Entry, Job};
 use super::lineage::{Ancestry, Awaited, Tag};
 use super::runner::Runner;

@@ -49,7 +49,9 @@ impl Owner for TaskOwner {
     }
 
     fn detaching(&self, task: &TaskRef) {
-        depth::stop_if_runaway(task);
+        if depth::is_running_away() {
+            task.cancel();
+        }
     }
 
     fn help(&self, task: &TaskRef) {
@@ -70,8 +72,7 @@ impl Runner<'_> {
             Some(other) => entries.push(other),
             None => return task.ticket(),
         }
-        entries.note_stale(|entry| (!entry.ticket().task().is_claimed()).then_some(entry));
-        self.pushed();
+        self.note_stale_entry();
         task.ticket()
     }
 }
@@ -165,9 +166,8 @@ impl Scheduler {
         let innermost = Runner::with_current(|runner| {
             runner.is_some_and(|runner| runner.scheduler.id == self.id)
         });
-        // A thread that holds no place may be running a hook of a pool that has already ended.
-        let may_outlive_pool = || entry::with_runner(|runner| runner.place.get().is_none());
-        if innermost && queue == Queue::Normal && !may_outlive_pool() {
+        // Hooks, and callers of a stopped pool, run on after it has terminated.
+        if innermost && queue == Queue::Normal && !self.injector.is_terminated() {
             return Ok(Admission::OwnDeque);
         }
         let slot = match (Runner::find(self, |_| ()), queue) {
@@ -190,8 +190,10 @@ impl Scheduler {
     /// Stops the pool, and discards the tasks that have not started.
     pub(super) fn shutdown_now(&self) {
         self.stop.cancel();
-        self.injector.start_running();
         self.shutdown();
+        let Some(running) = self.stay_alive() else {
+            return;
+        };
         let mut entries = Vec::new();
         for queue in [Queue::Urgent, Queue::Normal] {
             entries.extend(std::iter::from_fn(|| self.injector.pop(queue)));
@@ -204,16 +206,10 @@ impl Scheduler {
         for entry in entries {
             match entry {
                 Entry::Task(ticket) => skipped.push(ticket),
-                part => {
-                    let slot = self
-                        .injector
-                        .admit_continuation()
-                        .expect("we are counted as running");
-                    self.inject(slot, part, Queue::Normal);
-                }
+                part => self.requeue(part),
             }
         }
-        self.stop_running();
+        drop(running);
         drop(skipped);
     }
 }

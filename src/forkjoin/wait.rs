@@ -15,6 +15,7 @@ use super::runner::Runner;
 use super::seat::Seat;
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Parker};
+use crate::task;
 
 /// How long a waiter looks for work before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(100);
@@ -84,6 +85,21 @@ impl Runner<'_> {
         self.seat.frames.arm();
     }
 
+    /// A waiter keeps its place, or that could fill with jobs which want a lock that it holds. The
+    /// exception is a place that somebody else has lent in vain because we are in it.
+    fn sleep(&self, park: &dyn Fn()) {
+        let places = self.scheduler.places.all();
+        let in_the_way = self
+            .place
+            .get()
+            .is_some_and(|place| places[place].uncovered_loans.load(Ordering::Relaxed) > 0);
+        if in_the_way {
+            task::lend_while(park)
+        } else {
+            park()
+        }
+    }
+
     fn help_until(&self, awaited: Awaited, done: &dyn Fn() -> bool, park: &dyn Fn(&Arc<Parker>)) {
         let (waiters, parker) = (&self.scheduler.waiters, &self.seat.parker);
         let mut hunt = Hunt::new(self, Some(awaited));
@@ -93,10 +109,10 @@ impl Runner<'_> {
             match hunt.run(PATIENCE, &interrupted) {
                 Quarry::Interrupted if done() => break,
                 Quarry::Interrupted => _ = self.run_mail(),
-                Quarry::Victim(seat) => {
+                Quarry::Victim(seat, spotted) => {
                     if let Some(loot) = seat.steal(self, Some(awaited)) {
                         waiters.idle.fetch_sub(1, Ordering::Relaxed);
-                        self.run_stolen(loot);
+                        self.run_stolen(loot, spotted);
                         waiters.idle.fetch_add(1, Ordering::Relaxed);
                     }
                 }
@@ -104,7 +120,7 @@ impl Runner<'_> {
                     waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
                     fence(Ordering::SeqCst);
                     if hunt.all_clear() && !interrupted() {
-                        park(parker);
+                        self.sleep(&|| park(parker));
                     }
                     waiters
                         .update(|asleep| asleep.retain(|(_, other)| !Arc::ptr_eq(other, parker)));

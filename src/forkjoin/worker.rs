@@ -34,7 +34,8 @@ pub(super) fn run_worker(scheduler: &Scheduler, index: usize) {
         scheduler.occupy_worker_seat(index),
         Some(index),
         |runner| {
-            runner.between_hooks(index, || {
+            let held = scheduler.config.workers_start_holding().then_some(index);
+            runner.between_hooks(index, held, || {
                 runner.idle_until(index, &|| scheduler.injector.is_terminated())
             });
         },
@@ -43,7 +44,11 @@ pub(super) fn run_worker(scheduler: &Scheduler, index: usize) {
 
 pub(super) fn run_spare(scheduler: &Scheduler, index: usize, first: Assignment) {
     Runner::occupy(scheduler, scheduler.borrow_seat(0), None, |runner| {
-        runner.between_hooks(index, || {
+        let held = match first {
+            Assignment::Place(place) => scheduler.places.take_searching(place).then_some(place),
+            Assignment::Urgent => None,
+        };
+        runner.between_hooks(index, held, || {
             let mut next = Some(first);
             while let Some(assignment) = next {
                 match assignment {
@@ -59,17 +64,21 @@ pub(super) fn run_spare(scheduler: &Scheduler, index: usize, first: Assignment) 
 }
 
 impl Runner<'_> {
-    /// Each hook runs in a shift without a place, so that it may use the pool.
-    fn between_hooks(&self, index: usize, work: impl FnOnce()) {
-        let begin = || {
+    /// Each hook runs in a shift, so that it may use the pool. The place that is `held` during the
+    /// start hook is left searching.
+    fn between_hooks(&self, index: usize, held: Option<usize>, work: impl FnOnce()) {
+        let begin = |place: Option<usize>| {
             self.scheduler.injector.start_running();
-            self.begin_shift(None);
+            self.begin_shift(place.map(|place| (place, Tenure::Sole)));
         };
-        begin();
+        begin(held);
+        if self.scheduler.config.thread.on_start.is_some() {
+            self.scheduler.keep_watch(Some(self.seat));
+        }
         self.scheduler.config.thread.between_hooks(index, || {
-            self.end_shift(Then::Sleep);
+            self.end_shift(Then::Search);
             work();
-            begin();
+            begin(None);
         });
         self.end_shift(Then::Sleep);
     }
@@ -106,7 +115,7 @@ impl Runner<'_> {
             let crowded = places.counts().searching() > config.threads.div_ceil(2).max(2) as i64;
             let victim = match hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted)
             {
-                Quarry::Victim(seat) => Some(seat),
+                Quarry::Victim(seat, spotted) => Some((seat, spotted)),
                 Quarry::Interrupted if done() => return,
                 Quarry::Interrupted => None,
                 Quarry::TimedOut if self.fall_asleep(place, &hunt) => return,
@@ -152,19 +161,20 @@ impl Runner<'_> {
     }
 
     /// Runs one job, from outside if there is one, and then whatever is queued until `enough`.
-    fn work(&self, victim: Option<&Seat>, enough: &dyn Fn() -> bool) {
+    fn work(&self, victim: Option<(&Seat, Instant)>, enough: &dyn Fn() -> bool) {
         let scheduler = self.scheduler;
         let entry = self.next_entry(0);
         let loot = victim
             .filter(|_| entry.is_none())
-            .and_then(|seat| seat.steal(self, None));
+            .and_then(|(seat, spotted)| Some((seat.steal(self, None)?, spotted)));
         if entry.is_none() && loot.is_none() {
             return;
         }
         // We may have been the last searcher.
         scheduler.keep_watch(Some(self.seat));
         entry.into_iter().for_each(|entry| self.run_entry(entry));
-        loot.into_iter().for_each(|loot| self.run_stolen(loot));
+        loot.into_iter()
+            .for_each(|(loot, spotted)| self.run_stolen(loot, spotted));
         for turn in (0..INJECTOR_TURN).cycle().skip(1) {
             self.clear_lane();
             let Some(entry) = (!enough()).then(|| self.next_entry(turn)).flatten() else {

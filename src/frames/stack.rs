@@ -189,7 +189,7 @@ impl FrameStack {
 
     /// Whether any node is unpublished. Exact for the owner, and a hint for others.
     pub(crate) fn has_latent(&self) -> bool {
-        unmarked(self.wires.head()) != self.newest_published.load(Ordering::Relaxed)
+        unmarked(self.wires.head()) != self.newest_published.load(Ordering::Acquire)
     }
 
     /// Identifies the oldest offer, if there is one.
@@ -275,14 +275,14 @@ impl FrameStack {
             Share::OlderHalf => frames.div_ceil(2),
             Share::All => usize::MAX,
         };
+        let mut newest = None;
         while quota > 0
             && let Some(node) = shelf.latent.pop()
         {
             // SAFETY: as above.
             let header = unsafe { node.as_ref() };
             header.mark_published();
-            self.newest_published
-                .store(node.as_ptr(), Ordering::Relaxed);
+            newest = Some(node);
             if header.run.is_some() {
                 quota -= 1;
                 shelf.offer(node);
@@ -295,6 +295,11 @@ impl FrameStack {
         }
         shelf.latent.clear();
         self.note_offers(shelf);
+        // Last, so that an owner which finds nothing latent also finds the offers.
+        if let Some(newest) = newest {
+            self.newest_published
+                .store(newest.as_ptr(), Ordering::Release);
+        }
     }
 
     fn begin_rescue(&self) -> Rescue<'_> {

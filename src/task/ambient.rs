@@ -81,29 +81,41 @@ pub fn cancel_reason() -> Option<CancelReason> {
     })
 }
 
-/// The epoch at which a chain was last found free of cancellations.
+/// What is known of a chain: the epoch at which it was last found clean, or that it is cancelled.
 #[derive(Debug, Default)]
-pub(super) struct CleanAt(AtomicU64);
+pub(super) struct Verdict(AtomicU64);
 
-impl CleanAt {
-    #[inline]
-    pub(super) fn is(&self, epoch: u64) -> bool {
-        self.0.load(Ordering::Relaxed) == epoch
-    }
+const CANCELLED: u64 = u64::MAX;
 
-    /// Gives the answer of `walk`, or the cached one if nothing has been cancelled since.
-    #[inline]
-    pub(super) fn is_requested(&self, walk: impl FnOnce(u64) -> bool) -> bool {
-        let epoch = EPOCH.load(Ordering::Acquire);
-        if self.is(epoch) {
-            return false;
+/// Whether any link of a chain, innermost first, has been asked to stop. Every link that is passed
+/// remembers the answer, so the cost over a whole chain is linear.
+#[inline]
+pub(super) fn any_requested<'a, L: 'a>(
+    links: impl Iterator<Item = &'a L> + Clone,
+    verdict: impl Fn(&L) -> &Verdict,
+    is_requested: impl Fn(&L) -> bool,
+) -> bool {
+    let epoch = EPOCH.load(Ordering::Acquire);
+    let (mut passed, mut answer) = (0, epoch);
+    for link in links.clone() {
+        // Acquire and release, so that whoever sees a cached cancellation sees what preceded it.
+        let known = verdict(link).0.load(Ordering::Acquire);
+        if known == epoch || known == CANCELLED {
+            answer = known;
+            break;
         }
-        let requested = walk(epoch);
-        if !requested && epoch.is_multiple_of(EPOCH_STEP) {
-            self.0.store(epoch, Ordering::Relaxed);
+        passed += 1;
+        if is_requested(link) {
+            answer = CANCELLED;
+            break;
         }
-        requested
     }
+    if answer == CANCELLED || epoch.is_multiple_of(EPOCH_STEP) {
+        links
+            .take(passed)
+            .for_each(|link| verdict(link).0.store(answer, Ordering::Release));
+    }
+    answer == CANCELLED
 }
 
 /// Lets one part of a `try_join` or `try_scope` cancel the others. It allocates only when used.
@@ -154,7 +166,7 @@ pub(crate) struct Ambient<'a> {
     outer: Option<&'a Ambient<'a>>,
     /// The earliest in the chain.
     deadline: Deadline,
-    clean_at: CleanAt,
+    verdict: Verdict,
     copy: OnceLock<Inherited>,
 }
 
@@ -166,7 +178,7 @@ impl<'a> Ambient<'a> {
             cause,
             outer,
             deadline,
-            clean_at: CleanAt::default(),
+            verdict: Verdict::default(),
             copy: OnceLock::new(),
         }
     }
@@ -246,25 +258,22 @@ impl<'a> Ambient<'a> {
         )
     }
 
-    fn links(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |link| link.outer)
-    }
-
     #[inline]
     fn is_requested(&self) -> bool {
-        self.clean_at.is_requested(|epoch| self.walk(epoch))
-    }
-
-    fn walk(&self, epoch: u64) -> bool {
-        let mut unchecked = self.links().take_while(|link| !link.clean_at.is(epoch));
-        unchecked.any(|link| match link.cause {
-            Cause::Token(token) => token.is_requested(),
-            Cause::Sibling(sibling) => sibling.is_cancelled(),
-            Cause::Inherited(chain) => chain.is_requested(),
-            Cause::Root(parent, own) => {
-                own.is_some_and(|(task, stop)| task.is_told_to_stop(stop)) || parent.is_requested()
-            }
-        })
+        let links = std::iter::successors(Some(self), |link| link.outer);
+        any_requested(
+            links,
+            |link| &link.verdict,
+            |link| match link.cause {
+                Cause::Token(token) => token.is_requested(),
+                Cause::Sibling(sibling) => sibling.is_cancelled(),
+                Cause::Inherited(chain) => chain.is_requested(),
+                Cause::Root(parent, own) => {
+                    own.is_some_and(|(task, stop)| task.is_told_to_stop(stop))
+                        || parent.is_requested()
+                }
+            },
+        )
     }
 
     /// The heap copy of this chain, if one has been made.

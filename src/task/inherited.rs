@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::ambient::{self, Ambient, CleanAt};
+use super::ambient::{self, Ambient, Verdict};
 use super::{CancelToken, TaskRef};
 use crate::sync::Deadline;
 
@@ -50,7 +50,7 @@ struct Link {
     deadline: Deadline,
     /// How many more links may be added before the chain is compacted.
     room: usize,
-    clean_at: CleanAt,
+    verdict: Verdict,
 }
 
 impl Inherited {
@@ -91,7 +91,7 @@ impl Inherited {
             outer: self,
             deadline,
             room,
-            clean_at: CleanAt::default(),
+            verdict: Verdict::default(),
         })))
     }
 
@@ -123,7 +123,7 @@ impl Inherited {
         })
     }
 
-    fn links(&self) -> impl Iterator<Item = &Link> {
+    fn links(&self) -> impl Iterator<Item = &Link> + Clone {
         std::iter::successors(self.0.as_deref(), |link| link.outer.0.as_deref())
     }
 
@@ -140,12 +140,11 @@ impl Inherited {
     }
 
     pub(super) fn is_requested(&self) -> bool {
-        self.0.as_ref().is_some_and(|innermost| {
-            innermost.clean_at.is_requested(|epoch| {
-                let mut unchecked = self.links().take_while(|link| !link.clean_at.is(epoch));
-                unchecked.any(|link| link.source.is_requested())
-            })
-        })
+        ambient::any_requested(
+            self.links(),
+            |link| &link.verdict,
+            |link| link.source.is_requested(),
+        )
     }
 
     #[inline]

@@ -24,7 +24,8 @@ use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::{depth, entry, global};
 use crate::erased::Erased;
-use crate::frames::Context; use crate::panic::{Payload, catch};
+use crate::frames::Context;
+use crate::panic::{Payload, catch};
 use crate::sync::Parker;
 use crate::task::{Ambient, Inherited};
 
@@ -152,11 +153,11 @@ pub struct Scope<'scope> {
     /// The activation that this handle was made for, or zero. Only code running in it, and the
     /// handle's maker, touch the cells.
     activation: usize,
-/// A copy of the shared one, whose cache line the owner keeps writing beside.
-context: Context,
-credits: Cell<usize>,
-/// A job met the recursion limit, so the others would too.
-ran_away: Cell<bool>,
+    /// A copy of the shared one, whose cache line the owner keeps writing beside.
+    context: Context,
+    credits: Cell<usize>,
+    /// A job met the recursion limit, so the others would too.
+    ran_away: Cell<bool>,
     /// At least as many as the jobs that this handle has in the activation's lane.
     queued: Cell<usize>,
     /// Invariant, or a job could borrow something that dies before the scope ends.
@@ -169,7 +170,11 @@ unsafe impl Sync for Scope<'_> {}
 
 impl<'scope> Scope<'scope> {
     #[inline]
-    fn new(shared: &Shared, activation: usize, credits: usize) -> Self { Self { shared: shared.into(), context: shared.context, ran_away: Cell::new(false),
+    fn new(shared: &Shared, activation: usize, credits: usize) -> Self {
+        Self {
+            shared: shared.into(),
+            context: shared.context,
+            ran_away: Cell::new(false),
             activation,
             credits: Cell::new(credits),
             queued: Cell::new(0),
@@ -318,9 +323,15 @@ impl<'scope> Scope<'scope> {
                 body(self)
             }
         })
-        .unwrap_or_else(|payload| self.record_panic(payload)); }
+        .unwrap_or_else(|payload| self.record_panic(payload));
+    }
 
-#[cold] fn record_panic(&self, payload: Payload) { self.ran_away.set(self.ran_away.get() || depth::is_exhaustion(&payload)); self.shared().record_panic(payload); }
+    #[cold]
+    fn record_panic(&self, payload: Payload) {
+        self.ran_away
+            .set(self.ran_away.get() || depth::is_exhaustion(&payload));
+        self.shared().record_panic(payload);
+    }
 }
 
 #[inline]

@@ -41,7 +41,7 @@ pub(in crate::forkjoin) struct Shared {
     /// Whether there is a courier. Written under the lock.
     has_mail: AtomicBool,
     panicked: AtomicBool,
-    
+
     rare: Mutex<Rare>,
 }
 
@@ -49,7 +49,7 @@ pub(in crate::forkjoin) struct Shared {
 struct Rare {
     /// Posted jobs, oldest first.
     inbox: Vec<Job>,
-    /// The task that will empty the inbox. The injector has a second ticket for it.
+    /// The task that will empty the inbox. Idle workers are offered a second ticket for it.
     courier: Option<Ticket>,
     panic: Option<Payload>,
 }
@@ -77,7 +77,7 @@ impl Shared {
             depth,
             has_mail: AtomicBool::new(false),
             panicked: AtomicBool::new(false),
-            
+
             rare: Mutex::default(),
         }
     }
@@ -106,7 +106,8 @@ impl Shared {
 
     /// Gives back the owner's credits and waits for the others, through `runner` if it is in the pool.
     #[cold]
-    pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize, help: bool) { self.credits.fetch_sub(held, Ordering::Release);
+    pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize, help: bool) {
+        self.credits.fetch_sub(held, Ordering::Release);
         let Some(runner) = runner else {
             return entry::wait_elsewhere(self.owner(), &|| self.is_done(0));
         };
@@ -146,10 +147,14 @@ impl Shared {
         self.has_mail.store(true, Ordering::Relaxed);
         drop(rare);
         self.owner().unpark();
-        if let Some(slot) = self.scheduler().injector.admit_continuation() {
-            self.scheduler()
-                .inject(slot, Entry::Part(task.ticket()), Queue::Normal);
-        }
+        let scheduler = self.scheduler();
+        Runner::with_current(|runner| {
+            if let Some(runner) = runner.filter(|runner| ptr::eq(runner.scheduler, scheduler)) {
+                runner.push_part(task.ticket());
+            } else if let Some(slot) = scheduler.injector.admit_continuation() {
+                scheduler.inject(slot, Entry::Part(task.ticket()), Queue::Normal);
+            }
+        });
     }
 
     /// Sends one of this scope's jobs to a worker of a dedicated pool, which the scope keeps running.
@@ -177,15 +182,12 @@ impl Shared {
 
     #[cold]
     pub(in crate::forkjoin) fn record_panic(&self, payload: Payload) {
-        
         if self.panicked.swap(true, Ordering::Relaxed) {
             self.scheduler().config.thread.panic_handler.report(payload);
         } else {
             self.rare.lock().panic = Some(payload);
         }
     }
-
-    
 
     /// The first panic, once the scope is done.
     #[inline]
