@@ -47,10 +47,9 @@ fn contender(
 ) -> Contender<'static> {
     let builder = builder.queue_capacity(64).rejection(RejectionPolicy::Block);
     let pool = builder.build().unwrap();
-    for &task in phases {
-        saturate(&pool, task, SAMPLE * settling);
-    }
+    let mut unvisited = phases.iter();
     Contender::figure(name, move || {
+        (unvisited.by_ref()).for_each(|&task| _ = saturate(&pool, task, SAMPLE * settling));
         let seconds = saturate(&pool, phases[phases.len() - 1], SAMPLE);
         if name == FORKWEAVE {
             eprint!("{} ", pool.stats().core_threads);

@@ -19,6 +19,7 @@ fn main() {
             throughput::describe(group);
             timers::describe(group);
         });
+        suite.group("executor, longer tasks", throughput::describe_longer);
         suite.group("executor round trip", round_trip::describe);
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         suite.group("executor memory", memory::describe);

@@ -1,28 +1,49 @@
 //! The time for each of many tiny tasks, from the first submission to the last result.
 
+use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::harness::{Contender, Group};
+use crate::harness::{Contender, Group, SEQUENTIAL};
 use crate::pools::{CAPACITY, Pool, for_each_pool};
 
 const TASKS: u64 = 100_000;
-/// How many handles a producer collects before it waits for them.
-const WINDOW: u64 = 1000;
 
 pub fn describe(group: &mut Group<'_>) {
     for (producers, who) in [(1, "1 producer"), (4, "4 producers")] {
         group.workload(&format!("execute, {who}"), |workload| {
-            workload.compare(for_each_pool!(detached(producers, CAPACITY)));
+            workload.compare(for_each_pool!(detached(producers, CAPACITY, 0)));
         });
         group.workload(&format!("submit and wait, {who}"), |workload| {
-            workload.compare(for_each_pool!(with_handles(producers)));
+            workload.compare(for_each_pool!(with_handles(producers, 1000)));
         });
     }
-    group.workload("execute, 4 producers, queue of 256", |workload| {
-        workload.compare(for_each_pool!(detached(4, 256)));
+    group.workload("submit and wait, 8 at a time", |workload| {
+        workload.compare(for_each_pool!(with_handles(1, 8)));
     });
+    group.workload("execute, 4 producers, queue of 256", |workload| {
+        workload.compare(for_each_pool!(detached(4, 256, 0)));
+    });
+}
+
+/// Tasks long enough that a second worker pays, and that the cores set the limit.
+pub fn describe_longer(group: &mut Group<'_>) {
+    for steps in [100, 500, 2000] {
+        group.workload(&format!("execute, {steps} multiplications"), |workload| {
+            let plain = || _ = work(steps);
+            let pools = for_each_pool!(detached(1, CAPACITY, steps));
+            workload.compare(
+                pools
+                    .into_iter()
+                    .chain([Contender::new(SEQUENTIAL, (), plain)]),
+            );
+        });
+    }
+}
+
+fn work(steps: u32) -> u64 {
+    black_box((0..steps).fold(black_box(3u64), |value, _| value.wrapping_mul(value) ^ 1))
 }
 
 /// A contender whose cost is that of one task, where `batch` runs `tasks` of them.
@@ -76,22 +97,27 @@ impl Countdown {
     }
 }
 
-fn detached<P: Pool>(producers: u64, capacity: usize) -> Contender<'static> {
+fn detached<P: Pool>(producers: u64, capacity: usize, steps: u32) -> Contender<'static> {
     let (pool, countdown) = (P::new(capacity), Countdown::leaked());
     per_task(P::NAME, TASKS, move || {
-        let produce = || (0..TASKS / producers).for_each(|_| pool.execute(|| countdown.tick()));
+        let job = move || {
+            work(steps);
+            countdown.tick();
+        };
+        let produce = || (0..TASKS / producers).for_each(|_| pool.execute(job));
         countdown.expect(TASKS, || in_parallel(producers, produce));
     })
 }
 
-fn with_handles<P: Pool>(producers: u64) -> Contender<'static> {
+/// Each producer collects `window` handles before it waits for them.
+fn with_handles<P: Pool>(producers: u64, window: u64) -> Contender<'static> {
     let pool = P::new(CAPACITY);
     per_task(P::NAME, TASKS, move || {
         in_parallel(producers, || {
             let mut handles = Vec::new();
-            for _ in 0..TASKS / producers / WINDOW {
-                handles.extend((0..WINDOW).map(|number| pool.submit(move || number)));
-                assert_eq!(pool.sum(handles.drain(..)), (0..WINDOW).sum::<u64>());
+            for _ in 0..TASKS / producers / window {
+                handles.extend((0..window).map(|number| pool.submit(move || number)));
+                assert_eq!(pool.sum(handles.drain(..)), (0..window).sum::<u64>());
             }
         });
     })

@@ -40,8 +40,13 @@ impl Alarm {
         }
     }
 
-    pub fn is_raised(&self) -> bool {
-        self.is_raised
+    /// The depth up to which the queue may grow with nothing to report.
+    pub fn quiet_up_to(&self) -> usize {
+        if self.is_raised {
+            usize::MAX
+        } else {
+            self.high - 1
+        }
     }
 
     /// Whether an upper bound on the depth is too little to go on.

@@ -1,29 +1,47 @@
 //! Taking locks whose critical sections last a few nanoseconds.
+//!
+//! Two threads that take turns at such a lock move its cache line on every turn, which costs more
+//! than the work inside. A loser that backs off lets the winner make many turns from its own cache.
+
+use std::time::Duration;
 
 use crossbeam_utils::Backoff;
 
-use crate::sync::{Mutex, MutexGuard};
+use crate::sync::{Mutex, MutexGuard, Spinner};
 
-/// Locks `mutex`, and stays away for longer each time that it is found taken.
-///
-/// Two threads that take turns at a lock move its cache line on every turn, which costs more than
-/// the work inside. A loser that backs off lets the winner make many turns from its own cache.
+/// How long a worker leaves the queue's front to another. They collide in proportion to how short
+/// the tasks are, so this costs little where a second worker pays.
+const STAND_ASIDE: Duration = Duration::from_micros(3);
+
+/// Locks `mutex`, and stays away for a little longer each time that it is found taken.
 #[inline]
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    if cfg!(forkweave_loom) {
-        return mutex.lock();
-    }
-    mutex.try_lock().unwrap_or_else(|| lock_contended(mutex))
+    try_first(mutex).unwrap_or_else(|| retry(mutex, 10, Backoff::snooze))
 }
 
-#[cold]
-fn lock_contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    let backoff = Backoff::new();
-    while !backoff.is_completed() {
-        backoff.snooze();
-        if let Some(guard) = mutex.try_lock() {
-            return guard;
-        }
+/// Locks `mutex`, and stays away for many of the winner's turns each time that it is found taken.
+#[inline]
+pub(super) fn lock_or_stand_aside<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    let at_length = |_: &Backoff| Spinner::start().pause_for(STAND_ASIDE);
+    try_first(mutex).unwrap_or_else(|| retry(mutex, 4, at_length))
+}
+
+#[inline]
+fn try_first<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    if cfg!(forkweave_loom) {
+        Some(mutex.lock())
+    } else {
+        mutex.try_lock()
     }
-    mutex.lock()
+}
+
+/// After so many retries the holder is probably not running, and it is better to sleep.
+#[cold]
+fn retry<T>(mutex: &Mutex<T>, retries: usize, pause: fn(&Backoff)) -> MutexGuard<'_, T> {
+    let backoff = Backoff::new();
+    let retried = (0..retries).find_map(|_| {
+        pause(&backoff);
+        mutex.try_lock()
+    });
+    retried.unwrap_or_else(|| mutex.lock())
 }

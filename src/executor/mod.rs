@@ -26,6 +26,7 @@ mod builder;
 mod completion;
 mod control;
 mod latency;
+mod parcel;
 mod periodic;
 mod policy;
 mod pool;

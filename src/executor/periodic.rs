@@ -12,7 +12,7 @@ use super::Runnable;
 use super::pool::{Pool, Scheduled};
 use super::runnable::{Ended, Job};
 use super::timers::TimerId;
-use crate::panic::{Panic, PanicHandler, catch};
+use crate::panic::{Panic, PanicHandler, Payload, catch};
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::task::{
     self, CancelToken, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskId, TaskRef,
@@ -117,7 +117,6 @@ fn new_handle(pool: &Arc<Pool>, timer: TimerId, link: &Arc<Link>) -> (Ticket, Ta
     let owner = SeriesOwner {
         scheduled: Scheduled { pool, timer },
         link: Arc::clone(&link),
-        silent: PanicHandler::default(),
     };
     let deliver_panic = move || {
         let message = mem::take(&mut link.status.lock().panic_message);
@@ -178,14 +177,15 @@ impl<F: FnMut() + Send> Job for Series<F> {
 struct SeriesOwner {
     scheduled: Scheduled,
     link: Arc<Link>,
-    /// The pool's handler gets the panic itself, at once. The handle's copy is not reported again.
-    silent: PanicHandler,
 }
 
 impl Owner for SeriesOwner {
     fn panic_handler(&self) -> &PanicHandler {
-        &self.silent
+        self.scheduled.panic_handler()
     }
+
+    /// The handler has had the panic itself already, and this is only its message.
+    fn unread_panic(&self, _message: Payload) {}
 
     fn cancelled_in_queue(&self, task: TaskId) {
         self.link.cancelled.cancel();

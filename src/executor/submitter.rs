@@ -4,14 +4,13 @@ use std::fmt;
 use std::future::poll_fn;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock};
-use std::time::Instant;
 
-use super::pool::{Pool, Queued, Refusal, RoomWait, Slot};
-use super::queue::{Address, Route};
-use super::runnable::{Ended, Luggage};
-use super::{Overflow, RejectionPolicy, Runnable};
+use super::parcel::{Detached, Pack, Parcel, WithHandle};
+use super::pool::{Pool, Refusal, RoomWait};
+use super::queue::Route;
+use super::{Overflow, RejectionPolicy};
 use crate::sync::{Deadline, Parker};
-use crate::task::{self, Inherited, Rejected, Task};
+use crate::task::{Rejected, Task};
 
 /// Submits tasks to an [`Executor`](super::Executor) with a priority, a key, or both.
 ///
@@ -55,7 +54,7 @@ impl<'a> Submitter<'a> {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.send(Parcel::new(self.pool, f, detached))
+        self.send(f, Detached)
     }
 
     /// See [`Executor::submit`](super::Executor::submit).
@@ -65,7 +64,7 @@ impl<'a> Submitter<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.send(Parcel::new(self.pool, f, with_handle))
+        self.send(f, WithHandle)
     }
 
     /// See [`Executor::execute_async`](super::Executor::execute_async).
@@ -73,7 +72,7 @@ impl<'a> Submitter<'a> {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.send_async(Parcel::new(self.pool, f, detached)).await
+        self.send_async(Parcel::new(self.pool, f, Detached)).await
     }
 
     /// See [`Executor::submit_async`](super::Executor::submit_async).
@@ -82,8 +81,7 @@ impl<'a> Submitter<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.send_async(Parcel::new(self.pool, f, with_handle))
-            .await
+        self.send_async(Parcel::new(self.pool, f, WithHandle)).await
     }
 
     /// Submits one task of a batch, which waits for room whatever the policy, until `deadline` or
@@ -99,7 +97,7 @@ impl<'a> Submitter<'a> {
         T: Send + 'static,
     {
         let mut gave_up = false;
-        let parcel = Parcel::new(self.pool, f, with_handle);
+        let parcel = Parcel::new(self.pool, f, WithHandle);
         let sent = self.send_blocking(parcel, deadline, |parker| {
             gave_up = gives_up(parker);
             gave_up
@@ -113,7 +111,23 @@ impl<'a> Submitter<'a> {
     }
 
     #[inline]
-    fn send<F, R>(self, parcel: Parcel<'a, F, impl Pack<F, R>>) -> Result<R, Rejected<F>> {
+    fn send<F, P: Pack<F>>(self, f: F, pack: P) -> Result<P::Handle, Rejected<F>> {
+        let pool = self.pool;
+        let sent = if self.route.is_plain() && pool.travels_light() {
+            pool.push_on_credit(
+                f,
+                #[inline(always)]
+                |f, address| P::pack(f, pool, Some(address)),
+            )
+        } else {
+            Err(f)
+        };
+        sent.or_else(|f| self.send_in_full(f, pack))
+    }
+
+    #[inline(never)]
+    fn send_in_full<F, P: Pack<F>>(self, f: F, pack: P) -> Result<P::Handle, Rejected<F>> {
+        let parcel = Parcel::new(self.pool, f, pack);
         let refusal = match self.pool.reserve(self.route) {
             Ok(slot) => return Ok(parcel.fill(slot)),
             Err(refusal) => refusal,
@@ -122,11 +136,11 @@ impl<'a> Submitter<'a> {
     }
 
     #[cold]
-    fn apply_policy<F, R>(
+    fn apply_policy<F, P: Pack<F>>(
         self,
-        parcel: Parcel<'a, F, impl Pack<F, R>>,
+        parcel: Parcel<'a, F, P>,
         refusal: Refusal,
-    ) -> Result<R, Rejected<F>> {
+    ) -> Result<P::Handle, Rejected<F>> {
         let block = |parcel, deadline| {
             let sent = self.send_blocking(parcel, deadline, |_| false);
             sent.map_err(|(parcel, refusal)| parcel.refuse(refusal))
@@ -164,22 +178,22 @@ impl<'a> Submitter<'a> {
         }
     }
 
-    fn send_blocking<F, R, P: Pack<F, R>>(
+    fn send_blocking<F, P: Pack<F>>(
         self,
         parcel: Parcel<'a, F, P>,
         deadline: Deadline,
         gives_up: impl FnMut(&Arc<Parker>) -> bool,
-    ) -> Result<R, (Parcel<'a, F, P>, Refusal)> {
+    ) -> Result<P::Handle, (Parcel<'a, F, P>, Refusal)> {
         match self.pool.reserve_blocking(self.route, deadline, gives_up) {
             Ok(slot) => Ok(parcel.fill(slot)),
             Err(refusal) => Err((parcel, refusal)),
         }
     }
 
-    async fn send_async<F, R>(
+    async fn send_async<F, P: Pack<F>>(
         self,
-        parcel: Parcel<'a, F, impl Pack<F, R>>,
-    ) -> Result<R, Rejected<F>> {
+        parcel: Parcel<'a, F, P>,
+    ) -> Result<P::Handle, Rejected<F>> {
         let mut wait = RoomWait::new(self.pool, self.route);
         match poll_fn(|context| wait.poll(context.waker())).await {
             Ok(slot) => Ok(parcel.fill(slot)),
@@ -198,98 +212,4 @@ impl fmt::Debug for Submitter<'_> {
 pub(super) enum Unfed<F> {
     GaveUp(F),
     Refused(Rejected<F>),
-}
-
-/// Turns a closure into a queue's entry and what the submitter keeps, without running user code.
-trait Pack<F, R>: FnOnce(F, &Arc<Pool>, Option<Address>) -> (Runnable, R) {}
-
-impl<F, R, P: FnOnce(F, &Arc<Pool>, Option<Address>) -> (Runnable, R)> Pack<F, R> for P {}
-
-#[inline]
-fn detached<F>(f: F, _: &Arc<Pool>, _: Option<Address>) -> (Runnable, ())
-where
-    F: FnOnce() + Send + 'static,
-{
-    (Runnable::from_closure(f), ())
-}
-
-#[inline]
-fn with_handle<F, T>(f: F, pool: &Arc<Pool>, address: Option<Address>) -> (Runnable, Task<T>)
-where
-    F: FnOnce() -> T + Send + 'static,
-    T: Send + 'static,
-{
-    let pool = Arc::clone(pool);
-    // As in Java, a submitted task does not share the fate of the code that submitted it.
-    let (ticket, handle) = task::new(f, Queued { pool, address }, Inherited::default());
-    (Runnable::from_ticket(ticket), handle)
-}
-
-/// A closure on its way into a pool, which can still be handed back as it came.
-struct Parcel<'a, F, P> {
-    pool: &'a Arc<Pool>,
-    closure: F,
-    luggage: Luggage,
-    pack: P,
-}
-
-impl<'a, F, P> Parcel<'a, F, P> {
-    #[inline]
-    fn new(pool: &'a Arc<Pool>, closure: F, pack: P) -> Self {
-        let luggage = pool.luggage(|| Some(Instant::now()));
-        Self {
-            pool,
-            closure,
-            luggage,
-            pack,
-        }
-    }
-
-    #[inline]
-    fn pack<R>(self, address: Option<Address>) -> (Runnable, R)
-    where
-        P: Pack<F, R>,
-    {
-        let (task, handle) = (self.pack)(self.closure, self.pool, address);
-        (self.luggage.attach(task), handle)
-    }
-
-    #[inline]
-    fn fill<R>(self, slot: Slot<'_>) -> R
-    where
-        P: Pack<F, R>,
-    {
-        let (task, handle) = self.pack(Some(slot.address()));
-        slot.fill(task);
-        handle
-    }
-
-    fn run_here<R>(self) -> R
-    where
-        P: Pack<F, R>,
-    {
-        let pool = self.pool;
-        pool.count(|counts| &mut counts.caller_ran);
-        let (mut task, handle) = self.pack(None);
-        if let Ended::Panicked(Some(payload)) = task.job().run(&pool.stop) {
-            pool.handler().report(payload);
-        }
-        handle
-    }
-
-    fn discard<R>(self) -> R
-    where
-        P: Pack<F, R>,
-    {
-        let pool = self.pool;
-        pool.count(|counts| &mut counts.discarded);
-        let (task, handle) = self.pack(None);
-        pool.handler().discard(task);
-        handle
-    }
-
-    fn refuse(self, refusal: Refusal) -> Rejected<F> {
-        self.pool.count(|counts| &mut counts.rejected);
-        refusal.hand_back(self.closure)
-    }
 }

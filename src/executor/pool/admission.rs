@@ -9,9 +9,10 @@ use super::lifecycle::Phase;
 use super::state::Placement;
 use super::waiters::{Request, Seniority};
 use super::{Locked, Pool, pacing};
-use crate::executor::Runnable;
 use crate::executor::queue::{Address, Route, WorkerId};
 use crate::executor::timers::TimerId;
+use crate::executor::{Runnable, backoff};
+use crate::sync::atomic::Ordering;
 use crate::sync::{Deadline, Parker};
 use crate::task::{RejectReason, Rejected, lend_while};
 
@@ -88,22 +89,44 @@ impl Request {
 }
 
 impl Pool {
+    /// Queues a plain task on credit, or gives `closure` back if there is none. `pack` runs under
+    /// the lock.
+    ///
+    /// Everything here is inlined, so the task is built where it will lie.
+    #[inline(always)]
+    pub fn push_on_credit<F, R>(
+        &self,
+        closure: F,
+        pack: impl FnOnce(F, Address) -> (Runnable, R),
+    ) -> Result<R, F> {
+        if !self.process.is_current() {
+            return Err(closure);
+        }
+        let mut state = backoff::lock(&self.state);
+        if state.credit == 0 {
+            return Err(closure);
+        }
+        state.credit -= 1;
+        let address = state.queue.address(Route::default());
+        let (task, handle) = pack(closure, address);
+        state.queue.push(address, task);
+        if !state.has_news {
+            state.has_news = true;
+            self.has_news.store(true, Ordering::Relaxed);
+        }
+        Ok(handle)
+    }
+
     /// Reserves a place, if there is one now.
-    #[inline]
     pub fn reserve(self: &Arc<Self>, route: Route) -> Result<Slot<'_>, Refusal> {
         let mut state = self.try_enter().ok_or(Refusal::FORKED)?;
-        let mut request = Request::new(route);
-        if state.phase == Phase::Running && state.placement(request) == Placement::Queue {
-            return Ok(Slot::new(state, route, None));
-        }
-        let worker = self.find_place(&mut state, &mut request)?;
+        let worker = self.find_place(&mut state, &mut Request::new(route))?;
         Ok(Slot::new(state, route, worker))
     }
 
     /// Decides on exact figures, and starts a thread if that is the decision.
     ///
     /// The lock is held while the thread starts, so a failure has nothing to undo.
-    #[cold]
     fn find_place(
         self: &Arc<Self>,
         state: &mut Locked<'_>,
@@ -165,10 +188,13 @@ impl Pool {
         deadline: Deadline,
         mut gives_up: impl FnMut(&Arc<Parker>) -> bool,
     ) -> Result<Slot<'_>, Refusal> {
-        for patience in pacing::retries_before_blocking() {
-            match self.reserve(route) {
-                Err(refusal) if refusal.is_overflow && !deadline.has_passed() => patience(),
+        for retries in 0.. {
+            let depth = match self.reserve(route) {
+                Err(refusal) if refusal.is_overflow && !deadline.has_passed() => refusal.depth,
                 answer => return answer,
+            };
+            if !pacing::pause_for_room(depth, retries) {
+                break;
             }
         }
         let parker = Parker::current();

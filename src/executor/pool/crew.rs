@@ -157,10 +157,15 @@ impl Crew {
         self.timekeeper = Some((sleeper, due));
     }
 
+    #[inline]
+    pub fn can_rouse(&self) -> bool {
+        self.count(Activity::Searching) == 0 && self.count(Activity::Asleep) > 0
+    }
+
     /// Makes a sleeper search, unless somebody is searching already. The caller unparks it.
     #[inline]
     pub fn rouse(&mut self) -> Option<Arc<Post>> {
-        if self.count(Activity::Searching) > 0 || self.count(Activity::Asleep) == 0 {
+        if !self.can_rouse() {
             return None;
         }
         let newest = self.sleepers.back().copied();

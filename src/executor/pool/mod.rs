@@ -20,6 +20,9 @@
 //! 4. *While a pop matters to anybody else, the front sends workers here.* That flag is set, under
 //!    the front's lock, before rule 3 counts the queue. So a pop is either counted or sent here.
 //!
+//! The one exception is the common submission. `settle` leaves a *credit*: the number of plain tasks
+//! whose arrival would change nothing above. A producer that spends one only pushes its task.
+//!
 //! A worker that is unparked before it parks finds the token. Wakers, callbacks and destructors run
 //! after the release.
 //!
@@ -136,6 +139,12 @@ impl Pool {
         self.latency.is_some() || self.controller.is_some()
     }
 
+    /// Whether [`luggage`](Self::luggage) is sure to be empty.
+    #[inline]
+    pub fn travels_light(&self) -> bool {
+        !self.measures() && !self.settings.propagators.is_active()
+    }
+
     /// Packs what a task needs from the thread that submits it.
     #[inline]
     pub fn luggage(&self, ready_since: impl FnOnce() -> Option<Instant>) -> Luggage {
@@ -180,6 +189,7 @@ impl Pool {
         }
     }
 
+    #[inline(always)]
     fn settle(&self, state: &mut State) -> Wakeups {
         state.settle(|has_news| self.has_news.store(has_news, Ordering::Relaxed))
     }

@@ -1,8 +1,9 @@
 //! When to poll and when to sleep. Nothing here affects what a pool does, only how fast.
 
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
-use crate::sync::{Spinner, spin_until};
+use crate::sync::Spinner;
 
 /// How long an idle worker polls: a few times what sleeping and being woken would cost.
 const SEARCH: Duration = Duration::from_micros(50);
@@ -12,6 +13,16 @@ const SHORT_SLEEP: Duration = Duration::from_micros(150);
 const GATHER: Duration = Duration::from_micros(3);
 /// Fewer tasks than this from one refill mean that the worker is on the producer's heels.
 const SHORT_STREAK: usize = 48;
+/// Fewer tasks than this after a pause mean that there was no stream: the producer was waiting too.
+const WORTH_GATHERING: usize = 12;
+/// How many chances to pause a worker then lets go by.
+const GATHER_PENALTY: usize = 32;
+
+/// How often a producer yields at a full queue before it waits to be woken.
+const YIELDS: usize = 24;
+/// A queue this deep keeps the workers busy through a `NAP`, however short its tasks are.
+const DEEP_QUEUE: usize = 4096;
+const NAP: Duration = Duration::from_micros(50);
 
 /// One worker's recent experience, from which it guesses whether polling will pay.
 ///
@@ -23,6 +34,8 @@ pub(super) struct Pacing {
     search: Option<Spinner>,
     /// Tasks taken from the front since the worker was last at the pool's lock.
     streak: usize,
+    has_gathered: bool,
+    penalty: usize,
 }
 
 impl Pacing {
@@ -35,8 +48,18 @@ impl Pacing {
     /// tasks would take the producer's cache lines away from it on nearly every submission.
     #[inline]
     pub fn let_tasks_gather(&mut self) {
-        if (1..SHORT_STREAK).contains(&std::mem::take(&mut self.streak)) {
-            spin_until(GATHER, || false);
+        let streak = mem::take(&mut self.streak);
+        if mem::take(&mut self.has_gathered) && streak < WORTH_GATHERING {
+            self.penalty = GATHER_PENALTY;
+        }
+        if !(1..SHORT_STREAK).contains(&streak) {
+            return;
+        }
+        if self.penalty > 0 {
+            self.penalty -= 1;
+        } else {
+            Spinner::start().pause_for(GATHER);
+            self.has_gathered = true;
         }
     }
 
@@ -68,13 +91,17 @@ impl Pacing {
     }
 }
 
-/// What a producer does between its first attempts on a full queue. Under load, room comes sooner
-/// than a wake-up would, and the worker that makes it may need this very core.
-pub(super) fn retries_before_blocking() -> impl Iterator<Item = fn()> {
-    let retries = if cfg!(forkweave_loom) { 0 } else { 8 };
-    let pause: fn() = || {
-        std::thread::yield_now();
-        spin_until(GATHER, || false);
-    };
-    std::iter::repeat_n(pause, retries)
+/// Pauses a producer that has found a queue of `depth` full, and already tried again `retries`
+/// times. False once it should ask to be woken instead.
+///
+/// Under load, room comes sooner than a wake-up would, and costs the workers no system call. They
+/// may also need this very core.
+pub(super) fn pause_for_room(depth: usize, retries: usize) -> bool {
+    match retries {
+        _ if cfg!(forkweave_loom) => return false,
+        0 if depth >= DEEP_QUEUE => thread::sleep(NAP),
+        ..YIELDS if depth < DEEP_QUEUE => thread::yield_now(),
+        _ => return false,
+    }
+    true
 }

@@ -29,7 +29,9 @@ pub(super) struct State {
     /// Set by a shutdown that lets periodic tasks go on.
     pub keeps_periodic: bool,
     /// What searchers were last told.
-    has_news: bool,
+    pub has_news: bool,
+    /// How many more plain tasks are sure to be queued, and to call for no wake-up.
+    pub credit: usize,
 }
 
 /// Where a new task goes.
@@ -69,6 +71,7 @@ impl State {
             counts: Stats::default(),
             keeps_periodic: false,
             has_news: false,
+            credit: 0,
         }
     }
 
@@ -139,7 +142,7 @@ impl State {
     }
 
     /// Restores the rules in [the module's documentation](super), before every release of the lock.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, tell_searchers: impl FnOnce(bool)) -> Wakeups {
         let mut wakeups = Wakeups::default();
         if self.waiters.is_empty() && self.alarm.is_none() {
@@ -155,7 +158,19 @@ impl State {
         if needs_worker {
             wakeups.worker = self.crew.rouse();
         }
+        self.credit = self.plain_tasks_without_consequence();
         wakeups
+    }
+
+    #[inline]
+    fn plain_tasks_without_consequence(&self) -> usize {
+        let is_steady = self.phase == Phase::Running
+            && self.crew.size() >= self.limits.core.max(1)
+            && !self.crew.can_rouse();
+        let capacity = self.limits.capacity.unwrap_or(usize::MAX);
+        let limit =
+            (self.alarm.as_ref()).map_or(capacity, |alarm| alarm.quiet_up_to().min(capacity));
+        usize::from(is_steady) * limit.saturating_sub(self.backlog_at_most())
     }
 
     /// The part of `settle` for those who care how deep the queue is.

@@ -8,7 +8,7 @@
 //! upper bound, which is all that a producer needs until the queue looks full.
 
 use std::collections::VecDeque;
-use std::mem;
+use std::mem::{self, MaybeUninit};
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
@@ -16,13 +16,17 @@ use crossbeam_utils::CachePadded;
 use super::Item;
 use crate::executor::Runnable;
 use crate::executor::backoff;
-use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::sync::{Mutex, MutexGuard};
 
 /// Long enough to make refills rare, and short enough to make removal from the middle cheap.
-const CHUNK_LEN: usize = if cfg!(forkweave_loom) { 2 } else { 128 };
+const CHUNK_LEN: usize = if cfg!(forkweave_loom) { 2 } else { 512 };
+
+/// How much of an empty tail is used before more is prepared. One task at a time never needs more.
+const FIRST_STEP: usize = 2;
 
 /// Entries in ascending order of id.
-type Chunk = VecDeque<Entry>;
+type Chunk = Vec<Entry>;
 
 pub(super) struct Entry {
     pub id: u64,
@@ -31,11 +35,20 @@ pub(super) struct Entry {
 
 /// The end that workers take from without the pool's lock.
 #[derive(Clone, Default)]
-pub(in crate::executor) struct Front(Arc<CachePadded<Mutex<Head>>>);
+pub(in crate::executor) struct Front(Arc<CachePadded<Shared>>);
+
+#[derive(Default)]
+struct Shared {
+    head: Mutex<Head>,
+    /// Written under `head`'s lock, and read under the pool's, so that a producer at a full queue
+    /// does not hold the workers up. Relaxed is enough: a stale value is only too high, and
+    /// setting the detour takes `head`'s lock, which makes every earlier pop visible.
+    len: AtomicUsize,
+}
 
 #[derive(Default)]
 struct Head {
-    entries: Chunk,
+    entries: VecDeque<Entry>,
     /// Sends workers to the pool's lock, because taking a task has consequences just now.
     detour: bool,
 }
@@ -44,18 +57,32 @@ impl Front {
     /// The oldest task, if taking it needs nothing from the rest of the pool.
     #[inline]
     pub fn pop(&self) -> Option<Runnable> {
-        let mut head = backoff::lock(&self.0);
+        let mut head = backoff::lock_or_stand_aside(&self.0.head);
         if head.detour {
             return None;
         }
         let is_task = |entry: &mut Entry| matches!(entry.item, Item::Task(_));
-        head.entries.pop_front_if(is_task)?.item.into_task()
+        let entry = head.entries.pop_front_if(is_task)?;
+        self.publish_len(&head.entries);
+        entry.item.into_task()
+    }
+
+    #[inline]
+    fn publish_len(&self, entries: &VecDeque<Entry>) -> usize {
+        self.0.len.store(entries.len(), Ordering::Relaxed);
+        entries.len()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Head> {
+        backoff::lock(&self.0.head)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Fifo {
     tail: Chunk,
+    /// The length that the tail may reach before it must be extended.
+    prepared: usize,
     /// The number of entries in `middle` and `tail`.
     behind_front: usize,
     front_at_most: usize,
@@ -74,7 +101,7 @@ impl Fifo {
     #[inline]
     pub fn set_detour(&mut self, detour: bool) {
         if mem::replace(&mut self.detour, detour) != detour {
-            backoff::lock(&self.front.0).detour = detour;
+            self.front.lock().detour = detour;
         }
     }
 
@@ -86,51 +113,64 @@ impl Fifo {
     /// Makes [`len_at_most`](Self::len_at_most) exact, as of now.
     pub fn recount(&mut self) {
         if self.front_at_most > 0 {
-            self.front_at_most = backoff::lock(&self.front.0).entries.len();
+            self.front_at_most = self.front.0.len.load(Ordering::Relaxed);
         }
     }
 
-    #[inline]
-    pub fn push(&mut self, entry: Entry) {
-        if self.tail.len() == CHUNK_LEN {
-            self.start_chunk();
+    /// Does any work that the next push needs, so that its entry can be built where it will lie.
+    #[inline(always)]
+    pub fn prepare(&mut self) {
+        if self.tail.len() >= self.prepared {
+            self.extend_tail();
         }
-        self.tail.push_back(entry);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, entry: Entry) {
+        self.tail.extend([entry]);
         self.behind_front += 1;
     }
 
     #[cold]
-    fn start_chunk(&mut self) {
-        let full = mem::replace(&mut self.tail, Chunk::with_capacity(CHUNK_LEN));
-        self.middle.push_back(full);
+    fn extend_tail(&mut self) {
+        self.prepared = (4 * self.tail.len()).clamp(FIRST_STEP, CHUNK_LEN);
+        if self.tail.len() == CHUNK_LEN {
+            self.middle.push_back(mem::take(&mut self.tail));
+        }
+        let more = self.prepared - self.tail.len();
+        self.tail.reserve_exact(more);
+        // This memory is likely in a worker's cache, and an unlock waits for the write before it.
+        // Writing ahead fetches all the lines at once, where each push would wait for its own.
+        self.tail.spare_capacity_mut()[..more].fill_with(MaybeUninit::zeroed);
     }
 
     pub fn pop(&mut self) -> Option<Entry> {
         if self.len_at_most() == 0 {
             return None;
         }
-        let front = &mut backoff::lock(&self.front.0).entries;
+        let front = &mut self.front.lock().entries;
         if front.is_empty() {
-            match self.middle.pop_front() {
-                Some(chunk) => *front = chunk,
-                None => mem::swap(front, &mut self.tail),
-            }
+            let chunk = self.middle.pop_front().unwrap_or_else(|| {
+                let spent = Chunk::from(mem::take(front));
+                self.prepared = spent.capacity().min(FIRST_STEP);
+                mem::replace(&mut self.tail, spent)
+            });
+            *front = chunk.into();
             self.behind_front -= front.len();
         }
         let entry = front.pop_front();
-        self.front_at_most = front.len();
+        self.front_at_most = self.front.publish_len(front);
         entry
     }
 
     pub fn remove(&mut self, id: u64) -> Option<Entry> {
-        let ends_before = |chunk: &Chunk| chunk.back().is_some_and(|last| last.id < id);
+        let ends_before = |chunk: &Chunk| chunk.last().is_some_and(|last| last.id < id);
         let index = self.middle.partition_point(ends_before);
         let chunk = self.middle.get_mut(index).unwrap_or(&mut self.tail);
-        let Some(entry) = remove_from(chunk, id) else {
-            let entry = remove_from(&mut backoff::lock(&self.front.0).entries, id)?;
-            self.front_at_most -= 1;
-            return Some(entry);
+        let Ok(position) = chunk.binary_search_by_key(&id, |entry| entry.id) else {
+            return self.remove_from_front(id);
         };
+        let entry = chunk.remove(position);
         self.behind_front -= 1;
         match self.middle.get_mut(index) {
             Some(chunk) if chunk.is_empty() => drop(self.middle.remove(index)),
@@ -139,9 +179,12 @@ impl Fifo {
         }
         Some(entry)
     }
-}
 
-fn remove_from(chunk: &mut Chunk, id: u64) -> Option<Entry> {
-    let index = chunk.binary_search_by_key(&id, |entry| entry.id).ok()?;
-    chunk.remove(index)
+    fn remove_from_front(&mut self, id: u64) -> Option<Entry> {
+        let front = &mut self.front.lock().entries;
+        let position = front.binary_search_by_key(&id, |entry| entry.id).ok()?;
+        let entry = front.remove(position);
+        self.front_at_most = self.front.publish_len(front);
+        entry
+    }
 }

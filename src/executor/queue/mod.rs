@@ -28,6 +28,13 @@ pub(super) struct Route {
     pub key: Option<Key>,
 }
 
+impl Route {
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        self.priority == 0 && self.key.is_none()
+    }
+}
+
 /// Where a task waits, for as long as it does.
 #[derive(Clone, Copy)]
 pub(super) struct Address {
@@ -139,8 +146,9 @@ impl Queue {
     }
 
     /// The address for the next task, which must be pushed before any other.
-    #[inline]
+    #[inline(always)]
     pub fn address(&mut self, route: Route) -> Address {
+        self.ready.prepare();
         let id = self.fresh_id();
         Address { route, id }
     }
@@ -151,7 +159,7 @@ impl Queue {
         self.next_id
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, address: Address, task: Runnable) {
         let Address { route, id } = address;
         match route.key {
@@ -224,6 +232,7 @@ impl Queue {
         };
         let rank = Rank::new(next.priority, id);
         lane.turn = Turn::Queued(rank);
+        self.ready.prepare();
         self.ready.push(rank, Item::Turn(key));
         self.held -= 1;
     }

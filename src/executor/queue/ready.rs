@@ -56,7 +56,12 @@ impl Ready {
         self.ordinary.recount();
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn prepare(&mut self) {
+        self.ordinary.prepare();
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, rank: Rank, item: Item) {
         if rank.priority() == 0 {
             self.ordinary.push(Entry { id: rank.id, item });
