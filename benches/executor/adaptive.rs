@@ -13,6 +13,7 @@ const MOST_THREADS: usize = 128;
 const FIXED: [(&str, usize); 3] = [("2 threads", 2), ("20 threads", 20), ("128 threads", 128)];
 /// How long each sample keeps a pool busy. A pool lives through all of its samples.
 const SAMPLE: Duration = Duration::from_millis(300);
+const SETTLING: Duration = Duration::from_millis(1200);
 const WAIT: Duration = Duration::from_millis(2);
 
 /// The task that a pool is kept busy with, in each phase of a load.
@@ -29,32 +30,37 @@ pub fn describe(group: &mut Group<'_>) {
     for (name, phases) in loads {
         group.workload(name, |workload| {
             let sizing = AdaptiveSizing::new(1..=MOST_THREADS).interval(Duration::from_millis(25));
-            let adaptive = contender(FORKWEAVE, Executor::builder().adaptive(sizing), phases, 4);
+            let adaptive = build(Executor::builder().adaptive(sizing));
             let fixed =
-                |(name, size)| contender(name, Executor::builder().core_threads(size), phases, 0);
-            let contenders = [adaptive].into_iter().chain(FIXED.map(fixed));
-            workload.compare_figures(Unit::Seconds, contenders);
+                FIXED.map(|(name, size)| (name, build(Executor::builder().core_threads(size))));
+            let peers = fixed
+                .iter()
+                .map(|(name, pool)| contender(name, pool, phases, Duration::ZERO));
+            let ours = contender(FORKWEAVE, &adaptive, phases, SETTLING);
+            workload.compare_figures(Unit::Seconds, peers.chain([ours]));
+            if let size @ 1.. = adaptive.stats().pool_size {
+                println!("{name}: the adaptive pool ended with {size} threads\n");
+            }
         });
     }
 }
 
-/// Measures the last of `phases`, after `settling` samples' time in each of them.
-fn contender(
-    name: &'static str,
-    builder: ExecutorBuilder,
-    phases: Phases,
-    settling: u32,
-) -> Contender<'static> {
+fn build(builder: ExecutorBuilder) -> Executor {
     let builder = builder.queue_capacity(64).rejection(RejectionPolicy::Block);
-    let pool = builder.build().unwrap();
+    builder.build().unwrap()
+}
+
+/// Measures the last of `phases`, after `settling` in each of them.
+fn contender<'a>(
+    name: &'static str,
+    pool: &'a Executor,
+    phases: Phases,
+    settling: Duration,
+) -> Contender<'a> {
     let mut unvisited = phases.iter();
     Contender::figure(name, move || {
-        (unvisited.by_ref()).for_each(|&task| _ = saturate(&pool, task, SAMPLE * settling));
-        let seconds = saturate(&pool, phases[phases.len() - 1], SAMPLE);
-        if name == FORKWEAVE {
-            eprint!("{} ", pool.stats().core_threads);
-        }
-        seconds
+        (unvisited.by_ref()).for_each(|&task| _ = saturate(pool, task, settling));
+        saturate(pool, phases[phases.len() - 1], SAMPLE)
     })
 }
 

@@ -8,12 +8,16 @@ mod adaptive;
 mod cost;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod memory;
+mod neighbour;
 mod pools;
 mod round_trip;
 mod throughput;
 mod timers;
 
 fn main() {
+    if neighbour::act_if_asked() {
+        return;
+    }
     harness::run(|suite| {
         suite.group("executor throughput", |group| {
             throughput::describe(group);
@@ -25,6 +29,7 @@ fn main() {
         suite.group("executor memory", memory::describe);
         #[cfg(unix)]
         suite.group("cost", cost::describe);
+        suite.group("cost of sharing", neighbour::describe);
         suite.group("adaptive", adaptive::describe);
     });
 }

@@ -159,12 +159,6 @@ pub struct Rayon {
     workers: Vec<JoinHandle<()>>,
 }
 
-impl Rayon {
-    pub fn pool(&self) -> &rayon_core::ThreadPool {
-        self.pool.as_ref().unwrap()
-    }
-}
-
 impl Pool for Rayon {
     const NAME: &str = "rayon";
     one_shot_handles!();
@@ -183,7 +177,7 @@ impl Pool for Rayon {
     }
 
     fn execute(&self, job: impl Job<()>) {
-        self.pool().spawn(job);
+        self.pool.as_ref().unwrap().spawn(job);
     }
 }
 

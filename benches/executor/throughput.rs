@@ -42,7 +42,7 @@ pub fn describe_longer(group: &mut Group<'_>) {
     }
 }
 
-fn work(steps: u32) -> u64 {
+pub fn work(steps: u32) -> u64 {
     black_box((0..steps).fold(black_box(3u64), |value, _| value.wrapping_mul(value) ^ 1))
 }
 

@@ -31,6 +31,8 @@ mod periodic;
 mod policy;
 mod pool;
 mod queue;
+#[cfg(all(test, not(forkweave_loom)))]
+mod refused_threads;
 mod runnable;
 mod scheduled;
 mod settings;

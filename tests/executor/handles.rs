@@ -179,3 +179,20 @@ fn a_task_does_not_share_its_submitters_cancellation() {
         );
     });
 }
+
+#[test]
+fn a_deep_chain_of_waits_grows_the_stack_up_to_a_stated_limit() {
+    fn chain(pool: Arc<Executor>, length: usize) -> Result<usize, TaskError> {
+        let Some(rest) = length.checked_sub(1) else {
+            return Ok(0);
+        };
+        let inner = pool.submit(with!(pool => move || chain(pool, rest)));
+        Ok(inner.unwrap().wait()?? + 1)
+    }
+
+    watchdog(|| {
+        let pool = Arc::new(Executor::single().unwrap());
+        assert_eq!(chain(Arc::clone(&pool), 50_000).unwrap(), 50_000);
+        assert!(panic_of(chain(pool, 100_002)).contains("100000 tasks"));
+    });
+}

@@ -11,6 +11,7 @@ mod asynchronous;
 mod batches;
 mod context;
 mod fixtures;
+mod fork_join;
 mod handles;
 mod hostile;
 mod monitoring;

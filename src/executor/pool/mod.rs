@@ -35,6 +35,7 @@ mod admission;
 mod crew;
 mod identity;
 mod lifecycle;
+mod nesting;
 mod pacing;
 mod state;
 mod waiters;

@@ -7,8 +7,8 @@ use crate::sync::Spinner;
 
 /// How long an idle worker polls: a few times what sleeping and being woken would cost.
 const SEARCH: Duration = Duration::from_micros(50);
-/// A sleep shorter than this, with the wake-up, suggests that polling would have caught the task.
-const SHORT_SLEEP: Duration = Duration::from_micros(150);
+/// An idle spell shorter than this, with the wake-up, suggests that polling would have ended it.
+const SHORT_SPELL: Duration = Duration::from_micros(100);
 /// How long a worker that has caught up with a stream of tasks lets the next ones gather.
 const GATHER: Duration = Duration::from_micros(3);
 /// Fewer tasks than this from one refill mean that the worker is on the producer's heels.
@@ -86,8 +86,8 @@ impl Pacing {
     pub fn sleep(&mut self, park: impl FnOnce()) {
         let start = Instant::now();
         park();
-        self.expects_work = start.elapsed() < SHORT_SLEEP;
-        self.search = None;
+        let searched = self.search.take().map(|search| search.elapsed());
+        self.expects_work = searched.unwrap_or_default() + start.elapsed() < SHORT_SPELL;
     }
 }
 

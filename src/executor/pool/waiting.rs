@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Pool;
 use super::worker::Work;
+use super::{Pool, nesting};
 use crate::executor::Runnable;
 use crate::executor::queue::{Address, BehindWaiter};
 use crate::executor::timers::TimerId;
@@ -74,14 +74,16 @@ impl Owner for Queued {
         let (Some(worker), Some(address)) = (self.pool.id.current_worker(), self.address) else {
             return;
         };
-        let taken = (self.pool.try_enter()).map(|mut state| state.queue.take_for(address, worker));
-        match taken {
-            Some(Ok(Some(taken))) => self.pool.perform_inline(taken.into()),
-            Some(Err(BehindWaiter)) => {
-                panic!("a task cannot wait for a later task of its own key, which runs after it")
+        nesting::descend(|| {
+            let state = self.pool.try_enter();
+            match state.map(|mut state| state.queue.take_for(address, worker)) {
+                Some(Ok(Some(taken))) => self.pool.perform_inline(taken.into()),
+                Some(Err(BehindWaiter)) => {
+                    panic!("a task cannot wait for a later one of its own key")
+                }
+                _ => {}
             }
-            _ => {}
-        }
+        });
     }
 
     fn supervise_wait(&self, task: &TaskRef, block: &mut dyn FnMut(Deadline)) {
@@ -96,9 +98,8 @@ pub(in crate::executor) struct Scheduled {
 }
 
 impl Scheduled {
-    /// Runs the task if it is due and this thread is a worker. Gives the time to try again.
+    /// Runs the task on this worker if it is due. Gives the time to try again.
     fn run_if_due(&self) -> Option<Deadline> {
-        self.pool.id.current_worker()?;
         loop {
             let mut state = self.pool.try_enter()?;
             let due = state.timers.due(self.timer)?;
@@ -123,7 +124,13 @@ impl Owner for Scheduled {
 
     fn supervise_wait(&self, task: &TaskRef, block: &mut dyn FnMut(Deadline)) {
         while !task.is_settled() {
-            let retry_at = self.run_if_due().unwrap_or(Deadline::Never);
+            let help = || nesting::descend(|| self.run_if_due());
+            let retry_at = self
+                .pool
+                .is_on_worker()
+                .then(help)
+                .flatten()
+                .unwrap_or(Deadline::Never);
             self.pool.await_task(task, retry_at, block);
         }
     }
