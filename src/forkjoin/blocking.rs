@@ -2,7 +2,7 @@
 
 use super::places::Then;
 use super::runner::Runner;
-use crate::sync::atomic::{Ordering, fence};
+use crate::sync::atomic::Ordering;
 use crate::{sys, task};
 
 /// Runs `f`, which may block, while another thread uses this one's place in the pool.
@@ -39,32 +39,20 @@ pub(super) fn lend(wait: &mut dyn FnMut()) {
 struct Loan<'r, 'a> {
     runner: &'r Runner<'a>,
     place: usize,
-    /// Whether the place had another holder, and so did not come free.
-    uncovered: bool,
 }
 
 impl<'r, 'a> Loan<'r, 'a> {
     fn begin(runner: &'r Runner<'a>) -> Option<Self> {
         runner.tenure.take()?;
-        let (scheduler, place) = (runner.scheduler, runner.place.get()?);
-        let mut loan = Self {
+        let loan = Self {
             runner,
-            place,
-            uncovered: false,
+            place: runner.place.get()?,
         };
         // With nothing hidden in our seat, a spare is started only if there is work for it.
         runner.expose_frames();
         loan.set_away(true);
-        loan.uncovered = !scheduler.places.release(place, Then::Sleep);
-        if loan.uncovered {
-            // The other holder stands in for us, unless it is asleep in a wait. Then it must lend too.
-            scheduler.places.all()[place]
-                .uncovered_loans
-                .fetch_add(1, Ordering::Relaxed);
-            fence(Ordering::SeqCst);
-            scheduler.waiters.wake_all();
-        } else {
-            scheduler.keep_watch(None);
+        if runner.scheduler.places.release(loan.place, Then::Sleep) {
+            runner.scheduler.keep_watch(None);
         }
         Some(loan)
     }
@@ -85,11 +73,7 @@ impl Drop for Loan<'_, '_> {
             .tenure
             .set(Some(scheduler.places.resume(self.place)));
         self.set_away(false);
-        if self.uncovered {
-            scheduler.places.all()[self.place]
-                .uncovered_loans
-                .fetch_sub(1, Ordering::Relaxed);
-        }
+
         scheduler.keep_watch(None);
     }
 }

@@ -19,7 +19,7 @@ const EXHAUSTED: &str = "forkweave: recursion exceeded max_stack_growth";
 const_thread_local! {
     /// How much stack this thread has added.
     static GROWN: Cell<usize> = Cell::new(0);
-    /// Whether this thread has met the limit, or continued that panic, since it last made a task.
+    /// Whether this thread has met the limit, or continued that panic, and not calmed down since.
     static RAN_AWAY: Cell<bool> = Cell::new(false);
 }
 
@@ -74,12 +74,14 @@ pub(super) fn is_exhaustion(payload: &Payload) -> bool {
 /// Continues a panic, which may have come from another thread.
 #[cold]
 pub(super) fn resume(payload: Payload) -> ! {
-    RAN_AWAY.with(|flag| flag.set(is_exhaustion(&payload)));
+    let in_pool = Runner::with_current(|runner| runner.is_some());
+    RAN_AWAY.with(|flag| flag.set(in_pool && is_exhaustion(&payload)));
     std::panic::resume_unwind(payload)
 }
 
+/// Whatever panic there was is over: the thread is making a task, or has finished a job.
 #[inline]
-pub(super) fn note_new_task() {
+pub(super) fn calm_down() {
     RAN_AWAY.with(|flag| flag.set(false));
 }
 

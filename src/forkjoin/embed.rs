@@ -34,6 +34,9 @@ use crate::error::BuildError;
 /// for one, and no place is ever lent. A worker that waits for another pool or for a
 /// [`broadcast`](PoolRef::broadcast) runs other jobs meanwhile. Dropping the pool shuts it down
 /// without waiting.
+///
+/// The jobs that a waiting worker runs lie on top of the one that waits. So in such a pool a job
+/// must wait only on the handles of tasks and forks that it made itself.
 pub fn dedicated(builder: ForkJoinPoolBuilder) -> Result<(ForkJoinPool, Vec<Worker>), BuildError> {
     let scheduler = Scheduler::new(Config {
         dedicated: true,

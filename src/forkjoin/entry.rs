@@ -1,7 +1,6 @@
 //! How a call gets into a pool: on the caller's own thread if possible, and otherwise by the queue.
 #![expect(unsafe_code)]
 
-use std::panic::resume_unwind;
 use std::ptr;
 use std::sync::Arc;
 
@@ -201,7 +200,7 @@ fn work_shift(
         runner.end_shift(Then::Sleep);
         result
     })
-    .unwrap_or_else(|payload| resume_unwind(payload));
+    .unwrap_or_else(|payload| depth::resume(payload));
 }
 
 #[cold]

@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use super::depth;
 use super::lineage::{Ancestry, Names, Tag};
 use super::runner::Runner;
 use super::scope::{self, Body, Credit};
@@ -125,6 +126,7 @@ impl Runner<'_> {
         if !ticket.task().is_claimed() && !stop.is_requested() {
             self.count(|counters| &counters.tasks, 1);
             ticket.run(stop);
+            depth::calm_down();
         }
     }
 

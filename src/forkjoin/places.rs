@@ -81,8 +81,7 @@ pub(super) struct Place {
     /// The place's own worker has lent it and is blocked, so a spare must answer a wake-up.
     /// Set before the release that lends, and so seen by whoever wakes the place.
     pub(super) worker_away: AtomicBool,
-    /// How many lenders are blocked who found another holder here, and so got no stand-in.
-    pub(super) uncovered_loans: AtomicUsize,
+
     pub(super) counters: CachePadded<Counters>,
 }
 
@@ -96,7 +95,7 @@ impl Places {
         let state = if held { HOLDER } else { ASLEEP };
         let place = |_| Place {
             state: AtomicUsize::new(state),
-            uncovered_loans: AtomicUsize::new(0),
+
             worker_away: AtomicBool::new(false),
             counters: CachePadded::default(),
         };

@@ -90,7 +90,7 @@ unsafe fn new_fork<T: RecursiveTask>(
     carried: Carried,
     owner: impl Owner + 'static,
 ) -> (Ticket, RawHandle<T::Output>) {
-    depth::note_new_task();
+    depth::calm_down();
     // SAFETY: as the caller promises.
     unsafe {
         task::new_borrowed(

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::ptr;
 
-use super::depth::Headroom;
+use super::depth::{self, Headroom};
 use super::injector::Queue;
 use super::job::{Entry, Job};
 use super::lineage::Tag;
@@ -223,6 +223,7 @@ impl<'a> Runner<'a> {
         self.activation.set(inner);
 
         let result = work();
+        depth::calm_down();
 
         self.clear_lane();
         self.activation.set(outer);

@@ -100,7 +100,7 @@ impl Scheduler {
     pub(super) fn spawn_detached(&self, worker: Option<usize>, f: impl FnOnce() + Send + 'static) {
         let queue = worker.map_or(Queue::Normal, |index| self.queue_of(index));
         let carried = self.capture();
-        depth::note_new_task();
+        depth::calm_down();
         let (ticket, _) = task::new(
             move || carried.run(f),
             TaskOwner::new(self),
@@ -131,7 +131,7 @@ impl Scheduler {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        depth::note_new_task();
+        depth::calm_down();
         task::new(
             move || carried.run(f),
             TaskOwner::new(self),

@@ -12,6 +12,7 @@ use crossbeam_utils::CachePadded;
 use super::hunt::{Hunt, Quarry};
 use super::lineage::Awaited;
 use super::runner::Runner;
+use super::scheduler::Scheduler;
 use super::seat::Seat;
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Parker};
@@ -25,6 +26,8 @@ const PATIENCE: Duration = Duration::from_micros(100);
 pub(super) struct Waiters {
     /// How many have nothing to run.
     idle: CachePadded<AtomicUsize>,
+    /// How many are asleep with a place in hand.
+    keeping_places: AtomicUsize,
     /// The length of `asleep`, readable without its lock.
     sleeping: AtomicUsize,
     asleep: Mutex<Vec<(Awaited, Arc<Parker>)>>,
@@ -85,18 +88,28 @@ impl Runner<'_> {
         self.seat.frames.arm();
     }
 
-    /// A waiter keeps its place, or that could fill with jobs which want a lock that it holds. The
-    /// exception is a place that somebody else has lent in vain because we are in it.
+    /// A waiter keeps its place, but not the last one that is in use. If sleepers held them all, the
+    /// thread that they wait for must have lent its own or had none, and what that thread is blocked
+    /// on may need one.
     fn sleep(&self, park: &dyn Fn()) {
-        let places = self.scheduler.places.all();
-        let in_the_way = self
-            .place
-            .get()
-            .is_some_and(|place| places[place].uncovered_loans.load(Ordering::Relaxed) > 0);
-        if in_the_way {
-            task::lend_while(park)
-        } else {
-            park()
+        let Scheduler {
+            waiters,
+            injector,
+            config,
+            ..
+        } = self.scheduler;
+        if self.tenure.get().is_none() {
+            return park();
+        }
+        // Acquire and release, so that we see the threads that the other sleepers wait for.
+        let keeping = waiters.keeping_places.fetch_add(1, Ordering::AcqRel) + 1;
+        let must_lend = keeping >= config.threads && injector.running() > keeping;
+        if !must_lend {
+            park();
+        }
+        waiters.keeping_places.fetch_sub(1, Ordering::AcqRel);
+        if must_lend {
+            task::lend_while(park);
         }
     }
 

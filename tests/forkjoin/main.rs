@@ -13,11 +13,13 @@ mod builder;
 mod cancellation;
 mod context;
 mod depth;
+mod embedding;
 mod global;
 #[cfg(target_os = "linux")]
 mod idle;
 mod isolation;
 mod join;
+mod liveness;
 mod nested_pools;
 mod panics;
 #[cfg(target_os = "linux")]

@@ -176,7 +176,7 @@ impl Shared {
     fn errand(&self, run: impl FnOnce(&Runner<'_>, Ancestry) + Send + 'static) -> Ticket {
         let ancestry = Ancestry::unknown(self.depth + 1);
         let run = move || entry::with_runner(|runner| run(runner, ancestry));
-        depth::note_new_task();
+        depth::calm_down();
         task::new(run, TaskOwner::new(self.scheduler()), Inherited::default()).0
     }
 
