@@ -28,7 +28,6 @@ mod places;
 #[cfg(target_os = "linux")]
 mod process;
 mod progress;
-mod random_programs;
 mod recursive_task;
 mod scope;
 mod shutdown;

@@ -1,0 +1,270 @@
+//! Operations whose jobs have all ended by the time that they return or unwind.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use fastrand::Rng;
+use forkweave::embed::{self, PoolRef};
+use forkweave::{CancelToken, Cancelled, Forked, RecursiveTask, Scope};
+use forkweave::{blocking, invoke_all, join, par, scope, try_join, try_scope};
+
+use crate::job::{Job, Value};
+use crate::ledger::{Id, catch};
+use crate::pools::{Pool, waiting_elsewhere};
+
+/// The results in the order of the jobs, as far as the operation gives any.
+type Outcome = Result<Vec<Value>, Cancelled>;
+
+struct Operation {
+    name: &'static str,
+    /// Whether a failure cancels or skips the other jobs.
+    stops_early: bool,
+    waits_on_handles: bool,
+    run: fn(Vec<Job>, &mut Rng) -> Outcome,
+}
+
+macro_rules! operations {
+    ($($run:ident: $stops_early:literal, $waits_on_handles:literal;)*) => {
+        &[$(Operation {
+            name: stringify!($run),
+            stops_early: $stops_early,
+            waits_on_handles: $waits_on_handles,
+            run: $run,
+        }),*]
+    };
+}
+
+const OPERATIONS: &[Operation] = operations! {
+    joins: false, false;
+    joins_while_blocking: false, false;
+    joins_under_a_token: true, false;
+    try_joins: true, false;
+    scope_spawns: false, false;
+    scope_relay: false, false;
+    scope_fed_by_a_stranger: false, false;
+    scope_forks: false, true;
+    fork_joined_by_a_thief: false, true;
+    try_scope_spawns: true, false;
+    invoke_each: true, false;
+    par_for_each: true, false;
+    par_map: true, false;
+    par_map_reduce: true, false;
+    par_try_map: true, false;
+    par_map_ordered: true, true;
+};
+
+/// Forks in whichever pool the job is in.
+pub fn fork_here(parent: &mut Job) {
+    let mut operation = parent.random.choice(OPERATIONS).unwrap();
+    if parent.random.u8(..4) == 0 || parent.program.broadcasts && operation.waits_on_handles {
+        operation = &OPERATIONS[0];
+    }
+    let (count, mut random) = (parent.random.usize(2..6), parent.random.fork());
+    let run = |jobs| (operation.run)(jobs, &mut random);
+    check(parent, operation.name, count, operation.stops_early, run);
+}
+
+/// Forks in a fork-join pool that may be another one.
+pub fn enter_pool(parent: &mut Job) {
+    let program = Arc::clone(&parent.program);
+    let (kind, rank) = parent.pick_pool(&program);
+    let (Pool::ForkJoin(pool) | Pool::Dedicated(pool)) = kind else {
+        return;
+    };
+    let (embedded, random) = (PoolRef::from(pool), &mut parent.random.fork());
+    let count = pool.num_threads().max(2);
+    check(parent, "enter_pool", count, false, |mut jobs| {
+        jobs.iter_mut().for_each(|job| job.rank = rank);
+        waiting_elsewhere(|| match random.u8(..7) {
+            0 => Ok(pool.scope(|scope| spawn_each(scope, jobs))),
+            1 => Ok(embedded.in_place_scope(|scope| spawn_each(scope, jobs))),
+            2 if program.broadcasts => Ok(embedded.in_place_scope(|scope| {
+                for mut job in jobs {
+                    job.intrudes = kind.is_dedicated();
+                    let worker = random.usize(..pool.num_threads());
+                    embed::scope_spawn_on(scope, worker, |_| drop(job.run()));
+                }
+                Vec::new()
+            })),
+            3 if program.broadcasts && jobs.len() == pool.num_threads() => {
+                jobs.iter_mut()
+                    .for_each(|job| job.intrudes = kind.is_dedicated());
+                let slots: Vec<_> = slots(jobs).into_iter().map(Mutex::new).collect();
+                Ok(embedded.broadcast(|index| {
+                    let job = take(&mut slots[index].lock().unwrap());
+                    job.run()
+                }))
+            }
+            4 => {
+                let first = jobs.remove(0);
+                let (first, rest) = pool.join(|| pool.invoke(first), || joins(jobs, random));
+                Ok(concat((vec![first], rest?)))
+            }
+            _ => pool.install(|| joins(jobs, random)),
+        })
+    });
+}
+
+fn check(
+    parent: &mut Job,
+    name: &'static str,
+    count: usize,
+    stops_early: bool,
+    run: impl FnOnce(Vec<Job>) -> Outcome,
+) {
+    let (operation, mut jobs) = parent.children(name, count);
+    jobs.iter_mut()
+        .for_each(|job| job.cancellable |= stops_early);
+    let ids: Vec<Id> = jobs.iter().map(Job::id).collect();
+    let outcome = catch(|| operation.awaited(|| run(jobs)));
+    let ledger = parent.ledger();
+    ids.iter().for_each(|&id| ledger.assert_dropped(id));
+    match outcome {
+        Some(Ok(values)) => {
+            let are_in_order = values.iter().map(|value| value.of).eq(ids);
+            assert!(values.is_empty() || are_in_order, "{name} mixed up results");
+        }
+        _ if stops_early => ids.iter().for_each(|&id| ledger.excuse(id)),
+        _ => {}
+    }
+}
+
+fn concat((mut left, right): (Vec<Value>, Vec<Value>)) -> Vec<Value> {
+    left.extend(right);
+    left
+}
+
+fn joins(mut jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    if jobs.len() == 1 {
+        return Ok(vec![jobs.remove(0).invoke()]);
+    }
+    let (right, other) = (
+        jobs.split_off(random.usize(1..jobs.len())),
+        &mut random.fork(),
+    );
+    let (left, right) = join(|| joins(jobs, random), || joins(right, other));
+    Ok(concat((left?, right?)))
+}
+
+fn try_joins(mut jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    if jobs.len() == 1 {
+        return Ok(vec![jobs.remove(0).try_run()?]);
+    }
+    let (right, other) = (
+        jobs.split_off(random.usize(1..jobs.len())),
+        &mut random.fork(),
+    );
+    try_join(|| try_joins(jobs, random), || try_joins(right, other)).map(concat)
+}
+
+fn joins_while_blocking(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    blocking(|| joins(jobs, random))
+}
+
+fn joins_under_a_token(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    let token = CancelToken::with_timeout(Duration::from_micros(random.u64(..2000)));
+    let cancels = random.bool();
+    let cancel = || cancels.then(|| token.cancel());
+    token.run(|| join(|| joins(jobs, random), cancel).0)
+}
+
+fn spawn_each(scope: &Scope<'_>, jobs: Vec<Job>) -> Vec<Value> {
+    for job in jobs {
+        scope.spawn(|_| drop(job.run()));
+    }
+    Vec::new()
+}
+
+fn scope_spawns(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    Ok(scope(|scope| spawn_each(scope, jobs)))
+}
+
+fn scope_relay(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    fn relay(scope: &Scope<'_>, mut jobs: Vec<Job>) {
+        if let Some(job) = jobs.pop() {
+            scope.spawn(|scope| relay(scope, jobs));
+            job.run();
+        }
+    }
+    scope(|scope| relay(scope, jobs));
+    Ok(Vec::new())
+}
+
+fn scope_fed_by_a_stranger(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    Ok(scope(|scope| {
+        thread::scope(|threads| threads.spawn(|| spawn_each(scope, jobs)).join().unwrap())
+    }))
+}
+
+/// Joins most of the forks, in any order, and leaves the others to the scope.
+fn scope_forks(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    scope(|scope| {
+        let fork = |job: Job| (job.id(), job.lineage.clone(), scope.fork(job));
+        let mut forks: Vec<_> = jobs.into_iter().map(fork).collect();
+        random.shuffle(&mut forks);
+        for (id, lineage, fork) in forks.into_iter().filter(|_| random.u8(..5) > 0) {
+            assert_eq!(lineage.awaited(|| fork.join()).of, id);
+        }
+    });
+    Ok(Vec::new())
+}
+
+fn fork_joined_by_a_thief(mut jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    // A dedicated worker could steal the join while it is in the middle of the fork.
+    if jobs[0].program.pools.iter().any(Pool::is_dedicated) {
+        return joins(jobs, random);
+    }
+    let last = jobs.pop().unwrap();
+    scope(|scope| {
+        let last = scope.fork(last);
+        let (rest, last) = join(|| joins(jobs, random), || Forked::join(last));
+        Ok(concat((rest?, vec![last])))
+    })
+}
+
+fn try_scope_spawns(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    try_scope(|scope| {
+        for job in jobs {
+            scope.spawn(|_| job.try_run().map(drop));
+        }
+        Ok(Vec::new())
+    })
+}
+
+fn invoke_each(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    Ok(invoke_all(jobs))
+}
+
+fn slots(jobs: Vec<Job>) -> Vec<Option<Job>> {
+    jobs.into_iter().map(Some).collect()
+}
+
+fn take(slot: &mut Option<Job>) -> Job {
+    slot.take().expect("each item is visited once")
+}
+
+fn par_for_each(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    par::for_each(&mut slots(jobs), |slot| drop(take(slot).run()));
+    Ok(Vec::new())
+}
+
+fn par_map(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    Ok(par::map(&mut slots(jobs), |slot| take(slot).run()))
+}
+
+fn par_map_reduce(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    let map = |slot: &mut _| Ok(vec![take(slot).try_run()?]);
+    par::try_map_reduce(&mut slots(jobs), Vec::new, map, |a, b| concat((a, b)))
+}
+
+fn par_try_map(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    par::try_map(&mut slots(jobs), |slot| take(slot).try_run())
+}
+
+fn par_map_ordered(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    let window = random.usize(1..5);
+    Ok(par::map_ordered(jobs, window, Job::run, |values| {
+        values.collect()
+    }))
+}

@@ -1,0 +1,42 @@
+//! Seeded random programs, built from every public operation.
+//!
+//! Each test runs programs for a second, and prints what it ran. A fault ends the process with the
+//! seed of its program. A seed fixes the program, though not the way that its threads interleave.
+//!
+//! | Variable | Meaning | Default |
+//! |---|---|---|
+//! | `FORKWEAVE_STRESS_SECONDS` | how long each test runs | 1 |
+//! | `FORKWEAVE_STRESS_SEED` | the first program's seed; the next have the following ones | 0 |
+//! | `FORKWEAVE_STRESS_REPEAT` | how many times each program runs | 1 |
+
+mod campaign;
+mod forks;
+mod job;
+mod leaves;
+mod ledger;
+mod lineage;
+mod pools;
+mod program;
+mod rescue;
+#[cfg(target_os = "linux")]
+mod stalls;
+mod tasks;
+
+#[test]
+fn random_programs() {
+    campaign::run("random_programs", program::run);
+}
+
+#[test]
+fn pops_race_with_rescues() {
+    campaign::run("pops_race_with_rescues", rescue::run);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn threads_stall_at_any_instruction() {
+    campaign::run("threads_stall_at_any_instruction", |seed| {
+        let program = [program::run, rescue::run][usize::from(seed % 8 == 0)];
+        stalls::during(seed, || program(seed))
+    });
+}
