@@ -16,6 +16,8 @@ mod injector;
 mod job;
 mod join;
 mod lineage;
+#[cfg(all(test, forkweave_loom))]
+mod models;
 mod places;
 mod pool;
 mod recursive;

@@ -53,6 +53,8 @@
 
 mod current;
 mod frame;
+#[cfg(all(test, forkweave_loom))]
+mod models;
 mod stack;
 
 pub(crate) use current::{Attachment, with_context, with_wires};

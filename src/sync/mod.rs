@@ -2,6 +2,8 @@
 //! `--cfg forkweave_loom`, so that the models check the code that ships.
 
 mod deadline;
+#[cfg(all(test, forkweave_loom))]
+pub(crate) mod model;
 mod parker;
 mod spin;
 

@@ -11,22 +11,28 @@
 //!
 //! Where [`is_asymmetric`] is false, the light side must use a real fence.
 
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::os;
-use crate::sync::atomic::fence;
+use crate::sync::atomic::{AtomicBool, Ordering, fence};
 
-/// Under loom both halves are plain fences, which is the guarantee argued above.
-static ASYMMETRIC: AtomicBool = AtomicBool::new(cfg!(forkweave_loom));
+#[cfg(not(forkweave_loom))]
+static ASYMMETRIC: AtomicBool = AtomicBool::new(false);
+#[cfg(forkweave_loom)]
+loom::lazy_static! {
+    static ref ASYMMETRIC: AtomicBool = AtomicBool::new(os::register_barrier());
+}
 
 /// Asks the system for the barrier. Call it before starting threads: on Linux it takes a
 /// microsecond in a process with one thread, and milliseconds with more.
 pub(crate) fn register() {
-    static REGISTER: Once = Once::new();
-    REGISTER.call_once(|| {
-        ASYMMETRIC.fetch_or(os::register_barrier(), Ordering::Relaxed);
-    });
+    cfg_select! {
+        forkweave_loom => {
+            let _ = &*ASYMMETRIC;
+        }
+        _ => {
+            static REGISTER: std::sync::Once = std::sync::Once::new();
+            REGISTER.call_once(|| ASYMMETRIC.store(os::register_barrier(), Ordering::Relaxed));
+        }
+    }
 }
 
 /// Whether [`light`] may stand in for a fence. Once a `heavy` has been refused it is false for good.
@@ -37,20 +43,15 @@ pub(crate) fn is_asymmetric() -> bool {
 
 #[inline(always)]
 pub(crate) fn light() {
-    if cfg!(forkweave_loom) {
-        fence(Ordering::SeqCst);
-    } else {
-        std::sync::atomic::compiler_fence(Ordering::SeqCst);
-    }
+    std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    #[cfg(forkweave_loom)]
+    os::light_barrier();
 }
 
 /// Returns false if the system refused, in which case only the caller's own thread was fenced.
 #[must_use]
 pub(crate) fn heavy() -> bool {
     fence(Ordering::SeqCst);
-    if cfg!(forkweave_loom) {
-        return true;
-    }
     let done = os::process_barrier() || {
         // A seccomp filter came later. Threads already in a job still rely on the barrier.
         ASYMMETRIC.store(false, Ordering::Relaxed);

@@ -5,21 +5,20 @@
 pub(crate) mod barrier;
 mod fork;
 
-#[cfg_attr(
-    all(
-        target_os = "linux",
-        not(any(forkweave_portable, forkweave_loom, miri))
-    ),
-    path = "linux.rs"
-)]
-#[cfg_attr(
-    not(all(
-        target_os = "linux",
-        not(any(forkweave_portable, forkweave_loom, miri))
-    )),
-    path = "portable.rs"
-)]
-mod os;
+cfg_select! {
+    forkweave_loom => {
+        pub(crate) mod model;
+        use model as os;
+    }
+    all(target_os = "linux", not(any(forkweave_portable, miri))) => {
+        mod linux;
+        use linux as os;
+    }
+    _ => {
+        mod portable;
+        use portable as os;
+    }
+}
 
 pub(crate) use fork::Process;
 pub(crate) use os::{allowed_cpus, current_cpu, unpinned};

@@ -7,6 +7,8 @@ mod error;
 mod handle;
 mod inherited;
 mod lend;
+#[cfg(all(test, forkweave_loom))]
+mod models;
 mod token;
 
 pub(crate) use ambient::{Ambient, Sibling};

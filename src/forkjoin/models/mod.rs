@@ -1,0 +1,91 @@
+//! loom models of whole pools, driven through their public interface.
+
+mod admission;
+mod places;
+mod scopes;
+mod sleep;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::builder::ForkJoinPoolBuilder;
+use super::pool::ForkJoinPool;
+use super::scheduler::Scheduler;
+use crate::sync::atomic::{Ordering, fence};
+use crate::sync::model::{Latch, STACK_SIZE, spawn};
+use crate::sync::thread::{JoinHandle, yield_now};
+
+std::thread_local! {
+    static EXPLORING: Cell<bool> = const { Cell::new(true) };
+}
+
+/// While this is off, loom tries only one of the ways in which the threads could go on. A pool takes
+/// hundreds of steps to do anything, so each model turns it on only for the race that it is about.
+fn explore(on: bool) {
+    match (EXPLORING.replace(on), on) {
+        (false, true) => loom::explore(),
+        (true, false) => loom::stop_exploring(),
+        _ => {}
+    }
+}
+
+fn builder(threads: usize) -> ForkJoinPoolBuilder {
+    ForkJoinPool::builder().threads(threads)
+}
+
+/// Runs `model` on a pool whose workers are asleep, and which has `guests` seats for callers and
+/// spares.
+fn with_pool(builder: ForkJoinPoolBuilder, guests: usize, model: impl FnOnce(&Arc<ForkJoinPool>)) {
+    EXPLORING.set(true);
+    explore(false);
+    let config = builder.stack_size(STACK_SIZE).check().unwrap();
+    let pool = Arc::new(ForkJoinPool {
+        scheduler: Scheduler::new(config),
+    });
+    let scheduler = pool.scheduler();
+    // loom cannot see how the list of seats publishes a new one, so all are added now.
+    drop(Vec::from_iter(
+        (0..guests).map(|_| scheduler.borrow_seat(0)),
+    ));
+    for index in 0..pool.num_threads() {
+        scheduler.crew.start_worker(scheduler, index).unwrap();
+        while pool.stats().workers[index].parks == 0 {
+            yield_now();
+        }
+    }
+    fence(Ordering::SeqCst);
+    explore(true);
+    model(&pool);
+    explore(false);
+    drop(pool);
+}
+
+/// Starts `f` on another thread from outside the pool.
+fn outsider<T: Send + 'static>(
+    pool: &Arc<ForkJoinPool>,
+    f: impl FnOnce(&ForkJoinPool) -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let pool = Arc::clone(pool);
+    spawn(move || f(&pool))
+}
+
+/// Two jobs, the first of which ends only if another thread runs the second.
+fn rendezvous() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
+    let waiting = Latch::new();
+    let opening = waiting.clone();
+    (move || waiting.wait(), move || opening.open())
+}
+
+/// A [`rendezvous`] whose second job is all that the model has yet to reach.
+fn goal() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
+    let (wait, open) = rendezvous();
+    (wait, || (explore(false), open()).1)
+}
+
+/// Spawns `task` and returns once it has started, without exploring how it got there.
+fn start(pool: &ForkJoinPool, task: impl FnOnce() + Send + 'static) {
+    explore(false);
+    let (wait, started) = rendezvous();
+    pool.spawn(|| (started(), explore(true), task()));
+    wait();
+}

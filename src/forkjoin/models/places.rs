@@ -1,0 +1,112 @@
+//! A place passes between workers, callers and spares without being shared or stranded.
+
+use super::{builder, explore, goal, outsider, rendezvous, start, with_pool};
+use crate::sync::model::{Witness, check};
+use crate::{blocking, current_thread_index};
+
+/// Uses what belongs to the pool's only index, if this thread has it.
+fn use_index(scratch: &Witness) {
+    if current_thread_index() == Some(0) {
+        scratch.touch();
+    }
+}
+
+#[test]
+fn two_callers_take_turns_in_one_place() {
+    check(1, || {
+        with_pool(builder(1), 2, |pool| {
+            let scratch = Witness::new();
+            let theirs = scratch.clone();
+            let other = outsider(pool, move |pool| pool.install(|| use_index(&theirs)));
+            pool.install(|| use_index(&scratch));
+            other.join().unwrap();
+            assert_eq!(scratch.count(), 2);
+        });
+    });
+}
+
+#[test]
+fn a_caller_that_takes_the_searchers_place_hands_its_task_on() {
+    check(2, || {
+        with_pool(builder(1), 1, |pool| {
+            let (scratch, (wait, open)) = (Witness::new(), goal());
+            let theirs = scratch.clone();
+            pool.spawn(move || (use_index(&theirs), open()));
+            pool.install(|| use_index(&scratch));
+            wait();
+            assert_eq!(scratch.count(), 2);
+        });
+    });
+}
+
+#[test]
+fn a_task_that_arrives_as_a_caller_leaves_is_run() {
+    check(2, || {
+        with_pool(builder(1), 1, |pool| {
+            let (wait, open) = goal();
+            let other = outsider(pool, |pool| drop(pool.spawn(open)));
+            pool.install(|| ());
+            wait();
+            other.join().unwrap();
+        });
+    });
+}
+
+#[test]
+fn a_caller_that_blocks_lends_its_place_to_the_worker() {
+    check(2, || {
+        with_pool(builder(1), 1, |pool| {
+            let (scratch, (wait, open)) = (Witness::new(), rendezvous());
+            pool.join(
+                || (blocking(wait), use_index(&scratch)),
+                || (open(), use_index(&scratch)),
+            );
+            assert_ne!(scratch.count(), 0);
+        });
+    });
+}
+
+#[test]
+fn a_worker_that_blocks_lends_its_place_to_a_spare() {
+    check(2, || {
+        with_pool(builder(1).max_spares(1), 1, |pool| {
+            let ((wait, open), (wait_for_goal, reach)) = (rendezvous(), goal());
+            start(pool, || blocking(wait));
+            pool.spawn(|| (reach(), open()));
+            wait_for_goal();
+        });
+    });
+}
+
+#[test]
+fn a_worker_that_resumes_strands_no_task() {
+    check(2, || {
+        with_pool(builder(1).max_spares(1), 1, |pool| {
+            let (wait, reach) = goal();
+            start(pool, || blocking(|| ()));
+            pool.spawn(reach);
+            wait();
+        });
+    });
+}
+
+#[test]
+#[ignore = "fails until a refused spare and a lending waiter are dealt with"]
+fn a_waiter_makes_way_for_a_lender_in_the_same_place() {
+    check(1, || {
+        with_pool(builder(1).max_spares(1), 2, |pool| {
+            let ((wait_for_theft, stolen), (wait_for_return, returned)) =
+                (rendezvous(), rendezvous());
+            explore(false);
+            pool.join(
+                || (blocking(wait_for_theft), returned(), explore(true)),
+                || {
+                    (stolen(), wait_for_return());
+                    let (wait, reach) = goal();
+                    crate::spawn(reach);
+                    blocking(wait);
+                },
+            );
+        });
+    });
+}

@@ -1,0 +1,203 @@
+//! loom models of one frame stack, its owner and its thieves.
+#![expect(unsafe_code)]
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::Arc;
+
+use super::{Attachment, Context, Frame, FrameStack, rescue, with_context};
+use crate::sync::const_thread_local;
+use crate::sync::model::{Latch, Witness, check_with, spawn};
+use crate::sync::thread::{JoinHandle, yield_now};
+use crate::sys::model::Barrier::{self, Absent, Granted, Refused, Withdrawn};
+
+const EVERY_SYSTEM: &[Barrier] = &[Granted, Absent, Withdrawn, Refused];
+
+const_thread_local! {
+    /// The context of the offer that this thread is running.
+    static STOLEN_UNDER: Cell<Option<Context>> = Cell::new(None);
+    /// Whether this thread has run the frame that it came for.
+    static DONE: Cell<bool> = Cell::new(false);
+}
+
+/// A stack, with the least of a scheduler that will drive it.
+struct Rig {
+    stack: FrameStack,
+    announced: Latch,
+    finished: Latch,
+}
+
+impl Rig {
+    fn new() -> Arc<Self> {
+        Arc::new(Self {
+            stack: FrameStack::new(),
+            announced: Latch::new(),
+            finished: Latch::new(),
+        })
+    }
+
+    fn thief(self: &Arc<Self>, plan: impl FnOnce(&Self) + Send + 'static) -> JoinHandle<()> {
+        let rig = Arc::clone(self);
+        spawn(move || plan(&rig))
+    }
+
+    /// Only the model's first thread calls this. Checks that `b` runs once, and before the return.
+    fn join(&self, a: impl FnOnce(), b: impl FnOnce() + Send) {
+        let (stack, wires, ran) = (&self.stack, self.stack.wires(), Witness::new());
+        // Leaked, so that a thief that comes too late is reported instead of reading freed memory.
+        let frame = Box::leak(Box::new(Frame::new(wires.head(), || {
+            b();
+            ran.touch();
+        })));
+        let node = frame.node();
+        // SAFETY: this thread is the owner, and follows the protocol as `join` does.
+        unsafe {
+            if !wires.push(node) && stack.answer(0) {
+                self.announced.open();
+            }
+            a();
+            if wires.pop(node) || stack.reclaim(node) {
+                frame.take_closure()();
+            } else {
+                while !node.as_ref().is_done() {
+                    self.finished.wait();
+                }
+                frame.take_result().unwrap();
+            }
+            // The end of the frame's life, which every other use of it must happen before.
+            (*node.as_ptr()).link.with_mut(|_| ());
+        }
+        assert_eq!(ran.count(), 1);
+    }
+
+    fn short_join(&self) {
+        self.join(|| (), || ());
+    }
+
+    fn steal(&self) -> bool {
+        let Some(offer) = self.stack.take(0) else {
+            return false;
+        };
+        STOLEN_UNDER.with(|context| context.set(Some(offer.context())));
+        // SAFETY: the offer is ours, and is run once.
+        unsafe {
+            offer.run();
+            offer.finish();
+        }
+        self.finished.open();
+        true
+    }
+
+    fn rescue_and_steal(&self) {
+        rescue([&self.stack].into_iter());
+        while self.steal() {}
+    }
+
+    fn assert_empty(&self) {
+        assert!(!self.stack.has_latent());
+        assert_eq!(self.stack.oldest_offer(), None);
+    }
+}
+
+#[test]
+fn a_requested_frame_runs_once() {
+    check_with(&[Granted, Absent], 3, || {
+        let rig = Rig::new();
+        rig.stack.request();
+        let thief = rig.thief(|rig| {
+            rig.stack.request();
+            while rig.steal() {}
+        });
+        rig.join(|| rig.short_join(), || ());
+        thief.join().unwrap();
+        rig.assert_empty();
+    });
+}
+
+#[test]
+fn a_request_that_races_with_an_answer_is_not_lost() {
+    check_with(&[Granted, Absent], 4, || {
+        let rig = Rig::new();
+        rig.stack.request();
+        let thief = rig.thief(|rig| rig.stack.request());
+        rig.short_join();
+        thief.join().unwrap();
+        let unanswered = rig.stack.is_wanted();
+        rig.join(
+            || assert_eq!(rig.stack.oldest_offer().is_some(), unanswered),
+            || (),
+        );
+    });
+}
+
+#[test]
+fn a_rescue_never_reaches_a_frame_that_was_popped() {
+    check_with(EVERY_SYSTEM, 2, || {
+        let rig = Rig::new();
+        let thief = rig.thief(Rig::rescue_and_steal);
+        rig.join(|| rig.short_join(), || ());
+        thief.join().unwrap();
+        rig.assert_empty();
+    });
+}
+
+#[test]
+fn two_rescues_may_overlap() {
+    check_with(&[Granted, Absent, Withdrawn], 1, || {
+        let rig = Rig::new();
+        let thieves = [(); 2].map(|()| rig.thief(Rig::rescue_and_steal));
+        rig.short_join();
+        rig.short_join();
+        thieves.into_iter().for_each(|thief| thief.join().unwrap());
+        rig.assert_empty();
+    });
+}
+
+#[test]
+fn a_watched_stack_hides_no_work() {
+    check_with(&[Granted, Absent], 2, || {
+        let (rig, stolen) = (Rig::new(), Latch::new());
+        let thief = rig.thief(move |rig| {
+            loop {
+                rescue([&rig.stack].into_iter());
+                let watched = rig.stack.is_watched();
+                while rig.steal() {}
+                if DONE.with(Cell::get) {
+                    break;
+                } else if watched {
+                    rig.announced.wait();
+                } else {
+                    yield_now();
+                }
+            }
+        });
+        rig.short_join();
+        rig.join(
+            || stolen.wait(),
+            || {
+                DONE.with(|done| done.set(true));
+                stolen.open();
+            },
+        );
+        thief.join().unwrap();
+    });
+}
+
+#[test]
+fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
+    let [outer, inner] = [8, 16].map(|address| Context(ptr::without_provenance(address)));
+    let expect =
+        |context| move || assert!(STOLEN_UNDER.with(Cell::get).is_none_or(|c| c == context));
+    check_with(&[Granted, Absent], 2, move || {
+        let rig = Rig::new();
+        // SAFETY: no other thread owns the stack.
+        let _attachment = unsafe { Attachment::new(&rig.stack) };
+        let thief = rig.thief(Rig::rescue_and_steal);
+        with_context(outer, || {
+            with_context(inner, || rig.join(|| (), expect(inner)));
+            rig.join(|| (), expect(outer));
+        });
+        thief.join().unwrap();
+        rig.assert_empty();
+    });
+}

@@ -1,0 +1,251 @@
+//! loom models of the task cell, with each of its references on a thread of its own.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, Waker};
+
+use super::{CancelToken, Inherited, Owner, Ran, Task, TaskError, Ticket};
+use crate::panic::{PanicHandler, Payload};
+use crate::sync::Parker;
+use crate::sync::model::{Latch, Witness, check, spawn};
+
+const PREEMPTIONS: usize = 4;
+
+/// Counts on any thread, and orders nothing.
+#[derive(Clone, Default)]
+struct Tally(Arc<AtomicUsize>);
+
+impl Tally {
+    fn add(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn get(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+struct Dropped(Witness);
+
+impl Drop for Dropped {
+    fn drop(&mut self) {
+        self.0.touch();
+    }
+}
+
+/// Lives in the cell, so its end is the cell's, which each use must happen before.
+struct Pool {
+    handler: PanicHandler,
+    freed: Dropped,
+    unread_panics: Tally,
+}
+
+impl Owner for Pool {
+    fn panic_handler(&self) -> &PanicHandler {
+        assert_eq!(self.freed.0.count(), 0);
+        &self.handler
+    }
+
+    fn unread_panic(&self, _: Payload) {
+        self.unread_panics.add();
+    }
+}
+
+/// What became of one task.
+struct Record {
+    runs: Tally,
+    unread_panics: Tally,
+    closure_drops: Witness,
+    output_drops: Witness,
+    frees: Witness,
+}
+
+impl Record {
+    /// A task that passes its output through `finish`.
+    fn of_task(finish: fn(Dropped) -> Dropped) -> (Self, Ticket, Task<Dropped>) {
+        let record = Self {
+            runs: Tally::default(),
+            unread_panics: Tally::default(),
+            closure_drops: Witness::new(),
+            output_drops: Witness::new(),
+            frees: Witness::new(),
+        };
+        let pool = Pool {
+            handler: PanicHandler::default(),
+            freed: Dropped(record.frees.clone()),
+            unread_panics: record.unread_panics.clone(),
+        };
+        let (runs, output) = (record.runs.clone(), record.output_drops.clone());
+        let captured = Dropped(record.closure_drops.clone());
+        let closure = move || {
+            drop(captured);
+            runs.add();
+            finish(Dropped(output))
+        };
+        let (ticket, task) = super::new(closure, pool, Inherited::default());
+        (record, ticket, task)
+    }
+
+    fn new() -> (Self, Ticket, Task<Dropped>) {
+        Self::of_task(|output| output)
+    }
+
+    /// Checks that everything was dropped once, and says whether the task ran.
+    fn audit(&self) -> bool {
+        assert_eq!(self.closure_drops.count(), 1);
+        assert_eq!(self.frees.count(), 1);
+        assert_eq!(self.output_drops.count(), self.runs.get());
+        assert!(self.runs.get() <= 1);
+        self.runs.get() == 1
+    }
+}
+
+fn run(ticket: Ticket) -> Ran {
+    ticket.run(&CancelToken::new())
+}
+
+#[test]
+fn a_waiter_gets_the_output() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, task) = Record::new();
+        let worker = spawn(|| run(ticket));
+        assert!(task.wait().is_ok());
+        assert_eq!(worker.join().unwrap(), Ran::Returned);
+        assert!(record.audit());
+    });
+}
+
+#[test]
+fn the_latest_waker_is_woken() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, mut task) = Record::new();
+        let worker = spawn(|| run(ticket));
+        let parker = Parker::current();
+        let mut waker = Waker::noop().clone();
+        let mut polls = 0;
+        while let Poll::Pending = Pin::new(&mut task).poll(&mut Context::from_waker(&waker)) {
+            polls += 1;
+            if polls > 1 {
+                parker.park();
+            }
+            waker = Arc::clone(&parker).into();
+        }
+        worker.join().unwrap();
+        assert!(record.audit());
+    });
+}
+
+#[test]
+fn an_unread_output_is_dropped_once() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, task) = Record::new();
+        let worker = spawn(|| run(ticket));
+        drop(task);
+        worker.join().unwrap();
+        assert!(record.audit());
+    });
+}
+
+#[test]
+fn an_unread_panic_is_reported_once() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, task) =
+            Record::of_task(|output| std::panic::resume_unwind(Box::new(output)));
+        let worker = spawn(|| run(ticket));
+        drop(task);
+        assert_eq!(worker.join().unwrap(), Ran::Panicked);
+        assert_eq!(record.unread_panics.get(), 1);
+        assert!(record.audit());
+    });
+}
+
+#[test]
+fn a_dropped_ticket_wakes_the_waiter() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, task) = Record::new();
+        let queue = spawn(|| drop(ticket));
+        assert!(matches!(task.wait(), Err(TaskError::Discarded)));
+        queue.join().unwrap();
+        assert!(!record.audit());
+    });
+}
+
+#[test]
+fn one_of_two_tickets_runs_the_task() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, task) = Record::new();
+        let second = ticket.task().ticket();
+        let worker = spawn(|| run(ticket));
+        let here = run(second);
+        assert!(task.wait().is_ok());
+        assert_ne!(worker.join().unwrap(), here);
+        assert!(record.audit());
+    });
+}
+
+#[test]
+fn all_sides_agree_on_whether_a_task_was_cancelled() {
+    check(2, || {
+        let (record, ticket, task) = Record::new();
+        let canceller = task.canceller();
+        let worker = spawn(|| run(ticket));
+        let canceller = spawn(move || canceller.cancel());
+        let seen = matches!(task.wait(), Err(TaskError::Cancelled));
+        assert_eq!(canceller.join().unwrap(), seen);
+        assert_eq!(worker.join().unwrap() != Ran::Returned, seen);
+        assert!(record.audit() || seen);
+    });
+}
+
+#[test]
+fn cancelling_a_running_task_wakes_the_waiter_at_once() {
+    check(3, || {
+        let (started, go_on) = (Latch::new(), Latch::new());
+        let (starts, goes_on) = (started.clone(), go_on.clone());
+        let closure = move || {
+            starts.open();
+            goes_on.wait();
+        };
+        let pool = Pool {
+            handler: PanicHandler::default(),
+            freed: Dropped(Witness::new()),
+            unread_panics: Tally::default(),
+        };
+        let (ticket, task) = super::new(closure, pool, Inherited::default());
+        let worker = spawn(|| run(ticket));
+        started.wait();
+        let canceller = task.canceller();
+        let canceller = spawn(move || canceller.cancel());
+        assert!(matches!(task.wait(), Err(TaskError::Cancelled)));
+        go_on.open();
+        assert!(canceller.join().unwrap());
+        assert_eq!(worker.join().unwrap(), Ran::Cancelled);
+    });
+}
+
+#[test]
+fn cancel_and_wait_outlasts_the_closure() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, task) = Record::new();
+        let worker = spawn(|| run(ticket));
+        drop(task.cancel_and_wait());
+        assert_eq!(record.closure_drops.count(), 1);
+        worker.join().unwrap();
+        record.audit();
+    });
+}
+
+#[test]
+fn a_cancel_may_race_with_the_run_and_the_end_of_the_handle() {
+    check(3, || {
+        let (record, ticket, task) = Record::new();
+        let canceller = task.canceller();
+        let worker = spawn(|| run(ticket));
+        let canceller = spawn(move || canceller.cancel());
+        drop(task);
+        worker.join().unwrap();
+        let cancelled = canceller.join().unwrap();
+        assert!(record.audit() || cancelled);
+    });
+}
