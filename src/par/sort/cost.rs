@@ -5,7 +5,7 @@
 
 use std::hint::black_box;
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Compare;
 
@@ -15,6 +15,9 @@ pub(super) const MIN_PARALLEL_LEN: usize = 2 * PROBES;
 /// How many comparisons are timed.
 const PROBES: usize = 32;
 
+const LEN_PER_RETRY: usize = 2048;
+const MAX_RETRIES: usize = 16;
+
 const MIN_GRAIN: usize = 16;
 
 /// Work that takes a few times as long as handing it to another thread and getting it back.
@@ -23,13 +26,13 @@ const WORTHWHILE_NANOS: f32 = 3000.0;
 /// A stand-in for log n, at the lengths where it matters.
 const LEVELS: f32 = 8.0;
 
-/// No comparison and move together take less.
-const MIN_STEP_NANOS: f32 = 0.6;
+/// What a step takes beyond the measured part of it, which for a number is nothing.
+const BASE_STEP_NANOS: f32 = 0.5;
 
 const BYTES_MOVED_PER_NANO: f32 = 128.0;
 
 /// More than comparing two numbers takes, and less than a cache miss.
-const INDIRECT_NANOS: Range<f32> = 1.3..30.0;
+const INDIRECT_NANOS: Range<f32> = 0.7..30.0;
 
 /// From this length, what the elements point to is unlikely to be cached.
 const UNCACHED_LEN: usize = 1 << 17;
@@ -45,17 +48,21 @@ pub(super) struct Cost {
 impl Cost {
     /// `values` has at least [`MIN_PARALLEL_LEN`] elements.
     pub(super) fn measure<T>(values: &[T], compare: &impl Compare<T>) -> Self {
-        let first = Self::new::<T>(time_comparison(values, compare));
+        let mut best = Probe::take(values, compare);
+        let first = Self::new::<T>(best.nanos_each());
         if values.len() < 2 * first.grain {
             return first;
         }
-        // Cold caches or an interrupt may have slowed the first try.
-        Self::new::<T>(time_comparison(values, compare).min(first.comparison_nanos))
+        // Cold caches and interrupts only add time. A longer sort can afford more tries.
+        for _ in 0..(values.len() / LEN_PER_RETRY).clamp(1, MAX_RETRIES) {
+            best = best.min(Probe::take(values, compare));
+        }
+        Self::new::<T>(best.nanos_each())
     }
 
     fn new<T>(comparison_nanos: f32) -> Self {
         let move_nanos = size_of::<T>() as f32 / BYTES_MOVED_PER_NANO;
-        let step_nanos = (comparison_nanos + move_nanos).max(MIN_STEP_NANOS);
+        let step_nanos = BASE_STEP_NANOS + comparison_nanos + move_nanos;
         Self {
             grain: ((WORTHWHILE_NANOS / LEVELS / step_nanos) as usize).max(MIN_GRAIN),
             comparison_nanos,
@@ -65,7 +72,7 @@ impl Cost {
 
     /// Whether it pays to move elements more in order to compare them less.
     pub(super) fn is_mostly_comparing(self) -> bool {
-        self.comparison_nanos >= INDIRECT_NANOS.start.max(6.0 * self.move_nanos)
+        self.comparison_nanos >= INDIRECT_NANOS.start.max(4.0 * self.move_nanos)
     }
 
     /// Whether sorting `len` elements seems bound by the cache misses of a comparator that follows
@@ -75,13 +82,34 @@ impl Cost {
     }
 }
 
-fn time_comparison<T>(values: &[T], compare: &impl Compare<T>) -> f32 {
-    let (first, second) = values[..MIN_PARALLEL_LEN].split_at(PROBES);
-    let before_clock = Instant::now();
-    let start = Instant::now();
-    compare_pairs(black_box(first), second, compare);
-    let comparing = start.elapsed().saturating_sub(start - before_clock);
-    comparing.as_secs_f32() * 1e9 / PROBES as f32
+/// The times between two readings of the clock.
+struct Probe {
+    empty: Duration,
+    comparing: Duration,
+}
+
+impl Probe {
+    fn take<T>(values: &[T], compare: &impl Compare<T>) -> Self {
+        let (first, second) = values[..MIN_PARALLEL_LEN].split_at(PROBES);
+        let before = Instant::now();
+        let start = Instant::now();
+        compare_pairs(black_box(first), second, compare);
+        Self {
+            comparing: start.elapsed(),
+            empty: start - before,
+        }
+    }
+
+    fn min(self, other: Self) -> Self {
+        Self {
+            empty: self.empty.min(other.empty),
+            comparing: self.comparing.min(other.comparing),
+        }
+    }
+
+    fn nanos_each(&self) -> f32 {
+        self.comparing.saturating_sub(self.empty).as_secs_f32() * 1e9 / PROBES as f32
+    }
 }
 
 /// Makes comparisons that do not depend on one another, and ignores the answers.
