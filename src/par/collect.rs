@@ -4,8 +4,9 @@
 
 use std::marker::PhantomData;
 use std::mem::{self, MaybeUninit};
-use std::{ptr, slice};
+use std::slice;
 
+use super::discard;
 use super::divide::{Limit, divide};
 use super::items::{Split, Zip};
 
@@ -100,7 +101,9 @@ impl<U> Filled<'_, U> {
 
 impl<U> Drop for Filled<'_, U> {
     fn drop(&mut self) {
-        // SAFETY: these slots hold values that nobody else owns.
-        unsafe { ptr::slice_from_raw_parts_mut(self.0.start, self.0.len).drop_in_place() };
+        for index in 0..self.0.len {
+            // SAFETY: the slot holds a value that nobody else owns, and is not read again.
+            discard(unsafe { self.0.start.add(index).read() });
+        }
     }
 }

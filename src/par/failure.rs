@@ -1,8 +1,8 @@
 //! Stops a fallible loop at its first error.
 
-use std::sync::{Mutex, PoisonError};
-
+use super::discard;
 use super::divide::Limit;
+use crate::sync::Mutex;
 use crate::task::Sibling;
 
 /// The first error among a loop's items, if there has been one.
@@ -21,8 +21,7 @@ pub(super) fn until_failure<R, E>(run: impl FnOnce(&Failure<E>) -> R) -> Result<
         error: Mutex::new(None),
     };
     let result = failure.running_items.run(|| run(&failure));
-    let error = failure.error.into_inner();
-    (error.unwrap_or_else(PoisonError::into_inner)).map_or(Ok(result), Err)
+    failure.take_error().map_or(Ok(result), Err)
 }
 
 impl<E> Failure<E> {
@@ -36,15 +35,29 @@ impl<E> Failure<E> {
         if !self.limit.allows(0) {
             return None;
         }
-        item().map_err(|error| self.record(error)).ok()
+        let result = self.running_items.cancel_on_panic(item);
+        result.map_err(|error| self.record(error)).ok()
     }
 
     #[cold]
     fn record(&self, error: E) {
         if self.limit.lower_to(0) {
-            *self.error.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+            *self.error.lock() = Some(error);
             // Only now, or an error caused by the cancellation could be taken for the first.
             self.running_items.cancel();
+        } else {
+            discard(error);
         }
+    }
+
+    fn take_error(&self) -> Option<E> {
+        self.error.lock().take()
+    }
+}
+
+impl<E> Drop for Failure<E> {
+    /// An error is left only if another item panicked.
+    fn drop(&mut self) {
+        discard(self.take_error());
     }
 }

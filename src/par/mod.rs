@@ -54,3 +54,9 @@ pub use sort::{
     sort_unstable_by_key,
 };
 pub use stream::map_ordered;
+
+/// Drops a value that the caller will never see. A panic in its destructor goes no further than the
+/// panic hook, because during an unwinding it would abort the process.
+fn discard<T>(value: T) {
+    crate::panic::PanicHandler::default().discard(value);
+}

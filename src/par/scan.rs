@@ -55,7 +55,7 @@ fn scan_stretches<T: Clone + Send>(
     values: &mut [T],
     combine: &(impl Fn(&T, &T) -> T + Sync),
 ) -> Vec<Stretch<T>> {
-    let scratch = Scratch::new(Vec::<Stretch<T>>::new);
+    let mut scratch = Scratch::new(Vec::<Stretch<T>>::new);
     let block = |Zip(indices, values): Zip<Range<usize>, &mut [T]>| {
         let mut stretches = scratch.borrow();
         let (start, mut total, values) =
@@ -72,7 +72,7 @@ fn scan_stretches<T: Clone + Send>(
     };
     let indexed = Zip(0..values.len(), values);
     divide(indexed, &Limit::none(), block, |(), ()| ());
-    let mut stretches: Vec<_> = scratch.into_states().flatten().collect();
+    let mut stretches: Vec<_> = scratch.take_states().flatten().collect();
     stretches.sort_unstable_by_key(|stretch| stretch.indices.start);
     stretches
 }

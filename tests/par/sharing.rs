@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 use std::thread;
 
+use forkweave::embed::{self, Reach};
 use forkweave::{ForkJoinPool, join, par};
 
 use crate::in_pool;
@@ -117,6 +118,42 @@ fn scratch_state_is_dropped_even_after_a_panic() {
         assert_eq!(message, "late");
         assert_eq!(dropped.get(), built.get());
     });
+}
+
+#[test]
+fn an_item_that_runs_inside_another_gets_its_own_scratch_state() {
+    watchdog(|| {
+        let (pool, workers) = embed::dedicated(ForkJoinPool::builder().threads(1)).unwrap();
+        for worker in workers {
+            thread::spawn(|| worker.run());
+        }
+        let body = |seen: &mut Vec<usize>, i| {
+            embed::run_one(Reach::Local);
+            seen.push(i);
+        };
+        assert_eq!(
+            pool.install(|| par::for_each_with(0..2, Vec::new, body)),
+            [[0], [1]]
+        );
+    });
+}
+
+#[test]
+fn scratch_state_works_in_a_thread_locals_destructor() {
+    struct CountAtExit(Counter);
+    impl Drop for CountAtExit {
+        fn drop(&mut self) {
+            par::for_each_with(0..10, || &self.0, |count, _| _ = count.increment());
+        }
+    }
+    thread_local!(static AT_EXIT: Cell<Option<CountAtExit>> = const { Cell::new(None) });
+    let count = Counter::new();
+    let counted = count.clone();
+    watchdog(move || {
+        AT_EXIT.set(Some(CountAtExit(counted.clone())));
+        drop(CountAtExit(counted));
+    });
+    assert_eq!(count.get(), 20);
 }
 
 #[test]

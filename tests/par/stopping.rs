@@ -124,3 +124,46 @@ fn a_loop_whose_items_all_panic_stops_at_once() {
         assert!(started.get() <= 4);
     });
 }
+
+struct PanicsOnDrop;
+
+impl Drop for PanicsOnDrop {
+    fn drop(&mut self) {
+        panic!("a destructor failed");
+    }
+}
+
+#[test]
+fn a_panic_cancels_running_items_and_outranks_their_errors() {
+    in_pool(2, || {
+        let both = Latch::new(2);
+        let item = |i| {
+            both.meet();
+            assert!(i == 0, "an item failed");
+            wait_until("the panic shows", || checkpoint().is_err());
+            Err(PanicsOnDrop)
+        };
+        assert_eq!(
+            panic_message(|| par::try_for_each(0..2, item)),
+            "an item failed"
+        );
+    });
+}
+
+#[test]
+fn destructors_that_panic_do_not_abort_the_process() {
+    in_pool(2, || {
+        let check = |i| assert!(i != 37, "an item failed");
+        let result = |i| {
+            check(i);
+            PanicsOnDrop
+        };
+        assert_eq!(panic_message(|| par::map(0..64, result)), "an item failed");
+        let with_states = || par::for_each_with(0..64, || PanicsOnDrop, |_, i| check(i));
+        assert_eq!(panic_message(with_states), "an item failed");
+
+        let both = Latch::new(2);
+        let two_states = || par::map_with(0..2, || PanicsOnDrop, |_, _| both.meet());
+        assert_eq!(panic_message(two_states), "a destructor failed");
+    });
+}
