@@ -26,6 +26,8 @@ mod builder;
 mod completion;
 mod control;
 mod latency;
+#[cfg(all(test, forkweave_loom))]
+mod models;
 mod parcel;
 mod periodic;
 mod policy;
