@@ -51,6 +51,7 @@ const OPERATIONS: &[Operation] = operations! {
     par_map: true, false;
     par_map_reduce: true, false;
     par_try_map: true, false;
+    par_map_with: true, false;
     par_map_ordered: true, true;
 };
 
@@ -260,6 +261,14 @@ fn par_map_reduce(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
 
 fn par_try_map(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
     par::try_map(&mut slots(jobs), |slot| take(slot).try_run())
+}
+
+fn par_map_with(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    let ledger = Arc::clone(jobs[0].ledger());
+    let scratch = || Arc::clone(&ledger);
+    Ok(par::map_with(&mut slots(jobs), scratch, |_, slot| {
+        take(slot).run()
+    }))
 }
 
 fn par_map_ordered(jobs: Vec<Job>, random: &mut Rng) -> Outcome {

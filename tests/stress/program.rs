@@ -36,7 +36,7 @@ pub fn run(seed: u64) -> Totals {
     let random = &mut Rng::with_seed(seed);
     let ledger = Arc::new(Ledger::default());
     let last_rank = random.usize(..4);
-    let pools = (0..last_rank + 1).map(|index| match index < last_rank {
+    let pools = (0..last_rank + random.usize(1..3)).map(|index| match index < last_rank {
         true => Pool::finite(&ledger, random),
         false => Pool::lending(&ledger, random),
     });
@@ -48,7 +48,7 @@ pub fn run(seed: u64) -> Totals {
         last_rank,
         failure_rate: random.choice([0, 2, 20]).unwrap(),
         stops,
-        broadcasts: !stops && pools.iter().any(Pool::is_dedicated) && random.bool(),
+        broadcasts: pools.iter().any(Pool::is_dedicated) && random.bool(),
         pools,
         bequests,
     });

@@ -166,7 +166,8 @@ pub fn submit(parent: &mut Job) {
 }
 
 fn spawn_in(pool: &ForkJoinPool, mut job: Job, is_lending: bool) -> Option<Pending> {
-    let receipt = Receipt::new(&job, false);
+    let mut receipt = Receipt::new(&job, false);
+    receipt.is_awaitable = is_lending;
     let task = match job.random.u8(..8) {
         0 => pool.spawn_urgent(|| job.run()),
         1 | 2 => receipt.accepted(pool.try_spawn(|| job.run()))?,
