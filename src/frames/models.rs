@@ -142,6 +142,18 @@ fn a_rescue_never_reaches_a_frame_that_was_popped() {
 }
 
 #[test]
+fn a_rescue_ends_when_the_owner_answers() {
+    check_with(&[Granted], 3, || {
+        let rig = Rig::new();
+        let thief = rig.thief(Rig::rescue_and_steal);
+        rig.short_join();
+        rig.short_join();
+        thief.join().unwrap();
+        rig.assert_empty();
+    });
+}
+
+#[test]
 fn two_rescues_may_overlap() {
     check_with(&[Granted, Absent, Withdrawn], 1, || {
         let rig = Rig::new();
@@ -184,6 +196,20 @@ fn a_watched_stack_hides_no_work() {
 }
 
 #[test]
+fn a_pop_that_ends_a_rescue_publishes_the_older_frames() {
+    check_with(&[Granted, Absent], 2, || {
+        let rig = Rig::new();
+        let race = || {
+            let thief = rig.thief(|rig| _ = rescue([&rig.stack].into_iter()));
+            rig.short_join();
+            thief.join().unwrap();
+            assert!(rig.stack.oldest_offer().is_some());
+        };
+        rig.join(race, || ());
+    });
+}
+
+#[test]
 fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
     let [outer, inner] = [8, 16].map(|address| Context(ptr::without_provenance(address)));
     let expect =
@@ -194,6 +220,7 @@ fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
         let _attachment = unsafe { Attachment::new(&rig.stack) };
         let thief = rig.thief(Rig::rescue_and_steal);
         with_context(outer, || {
+            rig.stack.request();
             with_context(inner, || rig.join(|| (), expect(inner)));
             rig.join(|| (), expect(outer));
         });
