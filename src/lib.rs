@@ -1,6 +1,6 @@
 //! A work-stealing fork-join scheduler.
-#![allow(dead_code, unused_imports)] // Until the schedulers use the shared layers.
 
+mod activity;
 #[cfg(doctest)]
 mod compile_fail;
 mod erased;
@@ -15,6 +15,8 @@ mod sys;
 mod task;
 mod thread;
 
+#[cfg(feature = "timeline")]
+pub use activity::timeline;
 pub use error::BuildError;
 pub use forkjoin::{
     ForkJoinPool, ForkJoinPoolBuilder, Forked, Pinning, PoolStats, RecursiveTask, Scope, TryScope,

@@ -2,6 +2,7 @@
 
 use super::places::Then;
 use super::runner::Runner;
+use crate::activity::Activity;
 use crate::sync::atomic::Ordering;
 use crate::{sys, task};
 
@@ -31,7 +32,7 @@ pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
 pub(super) fn lend(wait: &mut dyn FnMut()) {
     Runner::with_current(|runner| {
         let _loan = runner.and_then(Loan::begin);
-        wait();
+        Activity::Blocked.during(wait);
     });
 }
 

@@ -11,6 +11,7 @@ use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::spawn::TaskOwner;
 use super::{depth, global};
+use crate::activity::Activity;
 use crate::erased::Erased;
 use crate::panic::catch;
 use crate::sync::Parker;
@@ -189,7 +190,7 @@ fn work_shift(
         runner.begin_shift(place);
         // We may have taken the last searcher's place.
         scheduler.keep_watch(Some(runner.seat));
-        let mut run = || runner.with_headroom(|| body(runner));
+        let mut run = || Activity::Running.during(|| runner.with_headroom(|| body(runner)));
         // The new frame stack has yet to hear of the caller's cancellation.
         let result = catch(|| {
             Ambient::with_current(|chain| match chain {

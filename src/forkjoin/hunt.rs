@@ -6,9 +6,12 @@ use std::time::{Duration, Instant};
 use super::lineage::Awaited;
 use super::runner::Runner;
 use super::seat::{Loot, Prospect, Seat};
+use crate::activity::Activity;
 use crate::frames;
 use crate::sync::Spinner;
 
+/// How many busy seats one look visits, so that a look costs the same in a pool of any size.
+const SEATS_PER_LOOK: usize = 8;
 /// Each look may cost a victim some cache misses, so looks grow rarer, down to this.
 const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 /// How long a request goes unanswered before the first rescue: about what one costs the owner,
@@ -27,6 +30,9 @@ pub(super) enum Quarry<'a> {
 pub(super) struct Hunt<'r, 'a> {
     runner: &'r Runner<'a>,
     awaited: Option<Awaited>,
+    /// Where the next look begins: at the thread's neighbours, then where work was last found or
+    /// asked for, and otherwise at random.
+    start: usize,
     random: fastrand::Rng,
 }
 
@@ -37,9 +43,11 @@ impl<'r, 'a> Hunt<'r, 'a> {
         } else {
             runner.activation().id as u64
         };
+        let start = runner.place.get().or(runner.worker).unwrap_or(0);
         Self {
             runner,
             awaited,
+            start,
             random: fastrand::Rng::with_seed(seed),
         }
     }
@@ -58,6 +66,10 @@ impl<'r, 'a> Hunt<'r, 'a> {
     }
 
     pub(super) fn run(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
+        Activity::Stealing.during(|| self.search(budget, interrupted))
+    }
+
+    fn search(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
         let mut spinner = Spinner::start();
         let (mut next_look, mut next_rescue) = (Duration::ZERO, FIRST_RESCUE);
         loop {
@@ -83,39 +95,62 @@ impl<'r, 'a> Hunt<'r, 'a> {
         }
     }
 
-    /// Tours the busy seats from a random one, and asks those with nothing to take for work.
+    /// Visits a few busy seats, and asks those with nothing to take for work.
     fn look(&mut self, spinner: &mut Spinner) -> Option<&'a Seat> {
-        let start = self.random.u32(..) as usize;
-        let appetite = &self.runner.desk.appetite;
-        self.others(start)
-            .find(|seat| match seat.prospect(self.awaited) {
-                Some(Prospect::Queued) => {
-                    spinner.pause_for(appetite.reluctance());
-                    true
+        let (mut probes, mut asked) = (0, None);
+        let victim = self.others(self.start).take(SEATS_PER_LOOK).find(|seat| {
+            probes += 1;
+            let Some(prospect) = seat.prospect(self.awaited) else {
+                if !seat.frames.is_wanted() && self.may_hide_work(seat) {
+                    seat.frames.request();
+                    asked = asked.or(Some(*seat));
                 }
-                Some(Prospect::Offer(serial)) => {
-                    spinner.pause_for(appetite.dwell());
-                    let stayed = seat.frames.oldest_offer() == Some(serial);
-                    if !stayed {
-                        appetite.note_withdrawal();
-                    }
-                    stayed
-                }
-                None => {
-                    if !seat.frames.is_wanted() && self.may_hide_work(seat) {
-                        seat.frames.request();
-                    }
-                    false
-                }
-            })
+                return false;
+            };
+            self.is_worth_taking(seat, prospect, spinner)
+        });
+        self.runner.count(|counters| &counters.probes, probes);
+        self.start = victim
+            .or(asked)
+            .map_or_else(|| self.random.u32(..) as usize, |seat| seat.index);
+        victim
     }
 
-    /// Rescues the frames of owners that have ignored a request. Returns false if there are none.
+    fn is_worth_taking(&self, seat: &Seat, prospect: Prospect, spinner: &mut Spinner) -> bool {
+        let appetite = &self.runner.desk.appetite;
+        let Prospect::Offer(serial) = prospect else {
+            spinner.pause_for(appetite.reluctance());
+            return true;
+        };
+        spinner.pause_for(appetite.dwell());
+        let stayed = seat.frames.oldest_offer() == Some(serial);
+        if !stayed {
+            appetite.note_withdrawal();
+        }
+        stayed
+    }
+
+    /// Rescues the frames of owners that have ignored a request, unless another thread is doing so:
+    /// a barrier interrupts every core. Returns false if there were none.
     fn rescue_unanswered(&self) -> bool {
         let stuck = |seat: &&Seat| {
             seat.frames.is_wanted() && self.may_hide_work(seat) && seat.frames.has_latent()
         };
-        frames::rescue(self.others(0).filter(stuck).map(|seat| &seat.frames))
+        let mut stuck = self
+            .others(self.start)
+            .take(SEATS_PER_LOOK)
+            .filter(stuck)
+            .peekable();
+        let turn = stuck
+            .peek()
+            .and_then(|_| self.runner.scheduler.rescuing.try_lock());
+        turn.is_some_and(|_turn| self.rescue(stuck))
+    }
+
+    fn rescue(&self, seats: impl Iterator<Item = &'a Seat>) -> bool {
+        let any = frames::rescue(seats.map(|seat| &seat.frames));
+        self.runner.count(|counters| &counters.rescues, any.into());
+        any
     }
 
     /// Takes whatever there is, at once.
@@ -126,11 +161,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
     }
 
     fn rescue_all(&self) {
-        frames::rescue(
-            self.others(0)
-                .filter(|seat| self.may_hide_work(seat))
-                .map(|seat| &seat.frames),
-        );
+        self.rescue(self.others(0).filter(|seat| self.may_hide_work(seat)));
     }
 
     /// The last look before sleeping, by a thread that has announced that it will. Returns true if

@@ -58,12 +58,14 @@ where
     RA: Send,
     RB: Send,
 {
-    let frame = Frame::new(wires.head(), b);
+    // The fast path runs this copy, which the compiler can see through, and all others the frame's.
+    let b = MaybeUninit::new(b);
+    let frame = Frame::new(wires.head(), &b);
     // SAFETY: the frame stays here until this call ends, and neither callee returns or unwinds
     // while another thread can reach it.
     unsafe {
         if wires.push(frame.node()) {
-            run_halves(wires, a, &frame)
+            run_halves(wires, a, &frame, || b.assume_init())
         } else {
             tripped(wires, a, &frame)
         }
@@ -73,8 +75,14 @@ where
 /// # Safety
 ///
 /// `frame` has just been pushed on `wires`, which belong to the calling thread's frame stack.
+/// `take_b` gives the frame's closure, and is called only once no thief can.
 #[inline(always)]
-unsafe fn run_halves<A, B, RA, RB>(wires: &Wires, a: A, frame: &Frame<B, RB>) -> (RA, RB)
+unsafe fn run_halves<A, B, RA, RB>(
+    wires: &Wires,
+    a: A,
+    frame: &Frame<B, RB>,
+    take_b: impl FnOnce() -> B,
+) -> (RA, RB)
 where
     A: FnOnce() -> RA,
     B: FnOnce() -> RB + Send,
@@ -94,7 +102,7 @@ where
     // published and the closure is ours.
     unsafe {
         if wires.pop(frame.node()) {
-            run_second(first, frame.take_closure())
+            run_second(first, take_b())
         } else {
             pop_tripped(first, frame)
         }
@@ -230,7 +238,8 @@ where
         };
     }
     // SAFETY: as our caller promises, and the wires are real.
-    let mut halves = Erased::new(|()| unsafe { run_halves(wires, a, frame) });
+    let mut halves =
+        Erased::new(|()| unsafe { run_halves(wires, a, frame, || frame.take_closure()) });
     match attend_and_run(&mut || halves.call(())) {
         Ok(()) => halves.into_result(),
         Err(payload) if halves.was_called() => resume_unwind(payload),

@@ -327,7 +327,7 @@ impl<'a> Runner<'a> {
 
     #[inline]
     pub(super) fn count(&self, counter: impl FnOnce(&Counters) -> &Counter, events: usize) {
-        if let Some(place) = self.place.get() {
+        if let Some(place) = self.place.get().or(self.worker).filter(|_| events > 0) {
             counter(&self.scheduler.places.all()[place].counters).add(events);
         }
     }

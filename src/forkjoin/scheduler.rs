@@ -6,6 +6,8 @@
 use std::ptr;
 use std::sync::{Arc, OnceLock, Weak};
 
+use crossbeam_utils::CachePadded;
+
 use super::builder::Config;
 use super::crew::{Assignment, Crew};
 use super::injector::{Injector, Life, Queue, Slot};
@@ -38,6 +40,8 @@ pub(super) struct Scheduler {
     seats: boxcar::Vec<Seat>,
     /// Keeps `seats` free of gaps, so that its count covers every seat in use.
     adding_seat: Mutex<()>,
+    /// Held during a rescue that could as well wait.
+    pub(super) rescuing: CachePadded<Mutex<()>>,
     pub(super) waiters: Waiters,
     pub(super) crew: Crew,
     /// The adopted workers that are counted as running. They never finish, so shutdown uncounts them.
@@ -72,9 +76,10 @@ impl Scheduler {
             injector: Injector::new(if config.dedicated { config.threads } else { 0 }),
             adopted: Mutex::default(),
             seats: (0..config.threads)
-                .map(|_| Seat::new(&config.thread.panic_handler))
+                .map(|index| Seat::new(index, &config.thread.panic_handler))
                 .collect(),
             adding_seat: Mutex::new(()),
+            rescuing: CachePadded::default(),
             waiters: Waiters::default(),
             crew: Crew::default(),
             stop: CancelToken::new(),
@@ -124,8 +129,10 @@ impl Scheduler {
                 return occupied;
             }
             let _one_at_a_time = self.adding_seat.lock();
-            self.seats
-                .push(Seat::new(&self.config.thread.panic_handler));
+            self.seats.push(Seat::new(
+                self.seats.count(),
+                &self.config.thread.panic_handler,
+            ));
         }
     }
 

@@ -106,6 +106,8 @@ pub(super) enum Prospect {
 }
 
 pub(super) struct Seat {
+    /// Among the pool's seats.
+    pub(super) index: usize,
     pub(super) frames: FrameStack,
     /// Thieves hold this while they steal, so that the tag they checked is the tag they stole under.
     /// It is taken before the shelf's lock.
@@ -122,7 +124,7 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    pub(super) fn new(panic_handler: &PanicHandler) -> Self {
+    pub(super) fn new(index: usize, panic_handler: &PanicHandler) -> Self {
         let desk = Desk {
             entries: Deque::new(),
             first_lane: Lane::new(),
@@ -134,6 +136,7 @@ impl Seat {
             jobs: desk.first_lane.jobs.stealer(),
         };
         Self {
+            index,
             frames: FrameStack::new(),
             levels: CachePadded::new(Mutex::new(vec![first_level])),
             busy: CachePadded::new(AtomicBool::new(false)),

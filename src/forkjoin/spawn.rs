@@ -36,9 +36,15 @@ pub(super) struct TaskOwner {
 
 impl TaskOwner {
     pub(super) fn new(scheduler: &Scheduler) -> Self {
+        let panic_handler = Runner::with_current(|runner| match runner {
+            Some(runner) if runner.scheduler.id == scheduler.id => {
+                runner.desk.panic_handler.clone()
+            }
+            _ => scheduler.config.thread.panic_handler.clone(),
+        });
         Self {
             pool: scheduler.id,
-            panic_handler: scheduler.config.thread.panic_handler.clone(),
+            panic_handler,
         }
     }
 }

@@ -29,6 +29,11 @@ pub struct WorkerStats {
     pub core: Option<usize>,
     /// How often it took work from another thread.
     pub steals: u64,
+    /// How often it looked at another thread for work, whether or not there was any.
+    pub probes: u64,
+    /// How often it had to fetch work from a thread that was too busy to offer it. Each time briefly
+    /// interrupts the cores that the process is running on.
+    pub rescues: u64,
     /// How often it went to sleep for lack of work.
     pub parks: u64,
     /// How many spawned tasks and stolen pieces of work it started. Forks that their own thread
@@ -53,6 +58,8 @@ impl Counter {
 #[derive(Default)]
 pub(super) struct Counters {
     pub(super) steals: Counter,
+    pub(super) probes: Counter,
+    pub(super) rescues: Counter,
     pub(super) parks: Counter,
     pub(super) tasks: Counter,
 }
@@ -62,6 +69,8 @@ impl Counters {
         WorkerStats {
             core,
             steals: self.steals.get(),
+            probes: self.probes.get(),
+            rescues: self.rescues.get(),
             parks: self.parks.get(),
             tasks: self.tasks.get(),
         }

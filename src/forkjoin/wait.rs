@@ -14,6 +14,7 @@ use super::lineage::Awaited;
 use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::seat::Seat;
+use crate::activity::Activity;
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Parker};
 use crate::task;
@@ -133,7 +134,7 @@ impl Runner<'_> {
                     waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
                     fence(Ordering::SeqCst);
                     if hunt.all_clear() && !interrupted() {
-                        self.sleep(&|| park(parker));
+                        Activity::Parked.during(|| self.sleep(&|| park(parker)));
                     }
                     waiters
                         .update(|asleep| asleep.retain(|(_, other)| !Arc::ptr_eq(other, parker)));

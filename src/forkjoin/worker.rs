@@ -10,6 +10,7 @@ use super::places::{Tenure, Then};
 use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::seat::Seat;
+use crate::activity::Activity;
 use crate::sync::atomic::Ordering;
 use crate::sys;
 
@@ -94,7 +95,7 @@ impl Runner<'_> {
                 idle_since = Some(Instant::now());
             } else {
                 places.all()[index].counters.parks.add(1);
-                self.scheduler.worker_seat(index).parker.park();
+                Activity::Parked.during(|| self.scheduler.worker_seat(index).parker.park());
             }
         }
     }
@@ -132,7 +133,7 @@ impl Runner<'_> {
             }
             injector.start_running();
             self.begin_shift(Some((place, Tenure::Sole)));
-            self.work(victim, &|| self.must_leave(place) || done());
+            Activity::Running.during(|| self.work(victim, &|| self.must_leave(place) || done()));
             let then = if self.must_leave(place) && self.worker.is_none() {
                 Then::Sleep
             } else {
@@ -220,7 +221,7 @@ impl Runner<'_> {
         );
         self.scheduler.keep_watch(Some(self.seat));
         while let Some(entry) = injector.pop(Queue::Urgent) {
-            self.run_entry(entry);
+            Activity::Running.during(|| self.run_entry(entry));
             self.clear_lane();
         }
         self.end_shift(Then::Sleep);

@@ -1,7 +1,7 @@
 //! The entries of a frame list, which live on their owner's call stack.
 #![expect(unsafe_code)]
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, NonNull};
 
 use crate::panic::{Payload, catch};
@@ -73,7 +73,7 @@ pub(super) struct Marker {
     pub(super) context: Context,
 }
 
-/// The second half of a `join`. It has no destructor: exactly one `take_` method must be called.
+/// The second half of a `join`. It has no destructor.
 #[repr(C)]
 pub(crate) struct Frame<F, R> {
     node: Node,
@@ -81,14 +81,16 @@ pub(crate) struct Frame<F, R> {
 }
 
 union Slot<F, R> {
-    closure: ManuallyDrop<F>,
+    closure: ManuallyDrop<MaybeUninit<F>>,
     result: ManuallyDrop<Result<R, Payload>>,
 }
 
 impl<F: FnOnce() -> R + Send, R: Send> Frame<F, R> {
-    /// A frame to go above `head`.
+    /// A frame to go above `head`, with a bitwise copy of `closure`. At most one of the two is used.
     #[inline(always)]
-    pub(crate) fn new(head: *mut Node, closure: F) -> Self {
+    pub(crate) fn new(head: *mut Node, closure: &MaybeUninit<F>) -> Self {
+        // SAFETY: any bytes may be copied as a `MaybeUninit`.
+        let closure = unsafe { ptr::read(closure) };
         Self {
             node: Node {
                 link: AtomicPtr::new(head),
@@ -108,12 +110,12 @@ impl<F: FnOnce() -> R + Send, R: Send> Frame<F, R> {
 
     /// # Safety
     ///
-    /// No other thread can take the closure, and it has not been taken.
+    /// The closure was initialised, no other thread can take it, and neither copy has been taken.
     #[inline(always)]
     pub(crate) unsafe fn take_closure(&self) -> F {
         // SAFETY: as the caller promises.
         self.slot
-            .with_mut(|slot| unsafe { ManuallyDrop::take(&mut (*slot).closure) })
+            .with_mut(|slot| unsafe { (*slot).closure.assume_init_read() })
     }
 
     /// # Safety

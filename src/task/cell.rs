@@ -376,10 +376,6 @@ impl TaskRef {
         self.state() & FINISHED != 0
     }
 
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.state() & CANCELLED != 0
-    }
-
     /// Whether the task was cancelled, or its pool was stopped before it ended.
     pub(super) fn is_told_to_stop(&self, stop: &CancelToken) -> bool {
         let state = self.state();
