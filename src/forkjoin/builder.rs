@@ -161,6 +161,7 @@ impl ForkJoinPoolBuilder {
     ///
     /// When the queue is full, [`try_spawn`](ForkJoinPool::try_spawn) refuses and
     /// [`spawn`](ForkJoinPool::spawn) waits. The pool's own jobs and urgent jobs are always let in.
+    /// A cancelled task keeps its slot until a worker comes free.
     pub fn queue_capacity(mut self, capacity: usize) -> Self {
         self.config.queue_capacity = capacity;
         self

@@ -133,6 +133,12 @@ impl Crew {
         roster.assignments.pop_front()
     }
 
+    /// Whether a spare has come free since a call for one was turned down at the limit.
+    pub(super) fn has_spare_on_call(&self) -> bool {
+        let roster = self.roster.lock();
+        roster.on_call > roster.assignments.len()
+    }
+
     /// The pool has terminated.
     pub(super) fn dismiss(&self) {
         self.roster.lock().dismissed = true;

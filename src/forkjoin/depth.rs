@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::runner::Runner;
+use super::{entry, global};
 use crate::erased::Erased;
 use crate::panic::{Payload, message_of};
 use crate::sync::const_thread_local;
@@ -91,6 +92,34 @@ pub(super) fn is_running_away() -> bool {
     RAN_AWAY.with(Cell::get) && std::thread::panicking()
 }
 
+/// For recursive code that may not fork at every level: see [`Runner::with_headroom`].
+#[inline(always)]
+pub(crate) fn with_headroom<R>(f: impl FnOnce() -> R) -> R {
+    if !stack_is_low() {
+        return f();
+    }
+    let mut f = Erased::new(|()| f());
+    grow_anywhere(&mut || f.call(()));
+    f.into_result()
+}
+
+/// Outside a pool there is no cached floor, so this asks stacker.
+#[inline]
+fn stack_is_low() -> bool {
+    Runner::with_current(|runner| match runner {
+        Some(runner) => stack_address() < runner.headroom.floor(),
+        None => remaining_stack().is_some_and(|remaining| remaining < 2 * SMALLEST_RED_ZONE),
+    })
+}
+
+#[cold]
+fn grow_anywhere(f: &mut dyn FnMut()) {
+    Runner::with_current(|runner| match runner {
+        Some(runner) => runner.grow_if_low(f),
+        None => entry::beside(global::scheduler(), |runner| runner.grow(f)),
+    });
+}
+
 impl Runner<'_> {
     /// Runs `f`, on a new piece of stack if this one is low. Panics instead if that is over the limit.
     #[inline(always)]
@@ -105,6 +134,14 @@ impl Runner<'_> {
 
     #[cold]
     pub(super) fn grow_if_low(&self, f: &mut dyn FnMut()) {
+        if self.refresh_floor() {
+            self.grow(f)
+        } else {
+            f()
+        }
+    }
+
+    fn grow(&self, f: &mut dyn FnMut()) {
         struct Shrink<'r, 'a>(&'r Runner<'a>, usize);
         impl Drop for Shrink<'_, '_> {
             fn drop(&mut self) {
@@ -113,9 +150,6 @@ impl Runner<'_> {
             }
         }
 
-        if !self.refresh_floor() {
-            return f();
-        }
         let (grown, limit) = (
             GROWN.with(Cell::get),
             self.scheduler.config.max_stack_growth,

@@ -32,6 +32,7 @@ mod worker;
 
 pub use blocking::blocking;
 pub use builder::{ForkJoinPoolBuilder, Pinning};
+pub(crate) use depth::with_headroom;
 pub(crate) use entry::has_idle_worker;
 pub use entry::{current_num_threads, current_thread_index};
 pub use fallible::{TryScope, try_join, try_scope};

@@ -15,6 +15,7 @@ use super::scheduler::PoolId;
 use super::scope::{Credit, Scope, Shared};
 use super::{depth, entry, global};
 use crate::panic::{PanicHandler, Payload, catch};
+use crate::sys::Process;
 use crate::task::{self, Carried, Inherited, Owner, RawHandle, Sibling, TaskRef, Ticket};
 
 /// A computation that splits itself, like Java's `RecursiveTask` and `RecursiveAction`.
@@ -60,7 +61,8 @@ pub trait RecursiveTask: Send + Sized {
                 None => (&scheduler.config.thread.panic_handler, scheduler.capture()),
             };
             // SAFETY: nothing is borrowed.
-            let (ticket, handle) = unsafe { new_fork(self, carried, Unscoped(handler.clone())) };
+            let (ticket, handle) =
+                unsafe { new_fork(self, carried, Unscoped(handler.clone(), scheduler.process)) };
             match runner {
                 Some(runner) => runner.push_job(Job::Forked {
                     ticket,
@@ -115,11 +117,15 @@ fn fork_from_outside(ticket: Ticket) {
     }
 }
 
-struct Unscoped(PanicHandler);
+struct Unscoped(PanicHandler, Process);
 
 impl Owner for Unscoped {
     fn panic_handler(&self) -> &PanicHandler {
         &self.0
+    }
+
+    fn has_threads(&self) -> bool {
+        self.1.is_current()
     }
 
     fn detaching(&self, task: &TaskRef) {

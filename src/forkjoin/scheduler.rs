@@ -241,6 +241,10 @@ impl Scheduler {
             if self.crew.assign(self, Assignment::Place(index)) || !self.places.doze(index) {
                 return;
             }
+            // It saw this place searching, and so will not look by itself.
+            if self.crew.has_spare_on_call() {
+                return self.wake_searcher(preferred);
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use super::runner::Runner;
 use super::scheduler::{PoolId, Scheduler};
 use super::{depth, entry};
 use crate::panic::PanicHandler;
+use crate::sys::Process;
 use crate::task::{self, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskRef, Ticket};
 
 /// Runs `f` in the background, in the current pool or else the global one.
@@ -31,6 +32,7 @@ where
 
 pub(super) struct TaskOwner {
     pool: PoolId,
+    process: Process,
     panic_handler: PanicHandler,
 }
 
@@ -44,6 +46,7 @@ impl TaskOwner {
         });
         Self {
             pool: scheduler.id,
+            process: scheduler.process,
             panic_handler,
         }
     }
@@ -52,6 +55,10 @@ impl TaskOwner {
 impl Owner for TaskOwner {
     fn panic_handler(&self) -> &PanicHandler {
         &self.panic_handler
+    }
+
+    fn has_threads(&self) -> bool {
+        self.process.is_current()
     }
 
     fn detaching(&self, task: &TaskRef) {

@@ -26,7 +26,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crossbeam_utils::CachePadded;
 
 use super::items::Split;
-use crate::forkjoin::has_idle_worker;
+use crate::forkjoin::{has_idle_worker, with_headroom};
 use crate::join;
 
 /// A short run has at least this many blocks, or one for each item.
@@ -87,7 +87,8 @@ pub(super) fn divide<I: Split, R: Send>(
         grain @ 2.. if !has_idle_worker() => BUSY_FACTOR * grain,
         grain => grain,
     };
-    Run::start(&body, 0, items, grain)
+    // A loop over one item never forks, and a walk down a degenerate tree is a chain of those.
+    with_headroom(|| Run::start(&body, 0, items, grain))
 }
 
 /// The longest block in a run of `len` items. It is a power of two, so that full blocks leave a

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// How long a spinner keeps its core before it offers it to other threads, one of which may be
 /// the thread that it waits for.
-const YIELD_INTERVAL: Duration = Duration::from_micros(4);
+const YIELD_INTERVAL: Duration = Duration::from_micros(1);
 
 /// Paces a polling loop and times it.
 #[derive(Debug)]

@@ -26,7 +26,7 @@ use std::ptr::NonNull;
 use std::task::Waker;
 
 use super::ambient::{self, Ambient};
-use super::{CancelToken, Inherited};
+use super::{CancelToken, Inherited, RejectReason};
 use crate::panic::{PanicHandler, Payload, catch};
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Deadline, Mutex, UnsafeCell};
@@ -51,6 +51,11 @@ const FRESH: usize = HANDLE | (2 * REFERENCE);
 /// The pool that a task belongs to. Only the methods that a waiter calls may unwind.
 pub(crate) trait Owner: Send + Sync {
     fn panic_handler(&self) -> &PanicHandler;
+
+    /// False in a child of `fork()`, if the owner does not deal with that itself.
+    fn has_threads(&self) -> bool {
+        true
+    }
 
     /// A panic is about to drop the handle, and the task has not ended.
     fn detaching(&self, _task: &TaskRef) {}
@@ -430,7 +435,14 @@ impl TaskRef {
 
     /// Has `waker` woken when the task is next settled or ends, in place of any earlier one.
     /// The caller checks its condition again afterwards.
+    ///
+    /// Panics if the task dates from before a `fork()` and so can never end.
     pub(crate) fn set_waker(&self, waker: Waker) {
+        assert!(
+            self.owner().has_threads() || self.has_ended(),
+            "forkweave: cannot wait: {}",
+            RejectReason::Forked
+        );
         let previous = self.header().waker.lock().replace(waker);
         self.header().state.fetch_or(WAITING, Ordering::AcqRel);
         self.owner().panic_handler().discard(previous);

@@ -91,7 +91,7 @@ fn a_worker_that_resumes_strands_no_task() {
 }
 
 #[test]
-#[ignore = "fails until a refused spare and a lending waiter are dealt with"]
+
 fn a_waiter_makes_way_for_a_lender_in_the_same_place() {
     check(1, || {
         with_pool(builder(1).max_spares(1), 2, |pool| {
