@@ -45,10 +45,11 @@ impl Rig {
     fn join(&self, a: impl FnOnce(), b: impl FnOnce() + Send) {
         let (stack, wires, ran) = (&self.stack, self.stack.wires(), Witness::new());
         // Leaked, so that a thief that comes too late is reported instead of reading freed memory.
-        let frame = Box::leak(Box::new(Frame::new(wires.head(), || {
+        let second = std::mem::MaybeUninit::new(|| {
             b();
             ran.touch();
-        })));
+        });
+        let frame = Box::leak(Box::new(Frame::new(wires.head(), &second)));
         let node = frame.node();
         // SAFETY: this thread is the owner, and follows the protocol as `join` does.
         unsafe {
