@@ -46,6 +46,7 @@ fn a_task_accepted_during_shutdown_runs_before_termination() {
             let (other, jobs) = (Arc::clone(&pool), [touches(&ran), touches(&ran)]);
             let producer = spawn(move || jobs.map(|job| usize::from(other.execute(job).is_ok())));
             pool.shutdown();
+            assert!(pool.execute(|| ()).is_err());
             assert!(pool.await_termination(Duration::MAX));
             let ran = ran.count();
             assert_eq!(ran, producer.join().unwrap().iter().sum::<usize>());

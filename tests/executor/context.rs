@@ -59,3 +59,21 @@ fn timers_and_every_periodic_run_see_the_context() {
         assert_eq!(seen.first(3), [7; 3]);
     });
 }
+
+#[cfg(feature = "tracing")]
+#[test]
+fn a_task_runs_in_its_submitters_span_unless_that_is_switched_off() {
+    watchdog(|| {
+        let _subscriber = tracing::subscriber::set_default(tracing_subscriber::registry());
+        let span_name = || tracing::Span::current().metadata().map(|span| span.name());
+        for follows in [true, false] {
+            let pool = sized(1, 1, 1).follow_spans(follows).build().unwrap();
+            let inside = tracing::info_span!("request").in_scope(|| pool.submit(span_name));
+            assert_eq!(
+                inside.unwrap().wait().unwrap(),
+                follows.then_some("request")
+            );
+            assert_eq!(pool.submit(span_name).unwrap().wait().unwrap(), None);
+        }
+    });
+}
