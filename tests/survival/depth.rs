@@ -45,6 +45,7 @@ fn every_way_to_fork_nests(kind: Kind) {
         |next| try_scope(|_| Ok::<_, ()>(next())).unwrap(),
         |next| Call(next).invoke(),
         |next| invoke_all([Call(next), Call(&|| 0)])[0],
+        |next| par::map(0..1, |_| next())[0],
         |next| par::map_reduce(0..2, || 0, |n| if n == 0 { next() } else { 0 }, usize::max),
         |next| blocking(|| join(next, || ()).0),
         |next| CancelToken::new().run(|| join(next, checkpoint).0),
@@ -64,7 +65,8 @@ fn waits_for_tasks_nest(kind: Kind) {
             _ => Arc::clone(&pool).run(move || wait_for_next(pool, depth - 1)) + 1,
         }
     }
-    let depth = scaled(200_000);
+    // An executor's limit is 100,000.
+    let depth = scaled(90_000);
     assert_eq!(wait_for_next(Arc::new(Pool::new(kind, 1)), depth), depth);
 }
 

@@ -81,4 +81,4 @@ fn a_child_of_a_busy_process_never_hangs(kind: Kind) {
     pool.hold(2).open();
 }
 
-test_kinds!(in_own_process, [executor = Executor, scheduled = Scheduled]: a_child_of_a_busy_process_never_hangs);
+test_kinds!(in_own_process, all: a_child_of_a_busy_process_never_hangs);
