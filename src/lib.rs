@@ -1,4 +1,28 @@
-//! A work-stealing fork-join scheduler.
+//! A work-stealing fork-join scheduler whose forks are cheap enough to need no cut-off.
+//!
+//! ```
+//! fn fib(n: u32) -> u64 {
+//!     if n < 2 {
+//!         return n.into();
+//!     }
+//!     let (a, b) = forkweave::join(|| fib(n - 1), || fib(n - 2));
+//!     a + b
+//! }
+//! assert_eq!(fib(25), 75_025);
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | split work that borrows | [`join`], [`scope`], [`RecursiveTask`] |
+//! | sort, or run a loop | [`par`] |
+//! | run something in the background, and wait or `.await` | [`spawn`], [`Task`] |
+//! | stop early | [`try_join`], [`try_scope`], [`CancelToken`], [`checkpoint`] |
+//! | wait for I/O inside a job | [`blocking`] |
+//! | choose threads, pinning and limits | [`ForkJoinPool`] |
+//! | run a bounded pool or timers, as in Java | [`executor`] |
+//!
+//! Free functions use the pool that they are called in, and otherwise a global one that starts on
+//! first use. The features `tracing`, `metrics` and `timeline` are off by default.
 
 mod activity;
 #[cfg(doctest)]
@@ -8,6 +32,8 @@ mod error;
 pub mod executor;
 mod forkjoin;
 mod frames;
+#[cfg(doctest)]
+mod manual;
 mod panic;
 pub mod par;
 mod sync;

@@ -11,7 +11,7 @@ use crate::sync::const_thread_local;
 
 /// The size of each added piece of stack. Only the pages that are used take memory.
 const SEGMENT: usize = 32 << 20;
-/// The stack that code between two forks can count on, unless the thread's own is very small.
+/// Code between two forks can count on half this much stack, unless the thread's own is very small.
 const RED_ZONE: usize = 256 << 10;
 const SMALLEST_RED_ZONE: usize = 32 << 10;
 
@@ -39,6 +39,8 @@ fn remaining_stack() -> Option<usize> {
 pub(super) struct Headroom {
     floor: Cell<usize>,
     red_zone: usize,
+    /// How many eighths of the red zone are given up for now.
+    concession: Cell<usize>,
 }
 
 impl Headroom {
@@ -46,6 +48,7 @@ impl Headroom {
         let quarter = remaining_stack().unwrap_or(0) / 4;
         let headroom = Self {
             floor: Cell::new(0),
+            concession: Cell::new(0),
             red_zone: quarter.clamp(SMALLEST_RED_ZONE, RED_ZONE),
         };
         headroom.remeasure();
@@ -57,9 +60,16 @@ impl Headroom {
         let Some(remaining) = remaining_stack() else {
             return false;
         };
+        let red_zone = self.red_zone / 8 * (8 - self.concession.get());
         self.floor
-            .set(stack_address().saturating_sub(remaining) + self.red_zone);
-        remaining < self.red_zone
+            .set(stack_address().saturating_sub(remaining) + red_zone);
+        remaining < red_zone
+    }
+
+    /// Moves the floor after each return from a segment. Code that hovers around a fixed one would
+    /// map and unmap a segment at every fork.
+    fn shift(&self) {
+        self.concession.set((self.concession.get() + 1) % 5);
     }
 
     pub(super) fn floor(&self) -> usize {
@@ -146,6 +156,7 @@ impl Runner<'_> {
         impl Drop for Shrink<'_, '_> {
             fn drop(&mut self) {
                 GROWN.with(|grown| grown.set(self.1));
+                self.0.headroom.shift();
                 self.0.refresh_floor();
             }
         }
