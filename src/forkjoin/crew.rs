@@ -1,13 +1,18 @@
 //! A pool's threads: starting them, keeping spare ones on call, and seeing them out.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use super::injector::Queue;
-use super::scheduler::Scheduler;
+use super::scheduler::{PoolId, Scheduler};
 use super::worker;
-use crate::sync::{Condvar, Deadline, Mutex, thread::current};
+use crate::sync::{Condvar, Deadline, Mutex, const_thread_local};
 use crate::thread::JoinHandle;
+
+const_thread_local! {
+    static STARTED_BY: Cell<Option<PoolId>> = Cell::new(None);
+}
 
 /// What a spare thread is called for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +68,7 @@ impl Crew {
             .upgrade()
             .expect("the caller has a reference");
         let thread = scheduler.config.thread.spawn(index, move || {
+            STARTED_BY.with(|pool| pool.set(Some(shared.id)));
             run(&shared);
             shared.crew.sign_off(index);
         })?;
@@ -185,11 +191,14 @@ impl Crew {
     }
 }
 
-/// A pool can be dropped by a thread-local's destructor on one of its own threads.
+/// Whether `scheduler` started the calling thread. That outlasts the thread's runner, and so covers
+/// its thread-locals' destructors, which must not wait for the crew that waits for them.
+pub(super) fn is_on_own_thread(scheduler: &Scheduler) -> bool {
+    STARTED_BY.with(Cell::get) == Some(scheduler.id)
+}
+
 fn join(thread: JoinHandle<()>) {
-    if thread.thread().id() != current().id() {
-        thread
-            .join()
-            .expect("user code cannot unwind a pool's thread");
-    }
+    thread
+        .join()
+        .expect("user code cannot unwind a pool's thread");
 }

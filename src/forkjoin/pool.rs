@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::builder::{Config, ForkJoinPoolBuilder};
+use super::crew;
 use super::entry::in_pool;
 use super::injector::Queue;
 use super::recursive::RecursiveTask;
@@ -216,11 +217,12 @@ impl ForkJoinPool {
 
     /// Waits until the pool has been shut down, its work is done and its threads have exited.
     ///
-    /// Returns false after `timeout`, or at once in one of the pool's own jobs, which could never
+    /// Returns false after `timeout`, or at once in one of the pool's own jobs or threads, which could never
     /// see that. `Duration::MAX` means no timeout.
     pub fn await_termination(&self, timeout: Duration) -> bool {
         self.live().is_none_or(|scheduler| {
             Runner::find(scheduler, |_| ()).is_none()
+                && !crew::is_on_own_thread(scheduler)
                 && task::lend_while(|| scheduler.crew.join_all(Deadline::after(timeout)))
         })
     }

@@ -28,7 +28,7 @@ use std::task::Waker;
 use super::ambient::{self, Ambient};
 use super::{CancelToken, Inherited, RejectReason};
 use crate::panic::{PanicHandler, Payload, catch};
-use crate::sync::atomic::{AtomicUsize, Ordering, fence};
+use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Deadline, Mutex, UnsafeCell};
 
 /// A thread has taken the closure, to run it or to drop it.
@@ -490,7 +490,8 @@ impl Drop for TaskRef {
         let free = header.vtable.free;
         // Release and acquire, as in `Arc`, put every use of the cell before its end.
         if header.state.fetch_sub(REFERENCE, Ordering::Release) < 2 * REFERENCE {
-            fence(Ordering::Acquire);
+            // A load and not a fence, which ThreadSanitizer would not see.
+            header.state.load(Ordering::Acquire);
             // SAFETY: that was the last reference.
             unsafe { free(self.0) };
         }
