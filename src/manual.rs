@@ -9,6 +9,9 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    algorithms: "../docs/algorithms.md",
+    executor: "../docs/executor.md",
+    sizing: "../docs/sizing.md",
     guide: "../docs/guide.md",
     tuning: "../docs/tuning.md",
 }

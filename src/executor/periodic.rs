@@ -184,6 +184,10 @@ impl Owner for SeriesOwner {
         self.scheduled.panic_handler()
     }
 
+    fn has_threads(&self) -> bool {
+        self.scheduled.has_threads()
+    }
+
     /// The handler has had the panic itself already, and this is only its message.
     fn unread_panic(&self, _message: Payload) {}
 

@@ -34,6 +34,8 @@ pub(super) struct Hunt<'r, 'a> {
     /// asked for, and otherwise at random.
     start: usize,
     random: fastrand::Rng,
+    /// By the current search's clock.
+    next_rescue: Duration,
 }
 
 impl<'r, 'a> Hunt<'r, 'a> {
@@ -49,6 +51,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
             awaited,
             start,
             random: fastrand::Rng::with_seed(seed),
+            next_rescue: FIRST_RESCUE,
         }
     }
 
@@ -71,7 +74,8 @@ impl<'r, 'a> Hunt<'r, 'a> {
 
     fn search(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
         let mut spinner = Spinner::start();
-        let (mut next_look, mut next_rescue) = (Duration::ZERO, FIRST_RESCUE);
+        let mut next_look = Duration::ZERO;
+        self.next_rescue = FIRST_RESCUE;
         loop {
             let now = spinner.elapsed();
             if interrupted() {
@@ -81,8 +85,8 @@ impl<'r, 'a> Hunt<'r, 'a> {
                 return Quarry::TimedOut;
             }
             if now >= next_look {
-                if now >= next_rescue && self.rescue_unanswered() {
-                    next_rescue = now * 4;
+                if now >= self.next_rescue && self.rescue_unanswered() {
+                    self.next_rescue = now * 4;
                 }
                 if let Some(victim) = self.look(&mut spinner) {
                     return Quarry::Victim(victim, Instant::now());
@@ -97,7 +101,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
 
     /// Visits a few busy seats, and asks those with nothing to take for work.
     fn look(&mut self, spinner: &mut Spinner) -> Option<&'a Seat> {
-        let (mut probes, mut asked) = (0, None);
+        let (mut probes, mut asked, mut withdrawn) = (0, None, false);
         let victim = self.others(self.start).take(SEATS_PER_LOOK).find(|seat| {
             probes += 1;
             let Some(prospect) = seat.prospect(self.awaited) else {
@@ -107,9 +111,14 @@ impl<'r, 'a> Hunt<'r, 'a> {
                 }
                 return false;
             };
-            self.is_worth_taking(seat, prospect, spinner)
+            let worthwhile = self.is_worth_taking(seat, prospect, spinner);
+            withdrawn |= !worthwhile;
+            worthwhile
         });
-        self.runner.count(|counters| &counters.probes, probes);
+        self.runner.count(|counters| &counters.probes, probes); // An owner that is still forking has not ignored anything yet.
+        if asked.is_some() || withdrawn {
+            self.next_rescue = self.next_rescue.max(spinner.elapsed() + FIRST_RESCUE);
+        }
         self.start = victim
             .or(asked)
             .map_or_else(|| self.random.u32(..) as usize, |seat| seat.index);

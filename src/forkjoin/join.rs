@@ -133,8 +133,9 @@ pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
     depth::resume(payload)
 }
 
+/// That of the pool which the thread is in.
 #[cold]
-pub(super) fn panic_handler() -> PanicHandler {
+pub(crate) fn panic_handler() -> PanicHandler {
     Runner::with_current(|runner| runner.map(|runner| runner.desk.panic_handler.clone()))
         .unwrap_or_default()
 }

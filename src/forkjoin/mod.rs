@@ -37,6 +37,7 @@ pub(crate) use entry::has_idle_worker;
 pub use entry::{current_num_threads, current_thread_index};
 pub use fallible::{TryScope, try_join, try_scope};
 pub use join::join;
+pub(crate) use join::panic_handler;
 pub use pool::ForkJoinPool;
 pub use recursive::{Forked, RecursiveTask, invoke_all};
 pub use scope::{Scope, scope};

@@ -55,8 +55,10 @@ pub use sort::{
 };
 pub use stream::map_ordered;
 
-/// Drops a value that the caller will never see. A panic in its destructor goes no further than the
-/// panic hook, because during an unwinding it would abort the process.
+/// Drops a value that the caller will never see. A panic in its destructor goes to the pool's
+/// handler, because during an unwinding it would abort the process.
 fn discard<T>(value: T) {
-    crate::panic::PanicHandler::default().discard(value);
+    if let Err(payload) = crate::panic::catch(|| drop(value)) {
+        crate::forkjoin::panic_handler().report(payload);
+    }
 }

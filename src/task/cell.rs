@@ -52,7 +52,7 @@ const FRESH: usize = HANDLE | (2 * REFERENCE);
 pub(crate) trait Owner: Send + Sync {
     fn panic_handler(&self) -> &PanicHandler;
 
-    /// False in a child of `fork()`, if the owner does not deal with that itself.
+    /// False in a child of `fork()`.
     fn has_threads(&self) -> bool {
         true
     }

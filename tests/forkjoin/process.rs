@@ -1,15 +1,15 @@
 //! What pools leave in a process, and what `fork()` leaves of them.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
 use forkweave::{ForkJoinPool, Pinning, blocking, spawn};
 
 use crate::common::{
-    assert_mentions, await_thread_count, check_parallel_sum, check_workers_meet, count_in_process,
+    await_thread_count, check_parallel_sum, check_workers_meet, count_in_process,
     for_each, hold_places, pool,
 };
-use crate::support::{Latch, PATIENCE, in_own_process, payload_text};
+use crate::support::fork::{in_forked_child, works_or_names_the_fork};
+use crate::support::{Latch, in_own_process};
 
 #[test]
 fn dropped_pools_leave_no_thread_or_descriptor() {
@@ -50,30 +50,6 @@ fn callers_that_come_and_go_add_no_threads() {
         }
         await_thread_count(threads);
     });
-}
-
-/// Runs `body` in a child made by `fork()`, and fails if it panics or hangs.
-#[expect(unsafe_code, reason = "only libc can fork")]
-fn in_forked_child(body: impl FnOnce()) {
-    // SAFETY: no other test runs in this process, so the only locks that the child can find held
-    // are the library's, which is the thing under test. The child never returns from here.
-    let status = unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            libc::alarm(PATIENCE.as_secs() as u32);
-            libc::_exit(panic::catch_unwind(AssertUnwindSafe(body)).is_err().into());
-        }
-        let mut status = 0;
-        assert_eq!(libc::waitpid(child, &mut status, 0), child);
-        status
-    };
-    assert_eq!(status, 0, "the forked child failed");
-}
-
-fn works_or_names_the_fork(call: impl FnOnce()) {
-    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(call)) {
-        assert_mentions(payload_text(&*payload), &["fork()"]);
-    }
 }
 
 #[test]

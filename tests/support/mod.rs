@@ -6,6 +6,9 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+#[cfg(target_os = "linux")]
+pub mod fork;
+
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::{self, Command};

@@ -66,6 +66,10 @@ impl Owner for Queued {
         self.pool.handler()
     }
 
+    fn has_threads(&self) -> bool {
+        self.pool.process.is_current()
+    }
+
     fn cancelled_in_queue(&self, _task: TaskId) {
         (self.pool).withdraw(|state| state.queue.remove(self.address?));
     }
@@ -116,6 +120,10 @@ impl Scheduled {
 impl Owner for Scheduled {
     fn panic_handler(&self) -> &PanicHandler {
         self.pool.handler()
+    }
+
+    fn has_threads(&self) -> bool {
+        self.pool.process.is_current()
     }
 
     fn cancelled_in_queue(&self, _task: TaskId) {
