@@ -200,7 +200,9 @@ impl Owner for SeriesOwner {
         self.scheduled.supervise_wait(task, block);
     }
 
-    fn await_last_run(&self) {
+    /// The series' task only stands for its runs, so this waits for the last of those too.
+    fn supervise_ending(&self, block: &mut dyn FnMut()) {
+        self.scheduled.supervise_ending(block);
         self.scheduled.pool.await_tasks(|| {
             lend_while(|| {
                 let mut status = self.link.status.lock();

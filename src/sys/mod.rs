@@ -31,5 +31,7 @@ pub(crate) fn available_cpus() -> usize {
 
 /// Pins the calling thread to one of [`allowed_cpus`], and says whether the system agreed.
 pub(crate) fn pin(cpu: usize) -> bool {
-    core_affinity::set_for_current(core_affinity::CoreId { id: cpu })
+    // Elsewhere a pin would pass to the threads that a worker starts, and we could not undo it.
+    cfg!(any(target_os = "linux", target_os = "macos", windows))
+        && core_affinity::set_for_current(core_affinity::CoreId { id: cpu })
 }

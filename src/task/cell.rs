@@ -79,8 +79,10 @@ pub(crate) trait Owner: Send + Sync {
         block(Deadline::Never);
     }
 
-    /// Waits for user code that the owner runs on the task's behalf, as for a periodic one.
-    fn await_last_run(&self) {}
+    /// Stands around a wait for a cancelled task's closure to end, which is what `block` does.
+    fn supervise_ending(&self, block: &mut dyn FnMut()) {
+        block();
+    }
 }
 
 /// Tells live tasks apart.

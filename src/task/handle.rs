@@ -97,7 +97,7 @@ impl<T> Task<T> {
     /// ```
     pub fn cancel_and_wait(self) -> Result<T, TaskError> {
         self.task().cancel_and_wait();
-        self.task().owner().await_last_run();
+
         self.wait()
     }
 
@@ -125,7 +125,8 @@ impl<T> Task<T> {
 impl TaskRef {
     pub(crate) fn cancel_and_wait(&self) {
         self.cancel();
-        block_until(self, Deadline::Never, Self::has_ended);
+        self.owner()
+            .supervise_ending(&mut || block_until(self, Deadline::Never, Self::has_ended));
     }
 }
 

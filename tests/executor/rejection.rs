@@ -201,3 +201,21 @@ fn block_refuses_a_worker_that_the_only_other_one_waits_for() {
         assert!(outer.unwrap().wait().unwrap());
     });
 }
+
+#[test]
+fn block_refuses_a_worker_that_the_only_other_one_has_cancelled_and_waits_for() {
+    watchdog(|| {
+        let pool = Arc::new(sized(2, 2, 0).rejection(Block).build().unwrap());
+        let (started, (report, refused)) = (Latch::new(1), std::sync::mpsc::channel());
+        pool.execute(with!(pool => move || {
+            let inner = pool.submit(with!(pool, started => move || {
+                started.count_down();
+                report.send(pool.execute(|| ()).is_err()).unwrap();
+            }));
+            started.wait();
+            _ = inner.unwrap().cancel_and_wait();
+        }))
+        .unwrap();
+        assert!(refused.recv().unwrap());
+    });
+}

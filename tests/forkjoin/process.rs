@@ -5,8 +5,8 @@ use std::thread;
 use forkweave::{ForkJoinPool, Pinning, blocking, spawn};
 
 use crate::common::{
-    await_thread_count, check_parallel_sum, check_workers_meet, count_in_process,
-    for_each, hold_places, pool,
+    await_thread_count, check_parallel_sum, check_workers_meet, count_in_process, for_each,
+    hold_places, pool,
 };
 use crate::support::fork::{in_forked_child, works_or_names_the_fork};
 use crate::support::{Latch, in_own_process};

@@ -28,6 +28,15 @@ impl Pool {
         self.lock().awaiting -= 1;
     }
 
+    /// After `fork()` this is no wait at all if the task was still queued, and otherwise `block` panics.
+    fn await_ending(&self, block: &mut dyn FnMut()) {
+        if self.process.is_current() {
+            self.await_tasks(block)
+        } else {
+            block()
+        }
+    }
+
     fn await_task(&self, task: &TaskRef, deadline: Deadline, block: &mut dyn FnMut(Deadline)) {
         // In a child of `fork()` no worker will ever come for it.
         if self.process.is_current() || !task.ticket().discard() {
@@ -68,6 +77,10 @@ impl Owner for Queued {
 
     fn has_threads(&self) -> bool {
         self.pool.process.is_current()
+    }
+
+    fn supervise_ending(&self, block: &mut dyn FnMut()) {
+        self.pool.await_ending(block);
     }
 
     fn cancelled_in_queue(&self, _task: TaskId) {
@@ -124,6 +137,10 @@ impl Owner for Scheduled {
 
     fn has_threads(&self) -> bool {
         self.pool.process.is_current()
+    }
+
+    fn supervise_ending(&self, block: &mut dyn FnMut()) {
+        self.pool.await_ending(block);
     }
 
     fn cancelled_in_queue(&self, _task: TaskId) {
