@@ -21,6 +21,8 @@ pub(super) struct Appetite {
     doubt: Cell<u8>,
     /// A running average of what a theft costs both sides together.
     theft: Cell<Duration>,
+    /// Whether the last piece was large enough to pay for its theft many times over.
+    feasted: Cell<bool>,
 }
 
 impl Appetite {
@@ -28,6 +30,7 @@ impl Appetite {
     pub(super) fn note_theft(&self, taking: Duration, running: Duration) {
         let cost = (taking * 3).min(DEAREST_THEFT);
         self.theft.set((self.theft.get() * 3 + cost) / 4);
+        self.feasted.set(running > self.theft() * 8);
         if running < self.theft() {
             self.note_crumb()
         } else {
@@ -68,6 +71,11 @@ impl Appetite {
 
     /// How long a frame must stay on offer to be taken.
     pub(super) fn dwell(&self) -> Duration {
-        DWELL + self.reluctance()
+        if self.is_wary() || self.feasted.get() || cfg!(forkweave_loom) {
+            return DWELL + self.reluctance();
+        }
+        // Between distant cores a crumb runs slowly enough to pass for real work, so the owner's own
+        // pace has to tell them apart.
+        DWELL + (self.theft() - CHEAPEST_THEFT) / 2
     }
 }
