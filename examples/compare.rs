@@ -69,14 +69,18 @@ struct Node {
 }
 
 impl Node {
-    /// A full tree in which every value is 1.
-    fn tree(levels: u32) -> Self {
-        let child = || (levels > 1).then(|| Box::new(Self::tree(levels - 1)));
-        Self {
+    /// A full tree in which every value is 1, allocated in the order that all three versions walk it.
+    fn tree(levels: u32) -> Box<Self> {
+        let mut node = Box::new(Self {
             value: 1,
-            left: child(),
-            right: child(),
+            left: None,
+            right: None,
+        });
+        if levels > 1 {
+            node.left = Some(Self::tree(levels - 1));
+            node.right = Some(Self::tree(levels - 1));
         }
+        node
     }
 }
 
