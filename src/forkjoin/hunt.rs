@@ -115,7 +115,8 @@ impl<'r, 'a> Hunt<'r, 'a> {
             withdrawn |= !worthwhile;
             worthwhile
         });
-        self.runner.count(|counters| &counters.probes, probes); // An owner that is still forking has not ignored anything yet.
+        self.runner.count(|counters| &counters.probes, probes);
+        // An owner that is still forking has not ignored anything yet.
         if asked.is_some() || withdrawn {
             self.next_rescue = self.next_rescue.max(spinner.elapsed() + FIRST_RESCUE);
         }

@@ -217,8 +217,8 @@ impl ForkJoinPool {
 
     /// Waits until the pool has been shut down, its work is done and its threads have exited.
     ///
-    /// Returns false after `timeout`, or at once in one of the pool's own jobs or threads, which could never
-    /// see that. `Duration::MAX` means no timeout.
+    /// Returns false after `timeout`, or at once in one of the pool's own jobs or threads,
+    /// which could never see that. `Duration::MAX` means no timeout.
     pub fn await_termination(&self, timeout: Duration) -> bool {
         self.live().is_none_or(|scheduler| {
             Runner::find(scheduler, |_| ()).is_none()

@@ -2,21 +2,21 @@
 #![expect(unsafe_code)]
 
 use std::fmt;
-use std::panic::resume_unwind;
+
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::Waker;
 
 use super::injector::Queue;
 use super::job::{Entry, Job};
-use super::join::join;
+
 use super::runner::Runner;
 use super::scheduler::PoolId;
 use super::scope::{Credit, Scope, Shared};
 use super::{depth, entry, global};
-use crate::panic::{PanicHandler, Payload, catch};
+use crate::panic::{PanicHandler, Payload};
 use crate::sys::Process;
-use crate::task::{self, Carried, Inherited, Owner, RawHandle, Sibling, TaskRef, Ticket};
+use crate::task::{self, Carried, Inherited, Owner, RawHandle, TaskRef, Ticket};
 
 /// A computation that splits itself, like Java's `RecursiveTask` and `RecursiveAction`.
 ///
@@ -40,7 +40,7 @@ use crate::task::{self, Carried, Inherited, Owner, RawHandle, Sibling, TaskRef, 
 /// assert_eq!(Fib(20).invoke(), 6765);
 /// ```
 ///
-/// A task that borrows is forked with [`Scope::fork`], or run with [`invoke_all`].
+/// A task that borrows is forked with [`Scope::fork`], or run with [`invoke_all`](crate::invoke_all).
 pub trait RecursiveTask: Send + Sized {
     /// The result. `()` makes this a `RecursiveAction`.
     type Output: Send;
@@ -345,58 +345,5 @@ impl<T> fmt::Debug for Forked<'_, T> {
         f.debug_struct("Forked")
             .field("finished", &self.is_finished())
             .finish()
-    }
-}
-
-/// Computes all the tasks, which may borrow, and returns their results in order.
-///
-/// The calling thread starts with the first.
-///
-/// ```
-/// use forkweave::{RecursiveTask, invoke_all};
-///
-/// struct Length<'a>(&'a str);
-///
-/// impl RecursiveTask for Length<'_> {
-///     type Output = usize;
-///
-///     fn compute(self) -> usize {
-///         self.0.len()
-///     }
-/// }
-///
-/// assert_eq!(invoke_all("fork and join".split(' ').map(Length)), [4, 3, 4]);
-/// ```
-///
-/// # Panics
-///
-/// If a task panics, those that have not started are dropped, and those that have see
-/// [`checkpoint`](crate::checkpoint) fail. The panic continues once they have all ended.
-pub fn invoke_all<T: RecursiveTask>(tasks: impl IntoIterator<Item = T>) -> Vec<T::Output> {
-    let mut slots: Vec<_> = tasks.into_iter().map(|task| (Some(task), None)).collect();
-    let failure = Sibling::default();
-    if let Err(payload) = catch(|| failure.run(|| compute_all(&mut slots, &failure))) {
-        let handler = super::join::panic_handler();
-        for (task, output) in slots {
-            handler.discard(task);
-            handler.discard(output);
-        }
-        resume_unwind(payload);
-    }
-    slots.into_iter().filter_map(|(_, output)| output).collect()
-}
-
-fn compute_all<T: RecursiveTask>(slots: &mut [(Option<T>, Option<T::Output>)], failure: &Sibling) {
-    match slots {
-        _ if failure.is_cancelled() => {}
-        [] => {}
-        [(task, output)] => *output = failure.cancel_on_panic(|| task.take().map(T::compute)),
-        _ => {
-            let (left, right) = slots.split_at_mut(slots.len() / 2);
-            join(
-                || compute_all(left, failure),
-                || compute_all(right, failure),
-            );
-        }
     }
 }

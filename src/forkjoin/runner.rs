@@ -41,7 +41,8 @@ pub(super) struct Runner<'a> {
     pub(super) headroom: Headroom,
     /// The thread's index, if it is one of the pool's workers, whose place is always its own.
     pub(super) worker: Option<usize>,
-    /// Whether the thread is an [adopted](super::dedicated::Worker::adopt) worker, whose shift never ends.
+    /// Whether the thread is an [adopted](super::dedicated::Worker::adopt) worker, whose shift
+    /// never ends.
     pub(super) adopted: Cell<bool>,
     /// The place that this thread holds or has lent.
     pub(super) place: Cell<Option<usize>>,

@@ -217,7 +217,8 @@ impl Scheduler {
         self.injector.is_empty() && (alone || self.busy_seats(0).all(is_quiet))
     }
 
-    /// Wakes one place: `preferred` if possible, and one that needs a spare thread only as a last resort.
+    /// Wakes one place: `preferred` if possible, and one that needs a spare thread only as a
+    /// last resort.
     pub(super) fn wake_searcher(&self, preferred: Option<usize>) {
         let places = self.places.all();
         let is_away = |index: usize| places[index].worker_away.load(Ordering::Relaxed);

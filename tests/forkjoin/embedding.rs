@@ -1,6 +1,7 @@
 //! Dedicated pools, alone and beside ordinary ones.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use forkweave::embed::{self, PoolRef, Reach, Worker};
@@ -102,5 +103,23 @@ fn shutdown_loses_nothing_that_an_adopted_worker_spawned() {
         thread::spawn(|| late.run()).join().unwrap();
         assert!(before.is_finished() && after.is_finished());
         assert_eq!((before.wait().unwrap(), after.wait().unwrap()), (1, 2));
+    });
+}
+
+#[test]
+fn a_broadcast_inside_an_ordinary_pool_needs_no_spare() {
+    watchdog(|| {
+        let builder = ForkJoinPool::builder().threads(1).max_spares(0);
+        let home = Arc::new(builder.build().unwrap());
+
+        let (report, indices) = mpsc::channel();
+        let shared = Arc::clone(&home);
+        home.spawn(move || {
+            let broadcast = || PoolRef::from(&*shared).broadcast(|index| index);
+            report
+                .send([broadcast(), pool(1).install(broadcast)])
+                .unwrap();
+        });
+        assert_eq!(indices.recv().unwrap(), [[0], [0]]);
     });
 }

@@ -28,7 +28,8 @@ impl Pool {
         self.lock().awaiting -= 1;
     }
 
-    /// After `fork()` this is no wait at all if the task was still queued, and otherwise `block` panics.
+    /// After `fork()` this is no wait at all if the task was still queued, and otherwise `block`
+    /// panics.
     fn await_ending(&self, block: &mut dyn FnMut()) {
         if self.process.is_current() {
             self.await_tasks(block)

@@ -84,8 +84,11 @@ pub(super) fn scope_from_outside<'scope, R>(
     scheduler: &Scheduler,
     f: impl FnOnce(&Scope<'scope>) -> R,
 ) -> R {
+    // One of the pool's own threads takes part after all, unless it can serve the pool while it
+    // waits: there may be no spare to stand in for it.
+    let must_take_part = !scheduler.config.dedicated && Runner::find(scheduler, |_| ()).is_some();
     // Being counted as running keeps the workers there for as long as the scope is.
-    let Some(_running) = scheduler.stay_open() else {
+    let Some(_running) = scheduler.stay_open().filter(|_| !must_take_part) else {
         return entry::beside(scheduler, |runner| scope_in(runner, f));
     };
     run_scope(scheduler, None, &entry::parker_for_elsewhere(), f)
