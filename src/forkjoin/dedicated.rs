@@ -11,10 +11,11 @@ use super::job::Entry;
 use super::lineage::Tag;
 use super::places::{Tenure, Then};
 use super::runner::Runner;
-use super::scheduler::Scheduler;
+use super::scheduler::{Running, Scheduler};
 use super::seat::Loot;
 use super::worker;
 use crate::sync::Parker;
+use crate::sync::atomic::{Ordering, fence};
 
 /// One worker of a [dedicated](crate::embed::dedicated) pool, which has yet to be given a thread.
 ///
@@ -90,6 +91,29 @@ pub enum Reach {
 }
 
 impl Runner<'_> {
+    /// Shutdown stops counting an adopted worker as running, so it must be counted afresh whenever
+    /// it takes work in hand. Any other thread that gets here is counted already.
+    pub(super) fn count_as_running(&self) -> Option<Running<'_>> {
+        self.adopted.get().then(|| self.scheduler.stay_alive())?
+    }
+
+    /// Follows a push on an adopted worker's own deque, which no end of a shift will ever empty.
+    #[cold]
+    pub(super) fn hand_on_if_shut_down(&self) {
+        // Pairs with the fence in `Scheduler::shutdown`: one of us sees the other.
+        fence(Ordering::SeqCst);
+        if !self.scheduler.injector.is_closed() {
+            return;
+        }
+        if let Some(_running) = self.count_as_running() {
+            return self.hand_on_entries();
+        }
+        // No worker is left. A task is discarded, and a part stays for its waiter to claim.
+        if let Some(part @ Entry::Part(_)) = self.desk.entries.pop() {
+            self.desk.entries.push(part);
+        }
+    }
+
     /// The parker that [`work_until`](Self::work_until) sleeps on, if this thread can use that.
     pub(super) fn working_parker(&self) -> Option<&Arc<Parker>> {
         let holds_place =
@@ -109,6 +133,7 @@ impl Runner<'_> {
             self.scheduler,
             self.worker.expect("only workers have a working parker"),
         );
+        let _running = self.count_as_running();
         while !done()
             && let Some(own) = self.desk.entries.pop()
         {
@@ -136,6 +161,7 @@ impl Runner<'_> {
     /// Runs a job that was sent to this very worker. It cannot be left to anybody else, so this is
     /// the one thing that a waiter does for work that is not its own.
     pub(super) fn run_mail(&self) -> bool {
+        let _running = self.count_as_running();
         let mail = self
             .worker
             .and_then(|index| self.scheduler.injector.pop(Queue::Worker(index)));
@@ -153,6 +179,7 @@ impl Runner<'_> {
     }
 
     pub(super) fn run_one(&self, reach: Reach) -> bool {
+        let _running = self.count_as_running();
         self.expose_frames();
         let elsewhere = || {
             let outside = || self.scheduler.injector.pop(Queue::Normal).map(Loot::Entry);

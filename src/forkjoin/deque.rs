@@ -18,6 +18,13 @@ pub(super) fn insist<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
     }
 }
 
+/// Frees the buffers that deques have outgrown. crossbeam does so only in the course of later
+/// steals, and a pool that is gone makes none.
+pub(super) fn free_outgrown_buffers() {
+    // Each flush advances the epoch once and frees a few, and garbage must be two epochs old.
+    (0..16).for_each(|_| crossbeam_epoch::pin().flush());
+}
+
 /// Steals, as it is iterated, a share of a deque that is long: a loop's worth of small jobs would
 /// otherwise cost more to move one by one than to run. Recursion seldom makes one so long.
 pub(super) fn batch<T>(stealer: &Stealer<T>) -> impl Iterator<Item = T> {

@@ -238,7 +238,11 @@ pub(super) fn parker_for_elsewhere() -> Arc<Parker> {
 /// Waits for work that this thread cannot help with, in a way that does not starve its own pool.
 pub(super) fn wait_elsewhere(parker: &Parker, done: &dyn Fn() -> bool) {
     Runner::with_current(|runner| {
-        match runner.filter(|runner| runner.working_parker().is_some()) {
+        match runner.filter(|runner| {
+            runner
+                .working_parker()
+                .is_some_and(|own| ptr::eq(&**own, parker))
+        }) {
             Some(worker) => worker.work_until(done),
             None => task::block(done, &|| parker.park()),
         }

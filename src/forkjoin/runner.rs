@@ -185,7 +185,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Moves our own entries to the injector, or runs them if no worker is left.
-    fn hand_on_entries(&self) {
+    pub(super) fn hand_on_entries(&self) {
         let scheduler = self.scheduler;
         while !self.desk.entries.is_empty()
             && let Some(entry) = self.seat.steal_entry()
@@ -263,20 +263,20 @@ impl<'a> Runner<'a> {
         self.desk.entries.push(entry);
         self.pushed();
         if self.adopted.get() {
-            // Pairs with the fence in `Scheduler::shutdown`: one of us sees the other.
-            fence(Ordering::SeqCst);
-            if self.scheduler.injector.is_closed() {
-                self.hand_on_entries();
-            }
+            self.hand_on_if_shut_down();
         }
     }
 
     /// Follows, or anticipates, the claiming of an entry where it lies.
     pub(super) fn note_stale_entry(&self) {
+        let _running = self.count_as_running();
         self.desk
             .entries
             .note_stale(|entry| (!entry.ticket().task().is_claimed()).then_some(entry));
         self.pushed();
+        if self.adopted.get() {
+            self.hand_on_if_shut_down();
+        }
     }
 
     /// Offers idle workers a part that its waiter may well claim first.

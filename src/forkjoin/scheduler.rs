@@ -10,6 +10,7 @@ use crossbeam_utils::CachePadded;
 
 use super::builder::Config;
 use super::crew::{Assignment, Crew};
+use super::deque;
 use super::injector::{Injector, Life, Queue, Slot};
 use super::job::Entry;
 use super::places::Places;
@@ -298,6 +299,12 @@ impl Scheduler {
     fn dismiss_threads(&self) {
         (0..self.config.threads).for_each(|index| self.worker_seat(index).parker.unpark());
         self.crew.dismiss();
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        deque::free_outgrown_buffers();
     }
 }
 

@@ -70,6 +70,7 @@ impl Owner for TaskOwner {
     fn help(&self, task: &TaskRef) {
         Runner::with_current(|runner| {
             if let Some(runner) = runner.filter(|runner| runner.scheduler.id == self.pool) {
+                let _running = runner.count_as_running();
                 runner.with_headroom(|| runner.run_task(runner.fetch(task)));
             }
         });

@@ -12,7 +12,7 @@ use super::scheduler::Scheduler;
 use super::seat::Seat;
 use crate::activity::Activity;
 use crate::sync::atomic::Ordering;
-use crate::sys;
+use crate::{sys, task};
 
 /// How long a worker searches when work has been arriving faster than this.
 const LONG_SEARCH: Duration = Duration::from_micros(200);
@@ -73,10 +73,15 @@ impl Runner<'_> {
             self.begin_shift(place.map(|place| (place, Tenure::Sole)));
         };
         begin(held);
+        // If a spare's hook lent the place, the next spare's would too, and so on up to the limit.
+        let lender = self.worker.is_none().then(|| task::replace_lender(None));
         if self.scheduler.config.thread.on_start.is_some() {
             self.scheduler.keep_watch(Some(self.seat));
         }
         self.scheduler.config.thread.between_hooks(index, || {
+            if let Some(lender) = lender {
+                task::replace_lender(lender);
+            }
             self.end_shift(Then::Search);
             work();
             begin(None);

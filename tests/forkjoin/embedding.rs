@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use forkweave::embed::{self, PoolRef, Reach, Worker};
-use forkweave::{ForkJoinPool, current_thread_index, spawn};
+use forkweave::{ForkJoinPool, current_thread_index, scope, spawn};
 
 use crate::common::{Log, pool};
 use crate::support::{Latch, watchdog};
@@ -121,5 +121,39 @@ fn a_broadcast_inside_an_ordinary_pool_needs_no_spare() {
                 .unwrap();
         });
         assert_eq!(indices.recv().unwrap(), [[0], [0]]);
+    });
+}
+
+#[test]
+fn a_pool_outlasts_the_job_that_its_adopted_worker_is_running() {
+    watchdog(|| {
+        let (pool, mut workers) = unstarted(2);
+        let other = workers.pop().unwrap();
+        let other = thread::spawn(|| other.run());
+        workers.pop().unwrap().adopt();
+        let (report, spawned) = mpsc::channel();
+        PoolRef::from(&pool).spawn_on(0, move || report.send(spawn(|| 7).wait()).unwrap());
+        drop(pool);
+        assert_eq!(embed::run_one(Reach::Local), Some(true));
+        assert_eq!(spawned.recv().unwrap().unwrap(), 7);
+        other.join().unwrap();
+    });
+}
+
+#[test]
+fn an_adopted_worker_stays_isolated_after_its_pool_has_ended() {
+    watchdog(|| {
+        let (pool, mut workers) = unstarted(1);
+        workers.pop().unwrap().adopt();
+        pool.shutdown();
+        let log = Log::new();
+        scope(|outer| {
+            scope(|inner| {
+                inner.spawn(|_| log.push("inner"));
+                outer.spawn(|_| log.push("outer"));
+            });
+            log.push("between");
+        });
+        assert_eq!(log.events(), ["inner", "between", "outer"]);
     });
 }

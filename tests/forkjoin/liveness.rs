@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use forkweave::{ForkJoinPool, RecursiveTask, blocking, checkpoint, join, scope, spawn, try_join};
 
 use crate::common::{Bomb, Call, assert_mentions, fail, pool};
-use crate::support::{Latch, panic_message, wait_until, watchdog};
+use crate::support::{Counter, Gate, Latch, panic_message, wait_until, watchdog};
 
 /// The waiter and its thief share the only place, and the thief needs a third job to run.
 fn wait_for_a_thief_that_lends(thief_lends_first: bool) {
@@ -150,5 +150,30 @@ fn an_unread_error_whose_destructor_panics_does_not_abort() {
             pool(2).install(|| try_join(panics_later, || Err::<(), _>(Bomb)).is_ok())
         });
         assert_eq!(message, "first half");
+    });
+}
+
+#[test]
+fn a_start_hook_that_blocks_does_not_start_every_spare() {
+    watchdog(|| {
+        let (started, gate) = (Counter::new(), Gate::new());
+        let hook = {
+            let (started, gate) = (started.clone(), gate.clone());
+            move |_| {
+                started.increment();
+                blocking(|| gate.wait());
+            }
+        };
+        let pool = ForkJoinPool::builder()
+            .threads(1)
+            .on_thread_start(hook)
+            .build()
+            .unwrap();
+        let task = pool.spawn(|| ());
+        gate.await_arrivals(2);
+        gate.open();
+        task.wait().unwrap();
+        drop(pool);
+        assert_eq!(started.get(), 2, "the worker and one spare");
     });
 }
