@@ -12,7 +12,7 @@ use libc::{SYS_sched_getaffinity, SYS_sched_setaffinity, c_long};
 
 use super::process::{AddressLimit, refuse, status_field, threads};
 use crate::pools::{Kind, Pool, check_forks, check_halves_meet};
-use crate::support::{Counter, Gate, in_own_process, payload_text, wait_until};
+use crate::support::{Counter, Gate, Latch, in_own_process, payload_text, wait_until};
 
 /// So large that the address limit decides exactly how many threads start.
 const STACK: usize = 1 << 30;
@@ -224,4 +224,23 @@ refusal_tests! {
     no_more_pinning: refused_later [SYS_sched_setaffinity];
     no_word_of_cpus: refused_from_the_start [SYS_membarrier, SYS_sched_setaffinity, SYS_sched_getaffinity, SYS_getcpu];
     no_more_barriers_of_any_kind: refused_later [SYS_membarrier, SYS_sched_setaffinity];
+}
+
+/// The frame is latent when the refusal comes, and its owner never calls the library again.
+#[test]
+fn a_blocked_owner_is_rescued_after_every_barrier_has_been_refused() {
+    in_own_process(|| {
+        let pool = ForkJoinPool::new(2).unwrap();
+        let (thief, both) = (Gate::new(), Latch::new(2));
+        pool.spawn(thief.job());
+        thief.await_arrivals(1);
+        let refuse_and_block = || {
+            refuse(&[SYS_membarrier, SYS_sched_setaffinity], libc::EPERM);
+            thief.open();
+            both.meet();
+        };
+        // The outer fork answers any request that is standing, so that the inner one stays latent.
+        pool.join(|| join(refuse_and_block, || both.meet()), || ());
+        assert!(both.is_open());
+    });
 }
