@@ -43,6 +43,39 @@ where
     RA: Send,
     RB: Send,
 {
+    if const { fits_in_registers::<A>() && fits_in_registers::<B>() } {
+        join_apart(a, b)
+    } else {
+        join_here(a, b)
+    }
+}
+
+const fn fits_in_registers<T>() -> bool {
+    size_of::<T>() <= 2 * size_of::<usize>()
+}
+
+/// A function that catches panics sets up its whole stack frame first, even for a base case that
+/// never forks. With the catch in here, the caller is small enough to be inlined in its turn, and
+/// base cases cost no call at all. That pays unless the closures would have to pass through memory.
+#[inline(never)]
+fn join_apart<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    join_here(a, b)
+}
+
+#[inline(always)]
+fn join_here<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
     frames::with_wires(
         #[inline(always)]
         |wires| join_on(wires, a, b),
@@ -67,7 +100,10 @@ where
         if wires.push(frame.node()) {
             run_halves(wires, a, &frame, || b.assume_init())
         } else {
-            tripped(wires, a, &frame)
+            // Passed by value, `a` and the results would have to be in memory on the fast path too.
+            let mut results = MaybeUninit::uninit();
+            tripped(wires, &mut ManuallyDrop::new(a), &frame, &mut results);
+            results.assume_init()
         }
     }
 }
@@ -98,38 +134,54 @@ where
         }
         first.assume_init()
     };
-    // SAFETY: likewise, so the frame is the head. If the pop does not trip, the frame was never
-    // published and the closure is ours.
+    let first = Unread(Some(first));
+    // SAFETY: likewise, so the frame is the head. The closure is ours unless a thief has run it.
     unsafe {
-        if wires.pop(frame.node()) {
-            run_second(first, take_b())
+        if wires.pop(frame.node()) || reclaim_or_wait(frame.node(), true) {
+            // Each arm makes its own pair, so that `b` can return a large result in place.
+            let second = take_b()();
+            (first.into_inner(), second)
         } else {
-            pop_tripped(first, frame)
+            let second = frame
+                .take_result()
+                .unwrap_or_else(|payload| depth::resume(payload));
+            (first.into_inner(), second)
         }
     }
 }
 
-#[inline(always)]
-fn run_second<RA, RB>(first: RA, b: impl FnOnce() -> RB) -> (RA, RB) {
-    if needs_drop::<RA>() {
-        pair(first, catch(b))
-    } else {
-        (first, b())
+/// The first result, while the second half runs. If that panics, a panic in this one's destructor
+/// goes to the panic handler, where it would otherwise abort the process.
+struct Unread<T>(Option<T>);
+
+impl<T> Unread<T> {
+    #[inline(always)]
+    fn into_inner(mut self) -> T {
+        self.0.take().expect("it is taken once")
     }
 }
 
-#[inline(always)]
-fn pair<RA, RB>(first: RA, second: Result<RB, Payload>) -> (RA, RB) {
-    match second {
-        Ok(second) => (first, second),
-        Err(payload) => discard_and_resume(first, payload),
+impl<T> Drop for Unread<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if needs_drop::<T>()
+            && let Some(unread) = self.0.take()
+        {
+            discard(unread);
+        }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn discard<T>(unread: T) {
+    panic_handler().discard(unread);
 }
 
 /// Drops `unread` first: a destructor that panicked during the unwinding would abort the process.
 #[cold]
 pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
-    panic_handler().discard(unread);
+    discard(unread);
     depth::resume(payload)
 }
 
@@ -140,31 +192,13 @@ pub(crate) fn panic_handler() -> PanicHandler {
         .unwrap_or_default()
 }
 
-/// # Safety
-///
-/// The calling thread's pop of `frame` has just tripped.
-#[cold]
-#[inline(never)]
-unsafe fn pop_tripped<B, RA, RB>(first: RA, frame: &Frame<B, RB>) -> (RA, RB)
-where
-    B: FnOnce() -> RB + Send,
-    RB: Send,
-{
-    // SAFETY: `reclaim_or_wait` says which of the two the frame holds.
-    unsafe {
-        if reclaim_or_wait(frame.node(), true) {
-            run_second(first, frame.take_closure())
-        } else {
-            pair(first, frame.take_result())
-        }
-    }
-}
-
 /// Returns true if the closure is ours, and false once a thief has stored the result.
 ///
 /// # Safety
 ///
 /// The calling thread's pop of `node` has just tripped.
+#[cold]
+#[inline(never)]
 unsafe fn reclaim_or_wait(node: NonNull<Node>, help: bool) -> bool {
     entry::with_runner(|runner| {
         // SAFETY: a runner owns its seat's stack.
@@ -193,7 +227,7 @@ where
     RB: Send,
 {
     let go_on = !depth::is_exhaustion(&payload);
-    // SAFETY: as in `run_halves` and `pop_tripped`.
+    // SAFETY: as in `run_halves`.
     let second = unsafe {
         let popped = entry::with_runner(|runner| runner.seat.frames.wires().pop(frame.node()));
         if popped || reclaim_or_wait(frame.node(), go_on) {
@@ -209,20 +243,27 @@ where
     )
 }
 
-/// A push tripped: somebody wants work, the stack is low, or the wires are a decoy.
+/// A push tripped: somebody wants work, the stack is low, or the wires are a decoy. Sets `results`
+/// unless it unwinds.
 ///
 /// # Safety
 ///
-/// `frame` has just been pushed on `wires`, which are the calling thread's.
+/// `frame` has just been pushed on `wires`, which are the calling thread's. `a` is not used again.
 #[cold]
 #[inline(never)]
-unsafe fn tripped<A, B, RA, RB>(wires: &Wires, a: A, frame: &Frame<B, RB>) -> (RA, RB)
-where
+unsafe fn tripped<A, B, RA, RB>(
+    wires: &Wires,
+    a: &mut ManuallyDrop<A>,
+    frame: &Frame<B, RB>,
+    results: &mut MaybeUninit<(RA, RB)>,
+) where
     A: FnOnce() -> RA + Send,
     B: FnOnce() -> RB + Send,
     RA: Send,
     RB: Send,
 {
+    // SAFETY: as our caller promises.
+    let a = unsafe { ManuallyDrop::take(a) };
     let is_real = Runner::with_current(|runner| {
         runner.is_some_and(|runner| ptr::eq(wires, runner.seat.frames.wires()))
     });
@@ -231,9 +272,9 @@ where
         let b = unsafe { frame.take_closure() };
         let (mut a, mut b) = (Erased::new(|()| a()), Erased::new(|()| b()));
         return match catch(|| join_anew(&mut || a.call(()), &mut || b.call(()))) {
-            Ok(()) => (a.into_result(), b.into_result()),
+            Ok(()) => _ = results.write((a.into_result(), b.into_result())),
             Err(payload) => {
-                panic_handler().discard(b);
+                discard(b);
                 discard_and_resume(a, payload)
             }
         };
@@ -242,10 +283,10 @@ where
     let mut halves =
         Erased::new(|()| unsafe { run_halves(wires, a, frame, || frame.take_closure()) });
     match attend_and_run(&mut || halves.call(())) {
-        Ok(()) => halves.into_result(),
+        Ok(()) => _ = results.write(halves.into_result()),
         Err(payload) if halves.was_called() => resume_unwind(payload),
         Err(payload) => {
-            panic_handler().discard(halves);
+            discard(halves);
             // SAFETY: there was no room to run `a`, so the frame is still the head.
             unsafe { first_panicked(frame, payload) }
         }
@@ -255,7 +296,7 @@ where
 fn attend_and_run(halves: &mut dyn FnMut()) -> Result<(), Payload> {
     entry::with_runner(|runner| {
         runner.attend();
-        catch(|| runner.grow_if_low(halves))
+        catch(|| runner.with_headroom(halves))
     })
 }
 
