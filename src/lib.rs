@@ -36,6 +36,7 @@ mod frames;
 mod manual;
 mod panic;
 pub mod par;
+mod stack;
 mod sync;
 mod sys;
 mod task;

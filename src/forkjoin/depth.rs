@@ -7,19 +7,15 @@ use super::runner::Runner;
 use super::{entry, global};
 use crate::erased::Erased;
 use crate::panic::{Payload, message_of};
+use crate::stack::{self, RED_ZONE, Segment};
 use crate::sync::const_thread_local;
 
-/// The size of each added piece of stack. Only the pages that are used take memory.
-const SEGMENT: usize = 32 << 20;
-/// Code between two forks can count on half this much stack, unless the thread's own is very small.
-const RED_ZONE: usize = 256 << 10;
+/// Code between two forks can count on half the red zone, which shrinks to this on a small stack.
 const SMALLEST_RED_ZONE: usize = 32 << 10;
 
 const EXHAUSTED: &str = "forkweave: recursion exceeded max_stack_growth";
 
 const_thread_local! {
-    /// How much stack this thread has added.
-    static GROWN: Cell<usize> = Cell::new(0);
     /// Whether this thread has met the limit, or continued that panic, and not calmed down since.
     static RAN_AWAY: Cell<bool> = Cell::new(false);
 }
@@ -28,11 +24,6 @@ const_thread_local! {
 fn stack_address() -> usize {
     let local = std::mem::MaybeUninit::<u8>::uninit();
     ptr::from_ref(&local).addr()
-}
-
-/// loom's threads are coroutines, whose stacks stacker knows nothing of.
-fn remaining_stack() -> Option<usize> {
-    stacker::remaining_stack().filter(|_| !cfg!(forkweave_loom))
 }
 
 /// Where the current piece of stack runs low.
@@ -45,7 +36,7 @@ pub(super) struct Headroom {
 
 impl Headroom {
     pub(super) fn measure() -> Self {
-        let quarter = remaining_stack().unwrap_or(0) / 4;
+        let quarter = stack::remaining().unwrap_or(0) / 4;
         let headroom = Self {
             floor: Cell::new(0),
             concession: Cell::new(0),
@@ -57,7 +48,7 @@ impl Headroom {
 
     /// Returns true if the stack is low. The user's code may have switched stacks too.
     fn remeasure(&self) -> bool {
-        let Some(remaining) = remaining_stack() else {
+        let Some(remaining) = stack::remaining() else {
             return false;
         };
         let red_zone = self.red_zone / 8 * (8 - self.concession.get());
@@ -74,6 +65,11 @@ impl Headroom {
 
     pub(super) fn floor(&self) -> usize {
         self.floor.get()
+    }
+
+    #[inline(always)]
+    fn may_be_low(&self) -> bool {
+        stack_address() < self.floor.get()
     }
 }
 
@@ -105,45 +101,40 @@ pub(super) fn is_running_away() -> bool {
 /// For recursive code that may not fork at every level: see [`Runner::with_headroom`].
 #[inline(always)]
 pub(crate) fn with_headroom<R>(f: impl FnOnce() -> R) -> R {
-    if !stack_is_low() {
-        return f();
-    }
-    let mut f = Erased::new(|()| f());
-    grow_anywhere(&mut || f.call(()));
-    f.into_result()
-}
-
-/// Outside a pool there is no cached floor, so this asks stacker.
-#[inline]
-fn stack_is_low() -> bool {
-    Runner::with_current(|runner| match runner {
-        Some(runner) => stack_address() < runner.headroom.floor(),
-        None => remaining_stack().is_some_and(|remaining| remaining < 2 * SMALLEST_RED_ZONE),
+    let is_low = Runner::with_current(|runner| match runner {
+        Some(runner) => runner.headroom.may_be_low(),
+        // Outside a pool there is no cached floor.
+        None => stack::remaining().is_some_and(|remaining| remaining < 2 * SMALLEST_RED_ZONE),
+    });
+    unless_low(is_low, f, |f| {
+        Runner::with_current(|runner| match runner {
+            Some(runner) => runner.grow_if_low(f),
+            None => entry::beside(global::scheduler(), |runner| runner.grow(f)),
+        });
     })
 }
 
-#[cold]
-fn grow_anywhere(f: &mut dyn FnMut()) {
-    Runner::with_current(|runner| match runner {
-        Some(runner) => runner.grow_if_low(f),
-        None => entry::beside(global::scheduler(), |runner| runner.grow(f)),
-    });
+/// Calls `f` directly, or has `grow` call it, which is then compiled once for every `f`.
+#[inline(always)]
+fn unless_low<R>(is_low: bool, f: impl FnOnce() -> R, grow: impl FnOnce(&mut dyn FnMut())) -> R {
+    if !is_low {
+        return f();
+    }
+    std::hint::cold_path();
+    let mut f = Erased::new(|()| f());
+    grow(&mut || f.call(()));
+    f.into_result()
 }
 
 impl Runner<'_> {
     /// Runs `f`, on a new piece of stack if this one is low. Panics instead if that is over the limit.
     #[inline(always)]
     pub(super) fn with_headroom<R>(&self, f: impl FnOnce() -> R) -> R {
-        if stack_address() >= self.headroom.floor() {
-            return f();
-        }
-        let mut f = Erased::new(|()| f());
-        self.grow_if_low(&mut || f.call(()));
-        f.into_result()
+        unless_low(self.headroom.may_be_low(), f, |f| self.grow_if_low(f))
     }
 
     #[cold]
-    pub(super) fn grow_if_low(&self, f: &mut dyn FnMut()) {
+    fn grow_if_low(&self, f: &mut dyn FnMut()) {
         if self.refresh_floor() {
             self.grow(f)
         } else {
@@ -152,24 +143,20 @@ impl Runner<'_> {
     }
 
     fn grow(&self, f: &mut dyn FnMut()) {
-        struct Shrink<'r, 'a>(&'r Runner<'a>, usize);
-        impl Drop for Shrink<'_, '_> {
+        struct Return<'r, 'a>(&'r Runner<'a>);
+        impl Drop for Return<'_, '_> {
             fn drop(&mut self) {
-                GROWN.with(|grown| grown.set(self.1));
                 self.0.headroom.shift();
                 self.0.refresh_floor();
             }
         }
 
-        let (grown, limit) = (
-            GROWN.with(Cell::get),
-            self.scheduler.config.max_stack_growth,
-        );
-        RAN_AWAY.with(|flag| flag.set(grown >= limit));
-        assert!(grown < limit, "{EXHAUSTED} = {limit} bytes");
-        let size = (limit - grown).clamp(4 * RED_ZONE, SEGMENT);
-        let _shrink = Shrink(self, GROWN.with(|total| total.replace(grown + size)));
-        stacker::grow(size, || {
+        let limit = self.scheduler.config.max_stack_growth;
+        let segment = Segment::reserve(limit);
+        RAN_AWAY.with(|flag| flag.set(segment.is_none()));
+        let segment = segment.unwrap_or_else(|| panic!("{EXHAUSTED} = {limit} bytes"));
+        let _return = Return(self);
+        segment.run(|| {
             self.refresh_floor();
             f();
         });
