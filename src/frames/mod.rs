@@ -37,7 +37,7 @@
 //! After a rescue the stack is `WATCHED`: it hides no work, and cannot gain any unannounced. A
 //! worker may sleep only when every busy stack is watched.
 //!
-//! # Without an asymmetric barrier
+//! # If the system refuses the barrier
 //!
 //! The wires stay tripped. Each push and pop then runs a real fence and reads `signal`, and the
 //! same argument holds with that fence in place of `light`.

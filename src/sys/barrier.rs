@@ -9,7 +9,8 @@
 //! The argument needs no more from the processor than precise interrupts, so it holds on ARM64 as
 //! on x86-64.
 //!
-//! Where [`is_asymmetric`] is false, the light side must use a real fence.
+//! On a system that has no such call, both halves are plain fences. On one that has it but refuses,
+//! [`is_asymmetric`] is false, and the light side must add a fence of its own.
 
 use super::os;
 use crate::sync::atomic::{AtomicBool, Ordering, fence};
@@ -43,8 +44,6 @@ pub(crate) fn is_asymmetric() -> bool {
 
 #[inline(always)]
 pub(crate) fn light() {
-    std::sync::atomic::compiler_fence(Ordering::SeqCst);
-    #[cfg(forkweave_loom)]
     os::light_barrier();
 }
 

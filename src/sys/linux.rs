@@ -1,10 +1,14 @@
 //! Linux: affinity masks and `membarrier`.
 
-use std::path::Path; use std::time::{Duration, Instant}; use std::{fs, io};
+use std::path::Path;
+use std::sync::atomic::{Ordering, compiler_fence};
+use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use rustix::process::getpid;
 use rustix::thread::{
-    CpuSet, MembarrierCommand, gettid, membarrier, sched_getaffinity, sched_getcpu, sched_setaffinity,
+    CpuSet, MembarrierCommand, gettid, membarrier, sched_getaffinity, sched_getcpu,
+    sched_setaffinity,
 };
 
 /// The main thread's mask, which is the one that `taskset`, Slurm and MPI launchers set.
@@ -45,6 +49,11 @@ impl Drop for RestoreMask {
     }
 }
 
+#[inline(always)]
+pub(super) fn light_barrier() {
+    compiler_fence(Ordering::SeqCst);
+}
+
 pub(super) fn register_barrier() -> bool {
     membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
 }
@@ -66,7 +75,9 @@ fn await_every_switch() -> Option<()> {
     for thread in fs::read_dir("/proc/self/task").ok()? {
         let thread = thread.ok()?;
         let status = thread.path().join("status");
-        let first = switches_if_running(&status).ok()?.filter(|_| thread.file_name() != *own);
+        let first = switches_if_running(&status)
+            .ok()?
+            .filter(|_| thread.file_name() != *own);
         while first.is_some() && switches_if_running(&status).ok()? == first {
             (Instant::now() < deadline).then(|| std::thread::sleep(Duration::from_micros(100)))?;
         }
@@ -80,7 +91,12 @@ fn switches_if_running(status: &Path) -> io::Result<Option<String>> {
         Err(gone) if gone.kind() == io::ErrorKind::NotFound => return Ok(None),
         read => read?,
     };
-    let switches = || status.lines().filter(|line| line.contains("ctxt_switches:")).collect();
+    let switches = || {
+        status
+            .lines()
+            .filter(|line| line.contains("ctxt_switches:"))
+            .collect()
+    };
     Ok(status.contains("\nState:\tR").then(switches))
 }
 

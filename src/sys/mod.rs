@@ -5,19 +5,23 @@
 pub(crate) mod barrier;
 mod fork;
 
+#[cfg(all(
+    target_os = "linux",
+    not(any(forkweave_loom, forkweave_portable, miri))
+))]
+mod linux;
+#[cfg(forkweave_loom)]
+pub(crate) mod model;
+#[cfg(all(
+    not(forkweave_loom),
+    any(not(target_os = "linux"), forkweave_portable, miri)
+))]
+mod portable;
+
 cfg_select! {
-    forkweave_loom => {
-        pub(crate) mod model;
-        use model as os;
-    }
-    all(target_os = "linux", not(any(forkweave_portable, miri))) => {
-        mod linux;
-        use linux as os;
-    }
-    _ => {
-        mod portable;
-        use portable as os;
-    }
+    forkweave_loom => { use model as os; }
+    all(target_os = "linux", not(any(forkweave_portable, miri))) => { use linux as os; }
+    _ => { use portable as os; }
 }
 
 pub(crate) use fork::Process;

@@ -1,5 +1,7 @@
 //! Windows, macOS and the rest, where new threads and processes do not inherit a pin.
 
+use std::sync::atomic::{Ordering, compiler_fence, fence};
+
 /// The CPUs that the process may run on, in ascending order. Empty if the system will not say.
 pub(crate) fn allowed_cpus() -> Vec<usize> {
     let cores = core_affinity::get_core_ids().unwrap_or_default();
@@ -15,10 +17,20 @@ pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {
     f()
 }
 
-pub(super) fn register_barrier() -> bool {
-    cfg!(windows)
+#[inline(always)]
+pub(super) fn light_barrier() {
+    if cfg!(windows) {
+        compiler_fence(Ordering::SeqCst);
+    } else {
+        fence(Ordering::SeqCst);
+    }
 }
 
+pub(super) fn register_barrier() -> bool {
+    true
+}
+
+/// Elsewhere than on Windows the light half is a full fence, which leaves nothing to do.
 #[cfg_attr(windows, expect(unsafe_code))]
 pub(super) fn process_barrier() -> bool {
     #[cfg(windows)]
@@ -26,7 +38,7 @@ pub(super) fn process_barrier() -> bool {
     unsafe {
         windows_sys::Win32::System::Threading::FlushProcessWriteBuffers();
     }
-    cfg!(windows)
+    true
 }
 
 pub(super) fn slow_process_barrier() -> bool {
