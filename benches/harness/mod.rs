@@ -33,8 +33,9 @@ mod contender;
 mod interleave;
 mod table;
 
+use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, process, thread};
+use std::{env, process};
 
 use criterion::{Criterion, SamplingMode};
 
@@ -48,9 +49,11 @@ pub const FORKWEAVE: &str = "forkweave";
 /// The contender that uses no scheduler. It is shown, but is never the best peer.
 pub const SEQUENTIAL: &str = "sequential";
 
-/// How many working threads every pool gets. Choose it with `taskset`.
+/// How many working threads every pool gets: as many as forkweave's global pool, which `taskset`
+/// and `FORKWEAVE_THREADS` control.
 pub fn threads() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
+    static THREADS: LazyLock<usize> = LazyLock::new(forkweave::current_num_threads);
+    *THREADS
 }
 
 /// The CPU time that all of this process's threads have used.
@@ -62,6 +65,8 @@ pub fn process_cpu_time() -> Duration {
 
 /// Runs the workloads that `describe` lists, as the command line asks.
 pub fn run(describe: impl FnOnce(&mut Suite)) {
+    let rayon = rayon_core::ThreadPoolBuilder::new().num_threads(threads());
+    rayon.build_global().expect("rayon's global pool starts");
     let mut suite = Suite::from_args();
     describe(&mut suite);
     if let Suite::Criterion(criterion) = suite {
