@@ -4,13 +4,16 @@
 mod harness;
 
 mod adaptive;
+mod batches;
 #[cfg(unix)]
 mod cost;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod memory;
 mod neighbour;
+mod ordering;
 mod pools;
 mod round_trip;
+mod spawning;
 mod throughput;
 mod timers;
 
@@ -23,6 +26,10 @@ fn main() {
             throughput::describe(group);
             timers::describe(group);
         });
+        suite.group("executor sizes", throughput::describe_sizes);
+        suite.group("executor batches", batches::describe);
+        suite.group("executor ordering", ordering::describe);
+        suite.group("spawned tasks", spawning::describe);
         suite.group("executor, longer tasks", throughput::describe_longer);
         suite.group("executor round trip", round_trip::describe);
         #[cfg(all(target_os = "linux", target_env = "gnu"))]

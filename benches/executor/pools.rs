@@ -1,5 +1,6 @@
 //! One interface over each pool that is compared.
 
+use std::hint::black_box;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
@@ -13,14 +14,14 @@ pub const CAPACITY: usize = 10_000;
 
 /// One contender for each pool, from a function that is generic over it.
 macro_rules! for_each_pool {
-    ($contender:ident($($argument:expr),*)) => {{
+    ($contender:ident $(::<$words:tt>)? ($($argument:expr),*)) => {{
         use $crate::pools::{ChannelPool, Rayon, Threadpool, Tokio};
         [
-            $contender::<forkweave::executor::Executor>($($argument),*),
-            $contender::<ChannelPool>($($argument),*),
-            $contender::<Threadpool>($($argument),*),
-            $contender::<Rayon>($($argument),*),
-            $contender::<Tokio>($($argument),*),
+            $contender::<forkweave::executor::Executor $(, $words)?>($($argument),*),
+            $contender::<ChannelPool $(, $words)?>($($argument),*),
+            $contender::<Threadpool $(, $words)?>($($argument),*),
+            $contender::<Rayon $(, $words)?>($($argument),*),
+            $contender::<Tokio $(, $words)?>($($argument),*),
         ]
     }};
 }
@@ -30,16 +31,24 @@ pub trait Job<T>: FnOnce() -> T + Send + 'static {}
 
 impl<T, F: FnOnce() -> T + Send + 'static> Job<T> for F {}
 
-/// A pool of [`threads`] workers. Dropping it waits for them to end.
-pub trait Pool: Sync + 'static {
+/// A task's result, which is as large as the workload likes and starts with a number.
+pub type Words<const N: usize> = [u64; N];
+
+/// Dropping a pool waits for its workers to end.
+pub trait Pool: Send + Sync + Sized + 'static {
     const NAME: &str;
-    type Handle;
+    type Handle<const N: usize>;
 
     /// Unbounded pools ignore `capacity`. Bounded ones block their producers there.
-    fn new(capacity: usize) -> Self;
+    fn sized(workers: usize, capacity: usize) -> Self;
     fn execute(&self, job: impl Job<()>);
-    fn submit(&self, job: impl Job<u64>) -> Self::Handle;
-    fn sum(&self, handles: impl Iterator<Item = Self::Handle>) -> u64;
+    fn submit<const N: usize>(&self, job: impl Job<Words<N>>) -> Self::Handle<N>;
+    fn sum<const N: usize>(&self, handles: impl Iterator<Item = Self::Handle<N>>) -> u64;
+
+    /// A pool of [`threads`] workers.
+    fn new(capacity: usize) -> Self {
+        Self::sized(threads(), capacity)
+    }
 
     /// Gives a function that sends one number through the pool and waits for it.
     ///
@@ -57,10 +66,10 @@ pub trait Pool: Sync + 'static {
 
 impl Pool for Executor {
     const NAME: &str = FORKWEAVE;
-    type Handle = Task<u64>;
+    type Handle<const N: usize> = Task<Words<N>>;
 
-    fn new(capacity: usize) -> Self {
-        let builder = Self::builder().core_threads(threads());
+    fn sized(workers: usize, capacity: usize) -> Self {
+        let builder = Self::builder().core_threads(workers);
         let builder = builder.queue_capacity(capacity);
         builder.rejection(RejectionPolicy::Block).build().unwrap()
     }
@@ -69,12 +78,14 @@ impl Pool for Executor {
         self.execute(job).unwrap();
     }
 
-    fn submit(&self, job: impl Job<u64>) -> Task<u64> {
+    fn submit<const N: usize>(&self, job: impl Job<Words<N>>) -> Task<Words<N>> {
         self.submit(job).unwrap()
     }
 
-    fn sum(&self, handles: impl Iterator<Item = Task<u64>>) -> u64 {
-        handles.map(|task| task.wait().unwrap()).sum()
+    fn sum<const N: usize>(&self, handles: impl Iterator<Item = Task<Words<N>>>) -> u64 {
+        handles
+            .map(|task| black_box(&task.wait().unwrap())[0])
+            .sum()
     }
 
     fn echo(&self) -> impl Fn(u64) -> u64 {
@@ -85,16 +96,18 @@ impl Pool for Executor {
 /// Handles for a pool that has none, from the lightest one-shot channel.
 macro_rules! one_shot_handles {
     () => {
-        type Handle = oneshot::Receiver<u64>;
+        type Handle<const N: usize> = oneshot::Receiver<Words<N>>;
 
-        fn submit(&self, job: impl Job<u64>) -> Self::Handle {
+        fn submit<const N: usize>(&self, job: impl Job<Words<N>>) -> Self::Handle<N> {
             let (result, handle) = oneshot::channel();
             self.execute(move || _ = result.send(job()));
             handle
         }
 
-        fn sum(&self, handles: impl Iterator<Item = Self::Handle>) -> u64 {
-            handles.map(|handle| handle.recv().unwrap()).sum()
+        fn sum<const N: usize>(&self, handles: impl Iterator<Item = Self::Handle<N>>) -> u64 {
+            handles
+                .map(|handle| black_box(&handle.recv().unwrap())[0])
+                .sum()
         }
     };
 }
@@ -109,14 +122,14 @@ impl Pool for ChannelPool {
     const NAME: &str = "crossbeam";
     one_shot_handles!();
 
-    fn new(capacity: usize) -> Self {
+    fn sized(workers: usize, capacity: usize) -> Self {
         let (jobs, queue) = crossbeam_channel::bounded::<Box<dyn Job<()>>>(capacity);
         let start = |queue: crossbeam_channel::Receiver<Box<dyn Job<()>>>| {
             thread::spawn(move || queue.iter().for_each(|job| job()))
         };
         Self {
             jobs: Some(jobs),
-            workers: std::iter::repeat_n(queue, threads()).map(start).collect(),
+            workers: std::iter::repeat_n(queue, workers).map(start).collect(),
         }
     }
 
@@ -139,8 +152,8 @@ impl Pool for Threadpool {
     const NAME: &str = "threadpool";
     one_shot_handles!();
 
-    fn new(_capacity: usize) -> Self {
-        Self(threadpool::ThreadPool::new(threads()))
+    fn sized(workers: usize, _capacity: usize) -> Self {
+        Self(threadpool::ThreadPool::new(workers))
     }
 
     fn execute(&self, job: impl Job<()>) {
@@ -163,16 +176,16 @@ impl Pool for Rayon {
     const NAME: &str = "rayon";
     one_shot_handles!();
 
-    fn new(_capacity: usize) -> Self {
-        let (started, workers) = mpsc::channel();
-        let builder = rayon_core::ThreadPoolBuilder::new().num_threads(threads());
+    fn sized(workers: usize, _capacity: usize) -> Self {
+        let (started, handles) = mpsc::channel();
+        let builder = rayon_core::ThreadPoolBuilder::new().num_threads(workers);
         let builder = builder.spawn_handler(|worker| {
             started.send(thread::spawn(|| worker.run())).unwrap();
             Ok(())
         });
         Self {
             pool: Some(builder.build().unwrap()),
-            workers: workers.try_iter().collect(),
+            workers: handles.try_iter().collect(),
         }
     }
 
@@ -189,30 +202,30 @@ impl Drop for Rayon {
 }
 
 /// `spawn_blocking`, on a runtime with no other threads.
-pub struct Tokio(tokio::runtime::Runtime);
+pub struct Tokio(pub tokio::runtime::Runtime);
 
 impl Pool for Tokio {
     const NAME: &str = "tokio";
-    type Handle = tokio::task::JoinHandle<u64>;
+    type Handle<const N: usize> = tokio::task::JoinHandle<Words<N>>;
 
-    fn new(_capacity: usize) -> Self {
+    fn sized(workers: usize, _capacity: usize) -> Self {
         let mut builder = tokio::runtime::Builder::new_current_thread();
-        Self(builder.max_blocking_threads(threads()).build().unwrap())
+        Self(builder.max_blocking_threads(workers).build().unwrap())
     }
 
     fn execute(&self, job: impl Job<()>) {
         self.0.spawn_blocking(job);
     }
 
-    fn submit(&self, job: impl Job<u64>) -> Self::Handle {
+    fn submit<const N: usize>(&self, job: impl Job<Words<N>>) -> Self::Handle<N> {
         self.0.spawn_blocking(job)
     }
 
-    fn sum(&self, handles: impl Iterator<Item = Self::Handle>) -> u64 {
+    fn sum<const N: usize>(&self, handles: impl Iterator<Item = Self::Handle<N>>) -> u64 {
         self.0.handle().block_on(async {
             let mut sum = 0;
             for handle in handles {
-                sum += handle.await.unwrap();
+                sum += black_box(&handle.await.unwrap())[0];
             }
             sum
         })

@@ -5,41 +5,93 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::harness::{Contender, Group, SEQUENTIAL};
+use crate::harness::{Contender, Group, SEQUENTIAL, threads};
 use crate::pools::{CAPACITY, Pool, for_each_pool};
 
-const TASKS: u64 = 100_000;
+pub const TASKS: u64 = 100_000;
+
+/// How tasks reach a pool.
+#[derive(Clone, Copy)]
+struct Load {
+    producers: u64,
+    workers: usize,
+    capacity: usize,
+    /// How many handles a producer collects before it waits for them.
+    window: u64,
+    /// The multiplications in each task.
+    steps: u32,
+}
+
+impl Load {
+    fn of(producers: u64) -> Self {
+        Self {
+            producers,
+            workers: threads(),
+            capacity: CAPACITY,
+            window: 1000,
+            steps: 0,
+        }
+    }
+}
 
 pub fn describe(group: &mut Group<'_>) {
-    for (producers, who) in [(1, "1 producer"), (4, "4 producers")] {
-        group.workload(&format!("execute, {who}"), |workload| {
-            workload.compare(for_each_pool!(detached(producers, CAPACITY, 0)));
-        });
-        group.workload(&format!("submit and wait, {who}"), |workload| {
-            workload.compare(for_each_pool!(with_handles(producers, 1000)));
-        });
+    let (one, four) = (Load::of(1), Load::of(4));
+    compare_detached::<0>(group, "1 producer", one);
+    compare_detached::<0>(group, "4 producers", four);
+    let capacity = 256;
+    compare_detached::<0>(
+        group,
+        "4 producers, queue of 256",
+        Load { capacity, ..four },
+    );
+    compare_with_handles::<1>(group, "1 producer", one);
+    compare_with_handles::<1>(group, "4 producers", four);
+    compare_with_handles::<1>(group, "8 at a time", Load { window: 8, ..one });
+}
+
+/// Larger closures and results, and more workers than cores.
+pub fn describe_sizes(group: &mut Group<'_>) {
+    let one = Load::of(1);
+    compare_detached::<32>(group, "closure of 256 B", one);
+    compare_detached::<512>(group, "closure of 4 KB", one);
+    compare_with_handles::<32>(group, "closure and result of 256 B", one);
+    compare_with_handles::<512>(group, "closure and result of 4 KB", one);
+    compare_with_handles::<1>(group, "50 at a time", Load { window: 50, ..one });
+    for workers in [8, 64] {
+        let name = format!("{workers} workers");
+        compare_detached::<0>(group, &name, Load { workers, ..one });
+        compare_with_handles::<1>(group, &name, Load { workers, ..one });
     }
-    group.workload("submit and wait, 8 at a time", |workload| {
-        workload.compare(for_each_pool!(with_handles(1, 8)));
-    });
-    group.workload("execute, 4 producers, queue of 256", |workload| {
-        workload.compare(for_each_pool!(detached(4, 256, 0)));
-    });
 }
 
 /// Tasks long enough that a second worker pays, and that the cores set the limit.
 pub fn describe_longer(group: &mut Group<'_>) {
     for steps in [100, 500, 2000] {
         group.workload(&format!("execute, {steps} multiplications"), |workload| {
-            let plain = || _ = work(steps);
-            let pools = for_each_pool!(detached(1, CAPACITY, steps));
+            let load = Load {
+                steps,
+                ..Load::of(1)
+            };
+            let plain = Contender::new(SEQUENTIAL, (), || _ = work(steps));
             workload.compare(
-                pools
+                for_each_pool!(detached::<0>(load))
                     .into_iter()
-                    .chain([Contender::new(SEQUENTIAL, (), plain)]),
+                    .chain([plain]),
             );
         });
     }
+}
+
+fn compare_detached<const N: usize>(group: &mut Group<'_>, name: &str, load: Load) {
+    group.workload(&format!("execute, {name}"), |workload| {
+        workload.compare(for_each_pool!(detached::<N>(load)));
+    });
+}
+
+fn compare_with_handles<const N: usize>(group: &mut Group<'_>, name: &str, load: Load) {
+    group.workload(&format!("submit and wait, {name}"), |workload| {
+        workload.compare(for_each_pool!(with_handles::<N>(load)));
+    });
 }
 
 pub fn work(steps: u32) -> u64 {
@@ -58,7 +110,7 @@ pub fn per_task<'a>(name: &'static str, tasks: u64, mut batch: impl FnMut() + 'a
     })
 }
 
-fn in_parallel(producers: u64, produce: impl Fn() + Sync) {
+pub fn in_parallel(producers: u64, produce: impl Fn() + Sync) {
     thread::scope(|scope| {
         for _ in 1..producers {
             scope.spawn(&produce);
@@ -97,10 +149,16 @@ impl Countdown {
     }
 }
 
-fn detached<P: Pool>(producers: u64, capacity: usize, steps: u32) -> Contender<'static> {
-    let (pool, countdown) = (P::new(capacity), Countdown::leaked());
+/// Each closure holds `N` words more than it needs.
+fn detached<P: Pool, const N: usize>(load: Load) -> Contender<'static> {
+    let Load {
+        producers, steps, ..
+    } = load;
+    let (pool, countdown) = (P::sized(load.workers, load.capacity), Countdown::leaked());
     per_task(P::NAME, TASKS, move || {
+        let ballast = [0u64; N];
         let job = move || {
+            black_box(&ballast);
             work(steps);
             countdown.tick();
         };
@@ -109,14 +167,18 @@ fn detached<P: Pool>(producers: u64, capacity: usize, steps: u32) -> Contender<'
     })
 }
 
-/// Each producer collects `window` handles before it waits for them.
-fn with_handles<P: Pool>(producers: u64, window: u64) -> Contender<'static> {
-    let pool = P::new(CAPACITY);
+/// Each closure holds `N` words, and returns them.
+fn with_handles<P: Pool, const N: usize>(load: Load) -> Contender<'static> {
+    let Load {
+        producers, window, ..
+    } = load;
+    let pool = P::sized(load.workers, load.capacity);
     per_task(P::NAME, TASKS, move || {
         in_parallel(producers, || {
             let mut handles = Vec::new();
             for _ in 0..TASKS / producers / window {
-                handles.extend((0..window).map(|number| pool.submit(move || number)));
+                let jobs = (0..window).map(|number| [number; N]);
+                handles.extend(jobs.map(|words| pool.submit(move || words)));
                 assert_eq!(pool.sum(handles.drain(..)), (0..window).sum::<u64>());
             }
         });
