@@ -3,6 +3,7 @@
 use std::time::Duration;
 use std::{error, fmt, iter};
 
+use super::parcel::WithHandle;
 use super::submitter::Unfed;
 use super::{CompletionService, Executor};
 use crate::sync::Deadline;
@@ -54,7 +55,7 @@ impl Executor {
         while !deadline.has_passed()
             && let Some(f) = closures.next()
         {
-            match self.submitter().feed(f, deadline, |_| false) {
+            match self.submitter().feed(f, WithHandle, deadline, |_| false) {
                 Ok(task) => handles.push(task),
                 Err(Unfed::GaveUp(f)) => self.pool.handler().discard(f),
                 Err(Unfed::Refused(refused)) => {
@@ -68,6 +69,10 @@ impl Executor {
         let mut results = Vec::with_capacity(count);
         let mut handles = handles.into_iter();
         while let Some(task) = handles.next() {
+            if task.is_finished() {
+                results.push(task.wait());
+                continue;
+            }
             let left = deadline.remaining().unwrap_or(Duration::MAX);
             results.push(task.wait_timeout(left).or_else(|error| match error {
                 WaitError::Failed(error) => Err(error),

@@ -6,7 +6,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Executor, ExecutorBuilder, PendingTimers, RejectionPolicy, ScheduledExecutor};
+use super::{
+    CompletionService, Executor, ExecutorBuilder, PendingTimers, RejectionPolicy, ScheduledExecutor,
+};
 use crate::sync::model::{Latch, STACK_SIZE, Witness, check, spawn};
 use crate::{RejectReason, TaskError};
 
@@ -139,6 +141,17 @@ fn tasks_of_one_key_happen_in_order() {
         pool.with_key(0).execute(touches(&ran)).unwrap();
         let second = pool.with_key(0).submit(move || ran.count());
         assert_eq!(second.unwrap().wait().unwrap(), 1);
+    });
+}
+
+#[test]
+fn a_completion_service_yields_every_result() {
+    check(2, || {
+        let pool = build(builder(1, 2).prestart(true));
+        let mut service = CompletionService::new(&pool);
+        (0..2).for_each(|number| _ = service.submit(move || number).unwrap());
+        let results = std::iter::from_fn(|| service.take());
+        assert!((results.map(|(index, result)| (index, result.unwrap()))).eq([(0, 0), (1, 1)]));
     });
 }
 

@@ -4,40 +4,41 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Runnable;
-use super::pool::{Pool, Queued, Refusal, Slot};
-use super::queue::Address;
+use super::pool::{Berth, Pool, Refusal, Slot, Tether};
 use super::runnable::{Ended, Luggage};
 use crate::task::{self, Inherited, Rejected, Task};
 
 /// A way to turn a closure into a queue's entry and what the submitter keeps.
-pub(super) trait Pack<F> {
+pub(super) trait Pack<F>: Copy {
     type Handle;
 
     /// Runs no user code, so it may be called under the pool's lock.
-    fn pack(f: F, pool: &Arc<Pool>, address: Option<Address>) -> (Runnable, Self::Handle);
+    fn pack(self, f: F, pool: &Arc<Pool>, berth: Berth) -> (Runnable, Self::Handle);
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Detached;
 
 impl<F: FnOnce() + Send + 'static> Pack<F> for Detached {
     type Handle = ();
 
     #[inline(always)]
-    fn pack(f: F, _: &Arc<Pool>, _: Option<Address>) -> (Runnable, ()) {
+    fn pack(self, f: F, _: &Arc<Pool>, _: Berth) -> (Runnable, ()) {
         (Runnable::from_closure(f), ())
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct WithHandle;
 
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for WithHandle {
     type Handle = Task<T>;
 
     #[inline(always)]
-    fn pack(f: F, pool: &Arc<Pool>, address: Option<Address>) -> (Runnable, Task<T>) {
+    fn pack(self, f: F, pool: &Arc<Pool>, berth: Berth) -> (Runnable, Task<T>) {
         let pool = Arc::clone(pool);
         // As in Java, a submitted task does not share the fate of the code that submitted it.
-        let (ticket, handle) = task::new(f, Queued { pool, address }, Inherited::default());
+        let (ticket, handle) = task::new(f, Tether { pool, berth }, Inherited::default());
         (Runnable::from_ticket(ticket), handle)
     }
 }
@@ -47,30 +48,30 @@ pub(super) struct Parcel<'a, F, P> {
     pool: &'a Arc<Pool>,
     pub closure: F,
     luggage: Luggage,
-    _pack: P,
+    packer: P,
 }
 
 impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
     #[inline]
-    pub fn new(pool: &'a Arc<Pool>, closure: F, pack: P) -> Self {
+    pub fn new(pool: &'a Arc<Pool>, closure: F, packer: P) -> Self {
         let luggage = pool.luggage(|| Some(Instant::now()));
         Self {
             pool,
             closure,
             luggage,
-            _pack: pack,
+            packer,
         }
     }
 
     #[inline]
-    pub fn pack(self, address: Option<Address>) -> (Runnable, P::Handle) {
-        let (task, handle) = P::pack(self.closure, self.pool, address);
+    pub fn pack(self, berth: Berth) -> (Runnable, P::Handle) {
+        let (task, handle) = self.packer.pack(self.closure, self.pool, berth);
         (self.luggage.attach(task), handle)
     }
 
     #[inline]
     pub fn fill(self, slot: Slot<'_>) -> P::Handle {
-        let (task, handle) = self.pack(Some(slot.address()));
+        let (task, handle) = self.pack(Berth::Queue(slot.address()));
         slot.fill(task);
         handle
     }
@@ -78,7 +79,7 @@ impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
     pub fn run_here(self) -> P::Handle {
         let pool = self.pool;
         pool.count(|counts| &mut counts.caller_ran);
-        let (mut task, handle) = self.pack(None);
+        let (mut task, handle) = self.pack(Berth::Outside);
         if let Ended::Panicked(Some(payload)) = task.job().run(&pool.stop) {
             pool.handler().report(payload);
         }
@@ -88,7 +89,7 @@ impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
     pub fn discard(self) -> P::Handle {
         let pool = self.pool;
         pool.count(|counts| &mut counts.discarded);
-        let (task, handle) = self.pack(None);
+        let (task, handle) = self.pack(Berth::Outside);
         pool.handler().discard(task);
         handle
     }

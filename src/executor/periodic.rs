@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Runnable;
-use super::pool::{Pool, Scheduled};
+use super::pool::{Berth, Pool, Tether};
 use super::runnable::{Ended, Job};
 use super::timers::TimerId;
 use crate::panic::{Panic, PanicHandler, Payload, catch};
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::task::{
-    self, CancelToken, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskId, TaskRef,
-    Ticket, lend_while,
+    self, CancelToken, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskRef, Ticket,
+    Until, lend_while,
 };
 
 /// What a fixed-rate task does about the ticks that passed while it, or the pool, was busy.
@@ -115,7 +115,10 @@ where
 fn new_handle(pool: &Arc<Pool>, timer: TimerId, link: &Arc<Link>) -> (Ticket, Task<()>) {
     let (pool, link) = (Arc::clone(pool), Arc::clone(link));
     let owner = SeriesOwner {
-        scheduled: Scheduled { pool, timer },
+        tether: Tether {
+            pool,
+            berth: Berth::Timer(timer),
+        },
         link: Arc::clone(&link),
     };
     let deliver_panic = move || {
@@ -175,35 +178,34 @@ impl<F: FnMut() + Send> Job for Series<F> {
 }
 
 struct SeriesOwner {
-    scheduled: Scheduled,
+    tether: Tether,
     link: Arc<Link>,
 }
 
 impl Owner for SeriesOwner {
     fn panic_handler(&self) -> &PanicHandler {
-        self.scheduled.panic_handler()
+        self.tether.panic_handler()
     }
 
     fn has_threads(&self) -> bool {
-        self.scheduled.has_threads()
+        self.tether.has_threads()
     }
 
     /// The handler has had the panic itself already, and this is only its message.
     fn unread_panic(&self, _message: Payload) {}
 
-    fn cancelled_in_queue(&self, task: TaskId) {
+    fn cancelled_in_queue(&self) {
         self.link.cancelled.cancel();
-        self.scheduled.cancelled_in_queue(task);
+        self.tether.cancelled_in_queue();
     }
 
-    fn supervise_wait(&self, task: &TaskRef, block: &mut dyn FnMut(Deadline)) {
-        self.scheduled.supervise_wait(task, block);
-    }
-
-    /// The series' task only stands for its runs, so this waits for the last of those too.
-    fn supervise_ending(&self, block: &mut dyn FnMut()) {
-        self.scheduled.supervise_ending(block);
-        self.scheduled.pool.await_tasks(|| {
+    fn wait(&self, task: &TaskRef, until: Until) {
+        self.tether.wait(task, until);
+        if until == Until::Settled {
+            return;
+        }
+        // The series' task only stands for its runs, so the last of those must end too.
+        self.tether.pool.await_tasks(|| {
             lend_while(|| {
                 let mut status = self.link.status.lock();
                 status.is_awaited = true;

@@ -9,7 +9,7 @@ use smallbox::{SmallBox, smallbox};
 
 use crate::panic::{Payload, catch};
 use crate::sync::Deadline;
-use crate::task::{CancelToken, Carried, Ran, Ticket};
+use crate::task::{CancelToken, Carried, Ran, Recycled, Ticket};
 
 /// A task that has not started, as [`shutdown_now`](super::Executor::shutdown_now) and a custom
 /// [`RejectionPolicy`](super::RejectionPolicy) receive it.
@@ -67,8 +67,12 @@ impl Runnable {
 
     /// Allocates only if `job` is larger than four words.
     #[inline]
-    pub(super) fn new(job: impl Job + 'static) -> Self {
-        Self(smallbox!(job))
+    pub(super) fn new<J: Job + 'static>(job: J) -> Self {
+        if const { size_of::<J>() <= size_of::<S4>() && align_of::<J>() <= align_of::<S4>() } {
+            Self(smallbox!(job))
+        } else {
+            Self(smallbox!(Recycled::new_with(|| job)))
+        }
     }
 
     #[inline]
@@ -93,14 +97,28 @@ impl fmt::Debug for Runnable {
     }
 }
 
+impl<J: Job> Job for Recycled<J> {
+    fn run(&mut self, stop: &CancelToken) -> Ended {
+        J::run(self, stop)
+    }
+
+    fn cancel(&self) {
+        J::cancel(self);
+    }
+
+    fn ready_since(&self) -> Option<Instant> {
+        J::ready_since(self)
+    }
+}
+
 struct Closure<F>(Option<F>);
 
 impl<F: FnOnce() + Send> Job for Closure<F> {
     fn run(&mut self, _stop: &CancelToken) -> Ended {
-        match self.0.take().map(catch) {
-            Some(Ok(())) => Ended::Returned,
-            Some(Err(payload)) => Ended::Panicked(Some(payload)),
-            None => Ended::Skipped,
+        match catch(|| self.0.take().map(|closure| closure())) {
+            Ok(Some(())) => Ended::Returned,
+            Ok(None) => Ended::Skipped,
+            Err(payload) => Ended::Panicked(Some(payload)),
         }
     }
 }

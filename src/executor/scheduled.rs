@@ -1,16 +1,16 @@
 //! The public face of a pool with timers.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::control::control_methods;
+use super::parcel::{Pack, WithHandle};
 use super::periodic::{self, Cadence};
-use super::pool::{Owned, Pool, Scheduled, TimerFate};
+use super::pool::{Berth, Owned, Pool, TimerFate};
 use super::settings::{DEFAULT_KEEP_ALIVE, Limits, Settings, setters};
 use super::{MissedTicks, Runnable};
 use crate::error::BuildError;
 use crate::sync::Deadline;
-use crate::task::{self, Inherited, Rejected, Task};
+use crate::task::{Rejected, Task};
 use crate::thread::MAX_THREADS;
 
 /// A pool that runs tasks after a delay, or periodically.
@@ -73,9 +73,8 @@ impl ScheduledExecutor {
         let due = Deadline::after(delay);
         let luggage = self.pool.luggage(|| due.instant());
         self.pool.add_timer(due, false, f, |f, timer| {
-            let pool = Arc::clone(&self.pool);
-            let (ticket, handle) = task::new(f, Scheduled { pool, timer }, Inherited::default());
-            (luggage.attach(Runnable::from_ticket(ticket)), handle)
+            let (task, handle) = WithHandle.pack(f, &self.pool, Berth::Timer(timer));
+            (luggage.attach(task), handle)
         })
     }
 

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use super::parcel::{Detached, Pack, Parcel, WithHandle};
-use super::pool::{Pool, Refusal, RoomWait};
+use super::pool::{Berth, Pool, Refusal, RoomWait};
 use super::queue::Route;
 use super::{Overflow, RejectionPolicy};
 use crate::sync::{Deadline, Parker};
@@ -72,7 +72,7 @@ impl<'a> Submitter<'a> {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.send_async(Parcel::new(self.pool, f, Detached)).await
+        self.send_async(f, Detached).await
     }
 
     /// See [`Executor::submit_async`](super::Executor::submit_async).
@@ -81,23 +81,24 @@ impl<'a> Submitter<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.send_async(Parcel::new(self.pool, f, WithHandle)).await
+        self.send_async(f, WithHandle).await
     }
 
     /// Submits one task of a batch, which waits for room whatever the policy, until `deadline` or
     /// `gives_up`. Where an untimed wait could never end, the task runs here.
-    pub(super) fn feed<F, T>(
+    #[inline]
+    pub(super) fn feed<F, P: Pack<F>>(
         self,
         f: F,
+        packer: P,
         deadline: Deadline,
         mut gives_up: impl FnMut(&Arc<Parker>) -> bool,
-    ) -> Result<Task<T>, Unfed<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
+    ) -> Result<P::Handle, Unfed<F>> {
+        let parcel = match self.send_on_credit(f, packer) {
+            Ok(handle) => return Ok(handle),
+            Err(f) => Parcel::new(self.pool, f, packer),
+        };
         let mut gave_up = false;
-        let parcel = Parcel::new(self.pool, f, WithHandle);
         let sent = self.send_blocking(parcel, deadline, |parker| {
             gave_up = gives_up(parker);
             gave_up
@@ -111,23 +112,27 @@ impl<'a> Submitter<'a> {
     }
 
     #[inline]
-    fn send<F, P: Pack<F>>(self, f: F, pack: P) -> Result<P::Handle, Rejected<F>> {
+    pub(super) fn send<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, Rejected<F>> {
+        (self.send_on_credit(f, packer)).or_else(|f| self.send_in_full(f, packer))
+    }
+
+    /// The common submission. It gives `f` back if anything has to be decided.
+    #[inline(always)]
+    fn send_on_credit<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, F> {
         let pool = self.pool;
-        let sent = if self.route.is_plain() && pool.travels_light() {
-            pool.push_on_credit(
-                f,
-                #[inline(always)]
-                |f, address| P::pack(f, pool, Some(address)),
-            )
-        } else {
-            Err(f)
-        };
-        sent.or_else(|f| self.send_in_full(f, pack))
+        if !(self.route.is_plain() && pool.travels_light()) {
+            return Err(f);
+        }
+        pool.push_on_credit(
+            f,
+            #[inline(always)]
+            |f, address| packer.pack(f, pool, Berth::Queue(address)),
+        )
     }
 
     #[inline(never)]
-    fn send_in_full<F, P: Pack<F>>(self, f: F, pack: P) -> Result<P::Handle, Rejected<F>> {
-        let parcel = Parcel::new(self.pool, f, pack);
+    fn send_in_full<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, Rejected<F>> {
+        let parcel = Parcel::new(self.pool, f, packer);
         let refusal = match self.pool.reserve(self.route) {
             Ok(slot) => return Ok(parcel.fill(slot)),
             Err(refusal) => refusal,
@@ -165,7 +170,7 @@ impl<'a> Submitter<'a> {
                 self.pool.count(|counts| &mut counts.rejected);
                 let (mut parcel, mut handle) = (Some(parcel), None);
                 let mut take = || {
-                    let (task, taken) = parcel.take().expect("taken once").pack(None);
+                    let (task, taken) = parcel.take().expect("taken once").pack(Berth::Outside);
                     handle = Some(taken);
                     task
                 };
@@ -190,10 +195,11 @@ impl<'a> Submitter<'a> {
         }
     }
 
-    async fn send_async<F, P: Pack<F>>(
-        self,
-        parcel: Parcel<'a, F, P>,
-    ) -> Result<P::Handle, Rejected<F>> {
+    async fn send_async<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, Rejected<F>> {
+        let parcel = match self.send_on_credit(f, packer) {
+            Ok(handle) => return Ok(handle),
+            Err(f) => Parcel::new(self.pool, f, packer),
+        };
         let mut wait = RoomWait::new(self.pool, self.route);
         match poll_fn(|context| wait.poll(context.waker())).await {
             Ok(slot) => Ok(parcel.fill(slot)),

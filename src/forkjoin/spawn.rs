@@ -6,8 +6,14 @@ use super::runner::Runner;
 use super::scheduler::{PoolId, Scheduler};
 use super::{depth, entry};
 use crate::panic::PanicHandler;
+use crate::sync::Deadline;
 use crate::sys::Process;
-use crate::task::{self, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskRef, Ticket};
+use crate::task::{
+    self, Carried, Inherited, Owner, Recycled, RejectReason, Rejected, Task, TaskRef, Ticket, Until,
+};
+
+/// A larger closure lies outside its task's cell, which stays queued after a cancellation.
+const LARGEST_INLINE: usize = 128;
 
 /// Runs `f` in the background, in the current pool or else the global one.
 ///
@@ -67,13 +73,16 @@ impl Owner for TaskOwner {
         }
     }
 
-    fn help(&self, task: &TaskRef) {
+    fn wait(&self, task: &TaskRef, until: Until) {
         Runner::with_current(|runner| {
-            if let Some(runner) = runner.filter(|runner| runner.scheduler.id == self.pool) {
+            if let Some(runner) = runner.filter(|runner| runner.scheduler.id == self.pool)
+                && !task.is_claimed()
+            {
                 let _running = runner.count_as_running();
                 runner.with_headroom(|| runner.run_task(runner.fetch(task)));
             }
         });
+        task.block(until, Deadline::Never);
     }
 }
 
@@ -146,11 +155,12 @@ impl Scheduler {
         T: Send + 'static,
     {
         depth::calm_down();
-        task::new(
-            move || carried.run(f),
-            TaskOwner::new(self),
-            Inherited::capture(),
-        )
+        let (owner, parent) = (TaskOwner::new(self), Inherited::capture());
+        if const { size_of::<F>() <= LARGEST_INLINE } {
+            return task::new(move || carried.run(f), owner, parent);
+        }
+        let f = Recycled::new_with(|| f);
+        task::new(move || carried.run(|| f.into_inner()()), owner, parent)
     }
 
     fn submit(&self, ticket: Ticket, queue: Queue) {

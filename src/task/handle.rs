@@ -2,13 +2,12 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::{Outcome, RawHandle, TaskError, TaskRef, WaitError, block};
+use super::{Outcome, RawHandle, TaskError, TaskRef, Until, WaitError};
 use crate::panic::Panic;
-use crate::sync::{Deadline, Parker};
+use crate::sync::Deadline;
 
 /// The result of a spawned or submitted closure, now or later.
 ///
@@ -40,16 +39,13 @@ impl<T> Task<T> {
     ///
     /// A worker of the task's own pool runs the task itself if it has not started. Otherwise a
     /// fork-join worker lends its place while it waits, so waiting never starves the pool.
+    #[inline]
     pub fn wait(mut self) -> Result<T, TaskError> {
         let task = self.task();
-        if !task.is_claimed() {
-            task.owner().help(task);
-        }
         if !task.is_settled() {
-            let mut block = |deadline| block_until(task, deadline, TaskRef::is_settled);
-            task.owner().supervise_wait(task, &mut block);
+            task.owner().wait(task, Until::Settled);
         }
-        self.try_take().expect("the task is settled")
+        self.take()
     }
 
     /// Blocks until the task has a result, for at most `timeout`. `Duration::MAX` means never.
@@ -68,15 +64,16 @@ impl<T> Task<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn wait_timeout(mut self, timeout: Duration) -> Result<T, WaitError<T>> {
-        let deadline = Deadline::after(timeout);
-        if deadline == Deadline::Never {
-            return self.wait().map_err(WaitError::Failed);
+        if !self.is_finished() {
+            match Deadline::after(timeout) {
+                Deadline::Never => return self.wait().map_err(WaitError::Failed),
+                deadline => self.task().block(Until::Settled, deadline),
+            }
+            if !self.is_finished() {
+                return Err(WaitError::Timeout(self));
+            }
         }
-        block_until(self.task(), deadline, TaskRef::is_settled);
-        match self.try_take() {
-            Some(result) => result.map_err(WaitError::Failed),
-            None => Err(WaitError::Timeout(self)),
-        }
+        self.take().map_err(WaitError::Failed)
     }
 
     /// Cancels the task, and returns true if it had no result yet.
@@ -97,7 +94,6 @@ impl<T> Task<T> {
     /// ```
     pub fn cancel_and_wait(self) -> Result<T, TaskError> {
         self.task().cancel_and_wait();
-
         self.wait()
     }
 
@@ -111,34 +107,16 @@ impl<T> Task<T> {
         self.raw.as_ref().is_none_or(|raw| raw.task().is_settled())
     }
 
-    fn try_take(&mut self) -> Option<Result<T, TaskError>> {
-        let taken = self.raw.take().expect(ALREADY_AWAITED).try_take();
-        Some(match taken.map_err(|raw| self.raw = Some(raw)).ok()? {
+    /// The result of a task that is settled.
+    #[inline]
+    fn take(&mut self) -> Result<T, TaskError> {
+        match self.raw.take().expect(ALREADY_AWAITED).into_outcome() {
             Outcome::Returned(value) => Ok(value),
             Outcome::Panicked(payload) => Err(TaskError::Panicked(Panic::new(payload))),
             Outcome::Cancelled => Err(TaskError::Cancelled),
             Outcome::Discarded => Err(TaskError::Discarded),
-        })
-    }
-}
-
-impl TaskRef {
-    pub(crate) fn cancel_and_wait(&self) {
-        self.cancel();
-        self.owner()
-            .supervise_ending(&mut || block_until(self, Deadline::Never, Self::has_ended));
-    }
-}
-
-fn block_until(task: &TaskRef, deadline: Deadline, ready: fn(&TaskRef) -> bool) {
-    block(&|| ready(task) || deadline.has_passed(), &|| {
-        let parker = Parker::current();
-        // Each time round, because cancelling a running task uses up the waker before the task ends.
-        task.set_waker(Waker::from(Arc::clone(&parker)));
-        if !ready(task) {
-            parker.park_until(deadline);
         }
-    });
+    }
 }
 
 impl<T> Future for Task<T> {
@@ -147,8 +125,11 @@ impl<T> Future for Task<T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if !self.is_finished() {
             self.task().set_waker(context.waker().clone());
+            if !self.is_finished() {
+                return Poll::Pending;
+            }
         }
-        self.try_take().map_or(Poll::Pending, Poll::Ready)
+        Poll::Ready(self.take())
     }
 }
 

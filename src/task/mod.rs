@@ -10,18 +10,22 @@ mod lend;
 #[cfg(all(test, forkweave_loom))]
 mod models;
 mod owner;
+mod recycled;
 mod token;
+mod wait;
 
 pub(crate) use ambient::{Ambient, Sibling};
 pub use ambient::{cancel_reason, checkpoint};
-pub(crate) use cell::{Outcome, Ran, RawHandle, TaskId, TaskRef, Ticket, new_borrowed};
+pub(crate) use cell::{Outcome, Ran, RawHandle, TaskRef, Ticket, new_borrowed};
 pub(crate) use context::{Carried, Propagators};
 pub use error::{CancelReason, Cancelled, RejectReason, Rejected, TaskError, WaitError};
 pub use handle::{Canceller, Task};
 pub(crate) use inherited::Inherited;
 pub(crate) use lend::{Lender, block, lend_while, replace_lender};
 pub(crate) use owner::Owner;
+pub(crate) use recycled::{Recycled, empty_depot};
 pub use token::CancelToken;
+pub(crate) use wait::Until;
 
 /// Makes a task in one allocation. The [`Ticket`] goes in a queue, and the [`Task`] to the user.
 ///

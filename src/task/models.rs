@@ -148,6 +148,24 @@ fn an_unread_output_is_dropped_once() {
 }
 
 #[test]
+fn a_cell_outlives_each_use_of_its_handle() {
+    for keeps_reference in [false, true] {
+        check(PREEMPTIONS, move || {
+            let (record, ticket, task) = Record::new();
+            let reference = keeps_reference.then(|| task.task().clone());
+            let worker = spawn(|| run(ticket));
+            task.task().owner().panic_handler();
+            drop(task);
+            if let Some(reference) = reference {
+                reference.owner().panic_handler();
+            }
+            worker.join().unwrap();
+            assert!(record.audit());
+        });
+    }
+}
+
+#[test]
 fn an_unread_panic_is_reported_once() {
     check(PREEMPTIONS, || {
         let (record, ticket, task) =

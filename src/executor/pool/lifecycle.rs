@@ -11,7 +11,7 @@ use crate::executor::Runnable;
 use crate::executor::settings::Limits;
 use crate::executor::timers::Timer;
 use crate::sync::Deadline;
-use crate::task::lend_while;
+use crate::task::{empty_depot, lend_while};
 
 /// A pool only moves down this list.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -201,6 +201,7 @@ impl Drop for Owned {
             let last = self.lock().crew.take_last_departed();
             // A worker contains every panic, so there is no error to pass on.
             lend_while(|| _ = last.map(|thread| thread.join()));
+            empty_depot();
         }
     }
 }

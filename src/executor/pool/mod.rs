@@ -50,7 +50,7 @@ use crossbeam_utils::CachePadded;
 pub(super) use admission::{Refusal, RoomWait, Slot};
 pub(super) use lifecycle::{Owned, TimerFate};
 use state::{State, Wakeups};
-pub(super) use waiting::{Queued, Scheduled};
+pub(super) use waiting::{Berth, Tether};
 
 use super::adaptive::Controller;
 use super::backlog::Alarm;

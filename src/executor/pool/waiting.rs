@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use super::worker::Work;
 use super::{Pool, nesting};
-use crate::executor::Runnable;
-use crate::executor::queue::{Address, BehindWaiter};
+use crate::executor::queue::Address;
 use crate::executor::timers::TimerId;
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
-use crate::task::{Ambient, Owner, RejectReason, TaskId, TaskRef};
+use crate::task::{Ambient, Owner, RejectReason, TaskRef, Until};
 
 impl Pool {
     pub fn is_on_worker(&self) -> bool {
@@ -28,21 +27,31 @@ impl Pool {
         self.lock().awaiting -= 1;
     }
 
-    /// After `fork()` this is no wait at all if the task was still queued, and otherwise `block`
-    /// panics.
-    fn await_ending(&self, block: &mut dyn FnMut()) {
-        if self.process.is_current() {
-            self.await_tasks(block)
-        } else {
-            block()
-        }
-    }
-
-    fn await_task(&self, task: &TaskRef, deadline: Deadline, block: &mut dyn FnMut(Deadline)) {
-        // In a child of `fork()` no worker will ever come for it.
-        if self.process.is_current() || !task.ticket().discard() {
-            self.await_tasks(|| block(deadline));
-        }
+    /// On one of the workers, runs the task in `berth` if it is still there and is due. Gives the
+    /// time to try again.
+    pub fn help(self: &Arc<Self>, berth: Berth) -> Option<Deadline> {
+        let worker = self.id.current_worker()?;
+        nesting::descend(|| match berth {
+            Berth::Queue(address) => {
+                let taken = self.try_enter()?.queue.take_for(address, worker);
+                let Ok(taken) = taken else {
+                    panic!("a task cannot wait for a later one of its own key")
+                };
+                self.perform_inline(taken?.into());
+                None
+            }
+            Berth::Timer(timer) => loop {
+                let mut state = self.try_enter()?;
+                let due = state.timers.due(timer)?;
+                if !due.has_passed() {
+                    return Some(due);
+                }
+                let fired = state.timers.fire(timer)?;
+                drop(state);
+                self.perform_inline(fired.into());
+            },
+            Berth::Outside => None,
+        })
     }
 
     /// Runs `work` inside the task that waits for it, but not under that task's cancellation.
@@ -52,112 +61,57 @@ impl Pool {
             self.stop.run(|| drop(self.perform(work, completed)))
         });
     }
+}
 
-    /// Counts a cancellation, and frees the place that `remove` finds the task in.
-    #[inline]
-    fn withdraw(&self, remove: impl FnOnce(&mut super::State) -> Option<Runnable>) {
-        let removed = self.try_enter().and_then(|mut state| {
+/// Where a task waits until it starts.
+#[derive(Clone, Copy)]
+pub(in crate::executor) enum Berth {
+    Queue(Address),
+    Timer(TimerId),
+    /// The task overflowed, and the pool does not hold it.
+    Outside,
+}
+
+/// What ties a task that has a handle to its pool.
+pub(in crate::executor) struct Tether {
+    pub pool: Arc<Pool>,
+    pub berth: Berth,
+}
+
+impl Owner for Tether {
+    fn panic_handler(&self) -> &PanicHandler {
+        self.pool.handler()
+    }
+
+    fn has_threads(&self) -> bool {
+        self.pool.process.is_current()
+    }
+
+    fn cancelled_in_queue(&self) {
+        let removed = self.pool.try_enter().and_then(|mut state| {
             state.counts.cancelled += 1;
-            remove(&mut state)
-        });
-        self.handler().discard(removed);
-    }
-}
-
-/// The owner of a submitted task.
-pub(in crate::executor) struct Queued {
-    pub pool: Arc<Pool>,
-    /// `None` if the task overflowed.
-    pub address: Option<Address>,
-}
-
-impl Owner for Queued {
-    fn panic_handler(&self) -> &PanicHandler {
-        self.pool.handler()
-    }
-
-    fn has_threads(&self) -> bool {
-        self.pool.process.is_current()
-    }
-
-    fn supervise_ending(&self, block: &mut dyn FnMut()) {
-        self.pool.await_ending(block);
-    }
-
-    fn cancelled_in_queue(&self, _task: TaskId) {
-        (self.pool).withdraw(|state| state.queue.remove(self.address?));
-    }
-
-    fn help(&self, _task: &TaskRef) {
-        let (Some(worker), Some(address)) = (self.pool.id.current_worker(), self.address) else {
-            return;
-        };
-        nesting::descend(|| {
-            let state = self.pool.try_enter();
-            match state.map(|mut state| state.queue.take_for(address, worker)) {
-                Some(Ok(Some(taken))) => self.pool.perform_inline(taken.into()),
-                Some(Err(BehindWaiter)) => {
-                    panic!("a task cannot wait for a later one of its own key")
-                }
-                _ => {}
+            match self.berth {
+                Berth::Queue(address) => state.queue.remove(address),
+                Berth::Timer(timer) => state.timers.remove(timer),
+                Berth::Outside => None,
             }
         });
+        self.pool.handler().discard(removed);
     }
 
-    fn supervise_wait(&self, task: &TaskRef, block: &mut dyn FnMut(Deadline)) {
-        self.pool.await_task(task, Deadline::Never, block);
-    }
-}
-
-/// The owner of a timer's task.
-pub(in crate::executor) struct Scheduled {
-    pub pool: Arc<Pool>,
-    pub timer: TimerId,
-}
-
-impl Scheduled {
-    /// Runs the task on this worker if it is due. Gives the time to try again.
-    fn run_if_due(&self) -> Option<Deadline> {
-        loop {
-            let mut state = self.pool.try_enter()?;
-            let due = state.timers.due(self.timer)?;
-            if !due.has_passed() {
-                return Some(due);
-            }
-            let fired = state.timers.fire(self.timer)?;
-            drop(state);
-            self.pool.perform_inline(fired.into());
+    fn wait(&self, task: &TaskRef, until: Until) {
+        if !self.has_threads() {
+            // In a child of `fork()` no worker will ever come for it.
+            task.discard();
         }
-    }
-}
-
-impl Owner for Scheduled {
-    fn panic_handler(&self) -> &PanicHandler {
-        self.pool.handler()
-    }
-
-    fn has_threads(&self) -> bool {
-        self.pool.process.is_current()
-    }
-
-    fn supervise_ending(&self, block: &mut dyn FnMut()) {
-        self.pool.await_ending(block);
-    }
-
-    fn cancelled_in_queue(&self, _task: TaskId) {
-        self.pool.withdraw(|state| state.timers.remove(self.timer));
-    }
-
-    fn supervise_wait(&self, task: &TaskRef, block: &mut dyn FnMut(Deadline)) {
-        while !task.is_settled() {
-            let help = || nesting::descend(|| self.run_if_due());
-            let retry_at = self
-                .pool
-                .is_on_worker()
-                .then(help)
-                .flatten()
-                .unwrap_or(Deadline::Never);
-            self.pool.await_task(task, retry_at, block);
+        while !task.has_reached(until) {
+            let retry_at = (!task.is_claimed())
+                .then(|| self.pool.help(self.berth))
+                .flatten();
+            if !task.has_reached(until) {
+                let block = || task.block(until, retry_at.unwrap_or(Deadline::Never));
+                self.pool.await_tasks(block);
+            }
         }
     }
 }

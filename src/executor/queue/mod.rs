@@ -9,6 +9,7 @@ mod fifo;
 mod ready;
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasherDefault, Hasher};
 
 pub(super) use fifo::Front;
 use ready::{Rank, Ready};
@@ -17,6 +18,24 @@ use super::Runnable;
 
 /// The hash of a user's key. `Hash` and `Eq` are user code, which must not run under the lock.
 pub(super) type Key = u64;
+
+/// Passes a [`Key`] through, since that is a hash already, with a secret seed.
+#[derive(Default)]
+struct KeyHasher(Key);
+
+impl Hasher for KeyHasher {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("a key is one `u64`");
+    }
+
+    fn write_u64(&mut self, key: Key) {
+        self.0 = key;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 /// Tells a pool's live workers apart.
 pub(super) type WorkerId = usize;
@@ -89,7 +108,8 @@ enum Turn {
 impl Lane {
     fn new(turn: Turn) -> Self {
         Self {
-            tasks: VecDeque::new(),
+            // Most lanes never hold more.
+            tasks: VecDeque::with_capacity(1),
             turn,
             awaited: None,
         }
@@ -109,7 +129,7 @@ pub(super) struct Queue {
     next_id: u64,
     held: usize,
     ready: Ready,
-    lanes: HashMap<Key, Lane>,
+    lanes: HashMap<Key, Lane, BuildHasherDefault<KeyHasher>>,
 }
 
 impl Queue {

@@ -1,15 +1,21 @@
 //! Results in the order that they arrive.
 
-use std::collections::{BTreeMap, VecDeque};
+mod inbox;
+mod roll;
+
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
-use std::task::{Wake, Waker};
 use std::time::Duration;
 
+use inbox::{Inbox, Notifying, NotifyingTask};
+use roll::Roll;
+
 use super::Executor;
+use super::pool::Berth;
 use super::submitter::Unfed;
-use crate::sync::{Deadline, Mutex, Parker};
-use crate::task::{Rejected, Task, TaskError, lend_while};
+use crate::sync::{Deadline, Parker};
+use crate::task::{Rejected, TaskError, block};
 
 /// Submits tasks to an [`Executor`], and yields each result once, in the order that they finish.
 ///
@@ -31,58 +37,28 @@ use crate::task::{Rejected, Task, TaskError, lend_while};
 /// ```
 pub struct CompletionService<'a, T> {
     executor: &'a Executor,
-    outstanding: BTreeMap<usize, Task<T>>,
+    outstanding: Roll<(NotifyingTask<T>, Berth)>,
     submitted: usize,
     /// Tasks below this index have started, so a worker that waits here need not offer to run them.
     helped: usize,
-    inbox: Arc<Mutex<Inbox>>,
+    inbox: Inbox,
+    /// Taken from the inbox, and not yet yielded.
+    arrived: VecDeque<usize>,
 }
 
 /// A result, with the index that [`CompletionService::submit`] gave its task.
 pub type Completion<T> = (usize, Result<T, TaskError>);
-
-#[derive(Default)]
-struct Inbox {
-    /// An index may appear twice, or after its result has been taken.
-    finished: VecDeque<usize>,
-    reader: Option<Arc<Parker>>,
-}
-
-impl Inbox {
-    /// Whether anything has arrived. If not, the next arrival unparks `reader`.
-    fn has_mail_or_notify(&mut self, reader: &Arc<Parker>) -> bool {
-        self.reader = self.finished.is_empty().then(|| Arc::clone(reader));
-        self.reader.is_none()
-    }
-}
-
-/// The waker of one task.
-struct Notice {
-    index: usize,
-    inbox: Arc<Mutex<Inbox>>,
-}
-
-impl Wake for Notice {
-    fn wake(self: Arc<Self>) {
-        let mut inbox = self.inbox.lock();
-        inbox.finished.push_back(self.index);
-        let reader = inbox.reader.take();
-        drop(inbox);
-        if let Some(reader) = reader {
-            reader.unpark();
-        }
-    }
-}
 
 impl<'a, T: Send + 'static> CompletionService<'a, T> {
     /// A service with nothing outstanding.
     pub fn new(executor: &'a Executor) -> Self {
         Self {
             executor,
-            outstanding: BTreeMap::new(),
+            outstanding: Roll::new(),
             submitted: 0,
             helped: 0,
-            inbox: Arc::default(),
+            inbox: Inbox::default(),
+            arrived: VecDeque::new(),
         }
     }
 
@@ -95,7 +71,8 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     where
         F: FnOnce() -> T + Send + 'static,
     {
-        self.executor.submit(f).map(|task| self.track(task))
+        let task = self.executor.submitter().send(f, self.packer())?;
+        Ok(self.track(task))
     }
 
     /// Submits `f` when there is room, unless a result or `deadline` comes first.
@@ -103,19 +80,22 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     where
         F: FnOnce() -> T + Send + 'static,
     {
-        let has_result = |reader: &Arc<Parker>| self.inbox.lock().has_mail_or_notify(reader);
-        let task = self.executor.submitter().feed(f, deadline, has_result)?;
+        let has_result = |reader: &Arc<Parker>| self.inbox.has_mail_or_notify(reader);
+        let task = self
+            .executor
+            .submitter()
+            .feed(f, self.packer(), deadline, has_result)?;
         Ok(self.track(task))
     }
 
-    fn track(&mut self, task: Task<T>) -> usize {
-        let (index, inbox) = (self.submitted, Arc::clone(&self.inbox));
-        let notice = Arc::new(Notice { index, inbox });
-        task.task().set_waker(Waker::from(Arc::clone(&notice)));
-        if task.is_finished() {
-            notice.wake();
-        }
-        self.outstanding.insert(index, task);
+    fn packer(&self) -> Notifying<'_> {
+        let (inbox, index) = (&self.inbox, self.submitted);
+        Notifying { inbox, index }
+    }
+
+    fn track(&mut self, task: (NotifyingTask<T>, Berth)) -> usize {
+        let index = self.submitted;
+        self.outstanding.push(index, task);
         self.submitted += 1;
         index
     }
@@ -128,9 +108,12 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     /// The next result, if one is ready.
     pub fn poll(&mut self) -> Option<Completion<T>> {
         loop {
-            let index = self.inbox.lock().finished.pop_front()?;
-            if let Some(task) = self.outstanding.remove(&index) {
-                return Some((index, task.wait()));
+            if self.arrived.is_empty() {
+                self.inbox.collect(&mut self.arrived);
+            }
+            let index = self.arrived.pop_front()?;
+            if let Some((task, _)) = self.outstanding.remove(index) {
+                return Some((index, task.wait().map(|(value, _)| value)));
             }
         }
     }
@@ -143,43 +126,52 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     pub(super) fn take_before(&mut self, deadline: Deadline) -> Option<Completion<T>> {
         loop {
             let completion = self.poll();
-            if completion.is_some() || self.outstanding.is_empty() || deadline.has_passed() {
+            if completion.is_some() || self.outstanding() == 0 || deadline.has_passed() {
                 return completion;
             }
             if deadline == Deadline::Never && self.help() {
                 continue;
             }
-            let reader = Parker::current();
-            if !self.inbox.lock().has_mail_or_notify(&reader) {
-                (self.executor.pool).await_tasks(|| lend_while(|| reader.park_until(deadline)));
-            }
+            let sleep = || {
+                let reader = Parker::current();
+                if !self.inbox.has_mail_or_notify(&reader) {
+                    reader.park_until(deadline);
+                }
+            };
+            let done = || self.inbox.has_mail() || deadline.has_passed();
+            self.executor.pool.await_tasks(|| block(&done, &sleep));
         }
     }
 
     /// On one of the pool's workers, runs the oldest task if it is still queued. False once there
     /// is none left to try.
     fn help(&mut self) -> bool {
-        let next = self.outstanding.range(self.helped..).next();
-        let Some((index, task)) = next.filter(|_| self.executor.pool.is_on_worker()) else {
+        let next = self.outstanding.starting_at(self.helped).next();
+        let Some((index, &(_, berth))) = next.filter(|_| self.executor.pool.is_on_worker()) else {
             return false;
         };
         self.helped = index + 1;
-        task.task().owner().help(task.task());
+        self.executor.pool.help(berth);
         true
     }
 
     /// Cancels the task with this index, and says whether it had no result yet.
     pub fn cancel(&self, index: usize) -> bool {
-        self.outstanding.get(&index).is_some_and(Task::cancel)
+        let task = self.outstanding.get(index);
+        let is_cancelled = task.is_some_and(|(task, _)| task.cancel());
+        if is_cancelled {
+            // A task that is running would post only when it ends.
+            self.inbox.post(index);
+        }
+        is_cancelled
     }
 
     /// Cancels every task that has no result yet.
     pub fn cancel_all(&self) {
         // The newest first, or a worker set free would start the next in line.
-        self.outstanding
-            .values()
-            .rev()
-            .for_each(|task| _ = task.cancel());
+        for (index, _) in self.outstanding.starting_at(0).rev() {
+            self.cancel(index);
+        }
     }
 
     /// How many results have not been taken.

@@ -1,0 +1,91 @@
+//! A map for keys that are added in ascending order, and removed in nearly that order.
+//!
+//! A `BTreeMap` here costs as much as the rest of a task.
+
+use std::collections::VecDeque;
+
+pub(super) struct Roll<V> {
+    /// In ascending order. Removal leaves a gap, and gaps never outnumber the values.
+    entries: VecDeque<(usize, Option<V>)>,
+    len: usize,
+}
+
+impl<V> Roll<V> {
+    pub fn new() -> Self {
+        Self {
+            entries: VecDeque::new(),
+            len: 0,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// `key` is above all earlier ones.
+    pub fn push(&mut self, key: usize, value: V) {
+        self.entries.push_back((key, Some(value)));
+        self.len += 1;
+    }
+
+    /// The position of the first entry whose key is at least `key`.
+    fn position(&self, key: usize) -> usize {
+        match self.entries.front() {
+            Some(&(first, _)) if first < key => self.entries.partition_point(|entry| entry.0 < key),
+            _ => 0,
+        }
+    }
+
+    pub fn get(&self, key: usize) -> Option<&V> {
+        let (found, value) = self.entries.get(self.position(key))?;
+        value.as_ref().filter(|_| *found == key)
+    }
+
+    pub fn remove(&mut self, key: usize) -> Option<V> {
+        let position = self.position(key);
+        let (found, value) = self.entries.get_mut(position)?;
+        let value = value.take_if(|_| *found == key)?;
+        self.len -= 1;
+        while self
+            .entries
+            .pop_front_if(|entry| entry.1.is_none())
+            .is_some()
+        {}
+        if self.entries.len() > 2 * self.len {
+            self.entries.retain(|entry| entry.1.is_some());
+        }
+        Some(value)
+    }
+
+    /// The entries whose key is at least `key`, in order.
+    pub fn starting_at(&self, key: usize) -> impl DoubleEndedIterator<Item = (usize, &V)> {
+        (self.entries.range(self.position(key)..))
+            .filter_map(|(key, value)| Some((*key, value.as_ref()?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_map_and_stays_small() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut roll, mut map) = (Roll::new(), BTreeMap::new());
+        for newest in 0..3000_usize {
+            roll.push(newest, !newest);
+            map.insert(newest, !newest);
+            for _ in 0..3 {
+                let key = (newest + 1).saturating_sub(random.usize(..20));
+                assert_eq!(roll.get(key), map.get(&key));
+                assert_eq!(roll.remove(key), map.remove(&key));
+                assert!(
+                    (roll.starting_at(key)).eq(map.range(key..).map(|(key, value)| (*key, value)))
+                );
+            }
+            assert!(roll.len() == map.len() && roll.entries.len() <= 2 * map.len());
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! A cell in memory, and the operations that must know its types.
+
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::task::Waker;
+
+use super::state::State;
+use super::{Outcome, Ran, TaskRef};
+use crate::panic::catch;
+use crate::sync::{Mutex, UnsafeCell};
+use crate::task::{Ambient, CancelToken, Inherited, Owner, Recycled};
+
+/// What the thread that claimed a task does with it.
+#[derive(Clone, Copy)]
+pub(super) enum Action<'a> {
+    /// Runs a task that can be cancelled, also by the token that stops its pool.
+    Run(&'a CancelToken),
+    /// Runs a part of a larger computation, which is never skipped.
+    RunPart,
+    Cancel,
+    Discard,
+}
+
+/// The part of a cell that is the same for every task.
+pub(super) struct Header {
+    pub state: State,
+    pub vtable: &'static VTable,
+    pub waker: Mutex<Option<Waker>>,
+}
+
+/// The methods of [`Cell`] with these names. Each must be given a cell of the type that the table
+/// was made for.
+pub(super) struct VTable {
+    pub resolve: unsafe fn(&TaskRef, Action<'_>) -> Ran,
+    pub take_outcome: unsafe fn(&TaskRef, *mut ()),
+    pub dispose_of_outcome: unsafe fn(&TaskRef),
+    pub owner: unsafe fn(&TaskRef) -> &dyn Owner,
+    pub unwrap_and_run: unsafe fn(NonNull<Header>, *mut ()),
+    pub free: unsafe fn(NonNull<Header>),
+}
+
+#[repr(C)]
+struct Cell<F, T, O> {
+    header: Header,
+    stage: UnsafeCell<Stage<F, T>>,
+    owner: O,
+}
+
+union Stage<F, T> {
+    queued: ManuallyDrop<(F, Inherited)>,
+    outcome: ManuallyDrop<Outcome<T>>,
+}
+
+#[inline]
+pub(super) fn allocate<F, T, O>(closure: F, owner: O, parent: Inherited) -> NonNull<Header>
+where
+    F: FnOnce() -> T,
+    O: Owner + 'static,
+{
+    let cell = Recycled::new_with(|| Cell::<F, T, O> {
+        header: Header {
+            state: State::fresh(),
+            vtable: &Cell::<F, T, O>::VTABLE,
+            waker: Mutex::new(None),
+        },
+        stage: UnsafeCell::new(Stage {
+            queued: ManuallyDrop::new((closure, parent)),
+        }),
+        owner,
+    });
+    cell.into_raw().cast()
+}
+
+impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
+    const VTABLE: VTable = VTable {
+        resolve: Self::resolve,
+        take_outcome: Self::take_outcome,
+        dispose_of_outcome: Self::dispose_of_outcome,
+        owner: Self::owner,
+        unwrap_and_run: Self::unwrap_and_run,
+        free: Self::free,
+    };
+
+    /// # Safety
+    ///
+    /// `task` points at a cell of this type.
+    #[inline]
+    unsafe fn of(task: &TaskRef) -> &Self {
+        // SAFETY: as the caller promises, and `task` keeps the cell alive.
+        unsafe { task.as_raw().cast().as_ref() }
+    }
+
+    /// # Safety
+    ///
+    /// The caller owns the stage, which holds the closure.
+    #[inline]
+    unsafe fn take_closure(&self) -> (F, Inherited) {
+        // SAFETY: as the caller promises.
+        (self.stage).with_mut(|stage| unsafe { ManuallyDrop::take(&mut (*stage).queued) })
+    }
+
+    /// # Safety
+    ///
+    /// The caller owns the stage, which holds the outcome.
+    #[inline]
+    unsafe fn outcome(&self) -> Outcome<T> {
+        // SAFETY: as the caller promises.
+        (self.stage).with_mut(|stage| unsafe { ManuallyDrop::take(&mut (*stage).outcome) })
+    }
+
+    /// Replaces the closure with an outcome. Never unwinds.
+    ///
+    /// # Safety
+    ///
+    /// The caller has just claimed the task.
+    unsafe fn resolve(task: &TaskRef, action: Action<'_>) -> Ran {
+        // SAFETY: the table belongs to this type.
+        let cell = unsafe { Self::of(task) };
+        // SAFETY: the claim gives us the stage, which still holds the closure.
+        let (closure, parent) = unsafe { cell.take_closure() };
+        let store = |outcome| {
+            let outcome = ManuallyDrop::new(outcome);
+            // SAFETY: the stage is ours until `FINISHED` is set.
+            (cell.stage).with_mut(|stage| unsafe { (*stage).outcome = outcome });
+        };
+        let own = match action {
+            Action::Run(stop) if !parent.is_cancelled() => Some((task, stop)),
+            Action::RunPart => None,
+            Action::Run(_) | Action::Cancel | Action::Discard => {
+                cell.owner.panic_handler().discard(closure);
+                store(match action {
+                    Action::Discard => Outcome::Discarded,
+                    _ => Outcome::Cancelled,
+                });
+                return Ran::Cancelled;
+            }
+        };
+        // Stored from inside, so that a large value is not copied through each layer.
+        let run = || store(Outcome::Returned(closure()));
+        match catch(|| Ambient::with_root(&parent, own, run)) {
+            Ok(()) => Ran::Returned,
+            Err(payload) => {
+                store(Outcome::Panicked(payload));
+                Ran::Panicked
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller owns the outcome, and `out` is valid for writing an `Outcome<T>`.
+    unsafe fn take_outcome(task: &TaskRef, out: *mut ()) {
+        // SAFETY: as the caller promises.
+        unsafe { out.cast::<Outcome<T>>().write(Self::of(task).outcome()) }
+    }
+
+    /// Gets rid of an outcome that nobody will read. Never unwinds.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the outcome.
+    unsafe fn dispose_of_outcome(task: &TaskRef) {
+        // SAFETY: the table belongs to this type.
+        let cell = unsafe { Self::of(task) };
+        // SAFETY: as the caller promises.
+        match unsafe { cell.outcome() } {
+            Outcome::Returned(value) => cell.owner.panic_handler().discard(value),
+            Outcome::Panicked(payload) => cell.owner.unread_panic(payload),
+            Outcome::Cancelled | Outcome::Discarded => {}
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `task` points at a cell of this type.
+    unsafe fn owner(task: &TaskRef) -> &dyn Owner {
+        // SAFETY: `task` keeps the cell alive, and the owner never changes.
+        unsafe { &(*task.as_raw().cast::<Self>().as_ptr()).owner }
+    }
+
+    /// Frees the cell, runs the closure, and moves its value to `out`.
+    ///
+    /// # Safety
+    ///
+    /// The caller gives up the only references to an unclaimed task, and `out` is valid for writing
+    /// a `T`.
+    unsafe fn unwrap_and_run(header: NonNull<Header>, out: *mut ()) {
+        // SAFETY: nobody else can reach the cell, and an unclaimed stage holds the closure.
+        let (closure, parent) = unsafe { Recycled::<Self>::from_raw(header.cast()).take_closure() };
+        let value = if parent.is_current() {
+            closure()
+        } else {
+            run_under(&parent, closure)
+        };
+        // SAFETY: as the caller promises.
+        unsafe { out.cast::<T>().write(value) };
+    }
+
+    /// # Safety
+    ///
+    /// No reference remains.
+    unsafe fn free(header: NonNull<Header>) {
+        // SAFETY: the cell came from `allocate`. Dropping it leaves the stage alone, which is empty.
+        drop(unsafe { Recycled::<Self>::from_raw(header.cast()) });
+    }
+}
+
+#[cold]
+fn run_under<T>(parent: &Inherited, closure: impl FnOnce() -> T) -> T {
+    Ambient::with_root(parent, None, closure)
+}

@@ -1,0 +1,98 @@
+//! The task cell: one allocation that holds a closure, and later its outcome.
+//!
+//! Three kinds of counted reference point at it. A [`Ticket`] waits in a queue, a [`RawHandle`]
+//! reads the outcome, and a [`TaskRef`] can only look, cancel or claim. Because any of them can
+//! claim the closure where it lies, a waiter can run a task from the middle of a queue; the ticket
+//! left behind is then stale, and running or dropping it does nothing.
+//!
+//! # Who may touch what
+//!
+//! - The stage holds the closure until a thread sets `CLAIMED`. That thread alone owns the stage
+//!   until it sets `FINISHED`, with release, having stored the outcome. It holds or borrows a
+//!   reference throughout, and a ticket claims before it lets go. So an unfinished task always has
+//!   a reference besides its handle's.
+//! - Setting `FINISHED` hands the outcome to the handle if `HANDLE` is set and `CANCELLED` is not.
+//!   Otherwise the finisher disposes of it. The handle clears `HANDLE` with acquire, and disposes of
+//!   the outcome if it finds it handed over. Both are read-modify-writes of one word, so exactly one
+//!   side does.
+//! - `CANCELLED` is only ever set before `FINISHED`.
+//! - A waiter stores its waker under the mutex and then sets `WAITING`. Whoever settles the task
+//!   either sees `WAITING` and takes the waker, or was first, and the waiter sees the task settled.
+//! - The last reference frees the allocation. By then the closure and the outcome are gone, so
+//!   borrowed data is never touched late.
+//!
+//! # The common path
+//!
+//! A task that is run and then read costs two read-modify-writes. One claims it. The other sets
+//! `FINISHED` and gives up the ticket's reference together, which is allowed only when it leaves
+//! nothing to wake or dispose of. The handle then sees by a plain load that it is alone, so the
+//! cell is freed on the handle's thread, which is usually the one that made it.
+#![expect(unsafe_code)]
+
+mod layout;
+mod raw_handle;
+mod reference;
+mod state;
+mod ticket;
+
+pub(crate) use raw_handle::RawHandle;
+pub(crate) use reference::TaskRef;
+pub(crate) use ticket::Ticket;
+
+use super::{Inherited, Owner};
+use crate::panic::Payload;
+
+/// How a task ended.
+pub(crate) enum Outcome<T> {
+    Returned(T),
+    Panicked(Payload),
+    Cancelled,
+    Discarded,
+}
+
+/// What running a ticket came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ran {
+    Returned,
+    Panicked,
+    /// The task was cancelled while it ran, or skipped because its parent had been.
+    Cancelled,
+    /// Somebody else had claimed the task.
+    Stale,
+}
+
+#[inline]
+pub(super) fn new<F, T, O>(closure: F, owner: O, parent: Inherited) -> (Ticket, RawHandle<T>)
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+    O: Owner + 'static,
+{
+    // SAFETY: nothing is borrowed.
+    unsafe { new_borrowed(closure, owner, parent) }
+}
+
+/// Makes a task that borrows.
+///
+/// # Safety
+///
+/// All that `F` and `T` borrow must outlive both the handle's use and the call that claims the task,
+/// whether that runs it or drops its ticket.
+#[inline]
+pub(crate) unsafe fn new_borrowed<F, T, O>(
+    closure: F,
+    owner: O,
+    parent: Inherited,
+) -> (Ticket, RawHandle<T>)
+where
+    F: FnOnce() -> T + Send,
+    T: Send,
+    O: Owner + 'static,
+{
+    let header = layout::allocate(closure, owner, parent);
+    // SAFETY: a new cell counts two references, one of them the handle's, and its output is a `T`.
+    unsafe {
+        let ticket = Ticket::new(TaskRef::from_raw(header));
+        (ticket, RawHandle::new(TaskRef::from_raw(header)))
+    }
+}

@@ -1,0 +1,296 @@
+//! A box whose memory is used again, because tasks allocate in the pattern that allocators like least.
+//!
+//! Tasks are made in their hundreds on one thread, and often freed on another. With glibc that takes
+//! the maker's arena lock on both sides for each one. Here each thread keeps a few spare blocks of
+//! each size, and threads trade them through a depot, a batch at a time.
+//!
+//! A block has one holder at a time, and changes threads only inside a [`Recycled`] or under the
+//! depot's lock. Nobody waits for that lock, so `fork()` cannot leave anybody stuck on it: a thread
+//! that finds it taken uses the allocator.
+#![expect(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Mutex;
+
+/// What allocators give without extra work. It is also the smallest block.
+const ALIGN: usize = 16;
+/// Beyond this, filling a block costs more than allocating it.
+const LARGEST: usize = 8 << 10;
+/// Each doubling of the size is split into `2^PRECISION` classes.
+const PRECISION: u32 = 2;
+const CLASSES: usize = Class::fitting(LARGEST).0 + 1;
+/// A batch holds this many blocks, or else this many bytes. A thread keeps two of each class at most.
+const BATCH_LEN: usize = 64;
+const BATCH_BYTES: usize = 32 << 10;
+/// The most that the depot keeps of each class.
+const DEPOT_BYTES: usize = 2 << 20;
+
+/// A size of block.
+#[derive(Clone, Copy)]
+struct Class(usize);
+
+impl Class {
+    /// `None` if a `T` goes straight to the allocator, as all do for tools that check memory.
+    const fn of<T>() -> Option<Self> {
+        let fits = size_of::<T>() <= LARGEST && align_of::<T>() <= ALIGN;
+        if fits && !cfg!(any(miri, forkweave_loom)) {
+            Some(Self::fitting(size_of::<T>()))
+        } else {
+            None
+        }
+    }
+
+    const fn fitting(size: usize) -> Self {
+        let units = size.saturating_sub(1) / ALIGN;
+        let shift = (units | 1).ilog2().saturating_sub(PRECISION);
+        Self(((shift as usize) << PRECISION) + (units >> shift))
+    }
+
+    const fn size(self) -> usize {
+        let shift = (self.0 >> PRECISION).saturating_sub(1);
+        ((self.0 - (shift << PRECISION) + 1) << shift) * ALIGN
+    }
+
+    fn layout(self) -> Layout {
+        Layout::from_size_align(self.size(), ALIGN).expect("a class is small")
+    }
+
+    #[inline]
+    fn batch_len(self) -> usize {
+        BATCH_LEN.min(BATCH_BYTES / self.size())
+    }
+}
+
+/// Unused blocks of one class, which are freed when this is dropped.
+struct Spares {
+    class: Class,
+    blocks: Vec<NonNull<u8>>,
+}
+
+// SAFETY: the blocks are ours alone, and hold no value.
+unsafe impl Send for Spares {}
+
+impl Drop for Spares {
+    fn drop(&mut self) {
+        for block in &self.blocks {
+            // SAFETY: the block is ours, and was allocated with its class's layout.
+            unsafe { alloc::dealloc(block.as_ptr(), self.class.layout()) };
+        }
+    }
+}
+
+static DEPOT: [Mutex<Vec<Spares>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+
+/// Gives the depot's blocks back to the allocator.
+pub(crate) fn empty_depot() {
+    for shelf in &DEPOT {
+        drop(shelf.try_lock().map(|mut shelf| mem::take(&mut *shelf)));
+    }
+}
+
+/// One thread's spare blocks, by class.
+struct Cache([Vec<NonNull<u8>>; CLASSES]);
+
+thread_local! {
+    static CACHE: RefCell<Cache> = const { RefCell::new(Cache([const { Vec::new() }; CLASSES])) };
+}
+
+impl Cache {
+    /// `None` once the thread's cache is gone, or if the allocator has called back into the crate.
+    #[inline]
+    fn with<R>(f: impl FnOnce(&mut Self) -> Option<R>) -> Option<R> {
+        (CACHE.try_with(|cache| f(&mut *cache.try_borrow_mut().ok()?))).ok()?
+    }
+
+    #[inline]
+    fn take(&mut self, class: Class) -> Option<NonNull<u8>> {
+        self.0[class.0]
+            .pop()
+            .or_else(|| self.take_from_depot(class))
+    }
+
+    #[cold]
+    fn take_from_depot(&mut self, class: Class) -> Option<NonNull<u8>> {
+        let mut batch = DEPOT[class.0].try_lock().ok()?.pop()?;
+        self.0[class.0].append(&mut batch.blocks);
+        self.0[class.0].pop()
+    }
+
+    #[inline]
+    fn put(&mut self, class: Class, block: NonNull<u8>) {
+        if self.0[class.0].len() == 2 * class.batch_len() {
+            self.put_in_depot(class);
+        }
+        self.0[class.0].push(block);
+    }
+
+    #[cold]
+    fn put_in_depot(&mut self, class: Class) {
+        let blocks = self.0[class.0].split_off(class.batch_len());
+        let batch = Spares { class, blocks };
+        if let Ok(mut shelf) = DEPOT[class.0].try_lock()
+            && (shelf.len() + 1) * class.batch_len() * class.size() <= DEPOT_BYTES
+        {
+            shelf.push(batch);
+        }
+    }
+}
+
+impl Drop for Cache {
+    /// The depot goes too, so that a pool leaves none of its workers' blocks behind.
+    fn drop(&mut self) {
+        for (class, blocks) in (0..).map(Class).zip(&mut self.0) {
+            let blocks = mem::take(blocks);
+            drop(Spares { class, blocks });
+        }
+        empty_depot();
+    }
+}
+
+/// Owns a `T` on the heap, as a `Box` does.
+pub(crate) struct Recycled<T>(NonNull<T>);
+
+// SAFETY: it owns its value, and a block may be freed on any thread.
+unsafe impl<T: Send> Send for Recycled<T> {}
+
+impl<T> Recycled<T> {
+    /// Finds the memory first, so that the value is built where it will lie.
+    #[inline]
+    pub(crate) fn new_with(make: impl FnOnce() -> T) -> Self {
+        let block: NonNull<T> = match const { Class::of::<T>() } {
+            Some(class) => Cache::with(|cache| cache.take(class))
+                .unwrap_or_else(|| allocate(class))
+                .cast(),
+            None => NonNull::from(Box::leak(Box::<T>::new_uninit())).cast(),
+        };
+        // SAFETY: the block is ours, and fits a `T`. If `make` panics it is only leaked.
+        unsafe { block.write(make()) };
+        Self(block)
+    }
+
+    #[inline]
+    pub(crate) fn into_inner(self) -> T {
+        let block = Vacant(self.into_raw());
+        // SAFETY: the value is ours, and is not used again.
+        unsafe { block.0.read() }
+    }
+
+    #[inline]
+    pub(super) fn into_raw(self) -> NonNull<T> {
+        ManuallyDrop::new(self).0
+    }
+
+    /// # Safety
+    ///
+    /// `value` came from [`into_raw`](Self::into_raw), and nothing else uses it.
+    #[inline]
+    pub(super) unsafe fn from_raw(value: NonNull<T>) -> Self {
+        Self(value)
+    }
+}
+
+fn allocate(class: Class) -> NonNull<u8> {
+    // SAFETY: no class has size zero.
+    let block = unsafe { alloc::alloc(class.layout()) };
+    NonNull::new(block).unwrap_or_else(|| alloc::handle_alloc_error(class.layout()))
+}
+
+impl<T> Deref for Recycled<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: we own the value.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T> DerefMut for Recycled<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: we own the value.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T> Drop for Recycled<T> {
+    #[inline]
+    fn drop(&mut self) {
+        let block = Vacant(self.0);
+        // SAFETY: the value is ours, and is not used again. The block is released even on a panic.
+        unsafe { block.0.drop_in_place() };
+    }
+}
+
+/// The block of a [`Recycled`] whose value is leaving. Dropping this releases it.
+struct Vacant<T>(NonNull<T>);
+
+impl<T> Drop for Vacant<T> {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(class) = (const { Class::of::<T>() }) else {
+            // SAFETY: such a block came from a box of this type.
+            return drop(unsafe { Box::<mem::MaybeUninit<T>>::from_raw(self.0.as_ptr().cast()) });
+        };
+        let block = self.0.cast();
+        let kept = Cache::with(|cache| {
+            cache.put(class, block);
+            Some(())
+        });
+        if kept.is_none() {
+            // SAFETY: the block is ours, and was allocated with its class's layout.
+            unsafe { alloc::dealloc(block.as_ptr(), class.layout()) };
+        }
+    }
+}
+
+#[cfg(all(test, not(forkweave_loom)))]
+mod tests {
+    use std::sync::{Arc, mpsc};
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn every_size_gets_the_least_class_that_holds_it() {
+        for size in 0..=LARGEST {
+            let class = Class::fitting(size);
+            assert!(class.0 < CLASSES && class.size() >= size && class.batch_len() > 0);
+            assert!(class.0 == 0 || Class(class.0 - 1).size() < size);
+        }
+    }
+
+    #[test]
+    fn values_of_any_layout_cross_threads_intact_and_are_dropped_once() {
+        #[repr(align(256))]
+        struct Aligned(usize);
+
+        fn send_many<T: Send>(make: fn(usize) -> T, read: fn(&T) -> usize) {
+            let (alive, (sender, boxes)) = (Arc::new(()), mpsc::sync_channel(5 * BATCH_LEN));
+            thread::scope(|scope| {
+                let values = (0..40 * BATCH_LEN).map(|number| (make(number), Arc::clone(&alive)));
+                let made = values.map(|value| Recycled::new_with(|| value));
+                scope.spawn(move || made.for_each(|value| sender.send(value).unwrap()));
+                for (number, value) in boxes.iter().enumerate() {
+                    assert!(value.0.is_aligned());
+                    assert_eq!(read(&(*value).0), number);
+                    if number % 2 == 0 {
+                        assert_eq!(read(&value.into_inner().0), number);
+                    }
+                }
+            });
+            assert_eq!(Arc::strong_count(&alive), 1);
+        }
+        send_many(|number| number, |number| *number);
+        send_many(|number| [number; 41], |words| words[40]);
+        send_many(
+            |number| [number; LARGEST / 4],
+            |words| words[LARGEST / 4 - 1],
+        );
+        send_many(Aligned, |aligned| aligned.0);
+    }
+}
