@@ -89,7 +89,7 @@ pub fn fibonacci_by_loop(n: u32) -> u64 {
     (0..n).fold((0, 1), |(a, b), _| (b, a + b)).0
 }
 
-struct Node<'a> {
+pub struct Node<'a> {
     value: u64,
     left: Option<&'a Node<'a>>,
     right: Option<&'a Node<'a>>,
@@ -116,7 +116,7 @@ fn link<'a>(nodes: &'a mut [Node<'a>]) -> Option<&'a Node<'a>> {
 }
 
 /// The next row of an n-queens board, as masks of its squares.
-struct Board {
+pub struct Board {
     free_columns: u32,
     attacked_from_left: u32,
     attacked_from_right: u32,

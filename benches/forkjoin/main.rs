@@ -4,21 +4,31 @@
 mod harness;
 
 mod fine_grain;
+mod leaf;
+mod lifetime;
 #[cfg(unix)]
 mod light_load;
 mod matrix;
 mod other_forks;
 mod outside;
+mod pinning;
 mod progress;
 mod scheduler;
+mod shapes;
 mod uts;
 
 fn main() {
+    if pinning::act_as_neighbour_if_asked() {
+        return;
+    }
     harness::run(|suite| {
         suite.group("fine grain", fine_grain::workloads);
+        suite.group("shapes", shapes::workloads);
         suite.group("progress", progress::workloads);
         suite.group("other ways to fork", other_forks::workloads);
         suite.group("from outside", outside::workloads);
+        suite.group("pinning", pinning::workloads);
+        suite.group("lifetime", lifetime::workloads);
         #[cfg(unix)]
         {
             suite.group("idle", light_load::idle);

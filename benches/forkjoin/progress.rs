@@ -1,10 +1,9 @@
 //! Coarse or lopsided work, where a scheduler must find the parallelism that exists.
 
-use std::hint::black_box;
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::harness::Group;
+use crate::leaf::Leaf;
 use crate::scheduler::{compare, for_every_scheduler};
 use crate::{matrix, uts};
 
@@ -25,40 +24,9 @@ pub fn workloads(group: &mut Group<'_>) {
     matrix::workloads(group);
 }
 
-/// Arithmetic that never calls a scheduler. It is a fixed amount of work: a leaf that watched the
-/// clock would hide two threads sharing one core.
-#[derive(Clone, Copy)]
-struct Leaf {
-    steps: u64,
-}
-
-impl Leaf {
-    fn lasting(duration: Duration) -> Self {
-        const PROBE: Leaf = Leaf { steps: 100_000 };
-        static PROBE_TIME: LazyLock<Duration> = LazyLock::new(|| {
-            let times = (0..20).map(|seed| {
-                let start = Instant::now();
-                black_box(black_box(PROBE).run(seed));
-                start.elapsed()
-            });
-            times.min().expect("there are probes")
-        });
-        let steps = PROBE.steps as f64 * duration.div_duration_f64(*PROBE_TIME);
-        Self {
-            steps: steps as u64,
-        }
-    }
-
-    #[inline(never)]
-    fn run(self, seed: u64) -> u64 {
-        let mix = |state: u64, _| (state ^ (state >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (0..self.steps).fold(seed, mix) >> 32
-    }
-}
-
 /// Which half of each `join` holds the rest of a chain.
 #[derive(Clone, Copy)]
-enum Lean {
+pub enum Lean {
     Left,
     Right,
 }

@@ -42,7 +42,7 @@ static CHILI_POOL: LazyLock<chili::ThreadPool> = LazyLock::new(|| {
 macro_rules! for_every_scheduler {
     (@module $name:ident, $context:ty, $join:ident, $($function:item)*) => {
         #[allow(unused_variables, clippy::only_used_in_recursion, reason = "only chili needs a context")]
-        mod $name {
+        pub mod $name {
             use super::*;
             use $crate::scheduler::$join as join;
 
@@ -101,7 +101,7 @@ macro_rules! chili_join {
 
 /// Times a call of a function from [`for_every_scheduler`], which must return `expected`.
 macro_rules! compare {
-    ($workload:expr, $function:ident($($argument:expr),*), $expected:expr) => {{
+    ($workload:expr, $function:ident$(::<$size:literal>)?($($argument:expr),*), $expected:expr) => {{
         use std::hint::black_box;
         use $crate::harness::{FORKWEAVE, SEQUENTIAL};
         use $crate::scheduler::{in_chili_scope, on_main_thread, on_rayon_worker};
@@ -109,12 +109,12 @@ macro_rules! compare {
         let expected = $expected;
         $workload.compare([
             on_main_thread(SEQUENTIAL, &expected, || {
-                sequential::$function((), $(black_box($argument)),*)
+                sequential::$function$(::<$size>)?((), $(black_box($argument)),*)
             }),
-            on_rayon_worker(&expected, || on_rayon::$function((), $(black_box($argument)),*)),
-            in_chili_scope(&expected, |scope| on_chili::$function(scope, $(black_box($argument)),*)),
+            on_rayon_worker(&expected, || on_rayon::$function$(::<$size>)?((), $(black_box($argument)),*)),
+            in_chili_scope(&expected, |scope| on_chili::$function$(::<$size>)?(scope, $(black_box($argument)),*)),
             on_main_thread(FORKWEAVE, &expected, || {
-                on_forkweave::$function((), $(black_box($argument)),*)
+                on_forkweave::$function$(::<$size>)?((), $(black_box($argument)),*)
             }),
         ]);
     }};

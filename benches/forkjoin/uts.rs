@@ -56,7 +56,7 @@ for_every_scheduler! {
     }
 }
 
-enum Shape {
+pub enum Shape {
     Geometric {
         mean_children: f64,
         height: u32,
@@ -86,7 +86,7 @@ impl Shape {
     }
 }
 
-struct Node {
+pub struct Node {
     state: [u8; 20],
     depth: u32,
 }
