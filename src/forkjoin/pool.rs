@@ -65,12 +65,6 @@ impl ForkJoinPool {
                 .start_worker(scheduler, index)
                 .map_err(BuildError::Spawn)?;
         }
-        // So that the statistics say from the start where each worker is.
-        scheduler
-            .pinned
-            .iter()
-            .take(scheduler.config.cores.len())
-            .for_each(|core| _ = core.wait());
         Ok(pool)
     }
 
@@ -171,16 +165,13 @@ impl ForkJoinPool {
     /// What the pool has done so far.
     pub fn stats(&self) -> PoolStats {
         let Scheduler {
-            places,
-            pinned,
-            injector,
-            ..
+            places, injector, ..
         } = self.scheduler();
         let workers = places
             .all()
             .iter()
-            .zip(pinned)
-            .map(|(place, core)| place.counters.snapshot(core.get().copied().flatten()));
+            .enumerate()
+            .map(|(index, place)| place.counters.snapshot(self.scheduler.core_of(index)));
         PoolStats {
             workers: workers.collect(),
             injector_depth: injector.depth(),

@@ -50,7 +50,7 @@ pub(super) struct Scheduler {
     /// Cancelled by `shutdown_now`.
     pub(super) stop: CancelToken,
     /// By worker: the core that it is pinned to, once it has tried.
-    pub(super) pinned: Box<[OnceLock<Option<usize>>]>,
+    pinned: Box<[OnceLock<Option<usize>>]>,
     /// By core: the place whose worker is meant to be pinned there.
     place_of_core: Box<[Option<usize>]>,
     pub(super) this: Weak<Self>,
@@ -145,6 +145,22 @@ impl Scheduler {
             .chain(0..start)
             .map(|index| &self.seats[index])
             .filter(|seat| seat.is_busy())
+    }
+
+    /// Pins the calling thread, which is worker `index`, if the pool is pinned.
+    pub(super) fn pin(&self, index: usize) {
+        let core = self.config.cores.get(index).copied();
+        self.pinned[index].get_or_init(|| core.filter(|&core| sys::pin(core)));
+    }
+
+    /// Where worker `index` is pinned. If its thread is just starting, this waits until it knows.
+    pub(super) fn core_of(&self, index: usize) -> Option<usize> {
+        let will_try =
+            index < self.config.cores.len() && !self.config.dedicated && self.process.is_current();
+        match will_try {
+            true => *self.pinned[index].wait(),
+            false => *self.pinned[index].get()?,
+        }
     }
 
     /// The place whose worker is pinned to the core that the caller is on.

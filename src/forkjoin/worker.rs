@@ -12,7 +12,7 @@ use super::scheduler::Scheduler;
 use super::seat::Seat;
 use crate::activity::Activity;
 use crate::sync::atomic::Ordering;
-use crate::{sys, task};
+use crate::task;
 
 /// How long a worker searches when work has been arriving faster than this.
 const LONG_SEARCH: Duration = Duration::from_micros(200);
@@ -23,13 +23,7 @@ const SHORT_SEARCH: Duration = Duration::from_nanos(500);
 const INJECTOR_TURN: u32 = 61;
 
 pub(super) fn run_worker(scheduler: &Scheduler, index: usize) {
-    let core = scheduler
-        .config
-        .cores
-        .get(index)
-        .copied()
-        .filter(|&core| sys::pin(core));
-    scheduler.pinned[index].get_or_init(|| core);
+    scheduler.pin(index);
     Runner::occupy(
         scheduler,
         scheduler.occupy_worker_seat(index),
