@@ -18,10 +18,15 @@ const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 /// whose core is interrupted.
 const FIRST_RESCUE: Duration = Duration::from_micros(8);
 
+/// A seat that had work, and when.
+pub(super) struct Victim<'a> {
+    pub(super) seat: &'a Seat,
+    pub(super) spotted: Instant,
+}
+
 /// How a hunt ended.
 pub(super) enum Quarry<'a> {
-    /// This seat had work at this moment.
-    Victim(&'a Seat, Instant),
+    Found(Victim<'a>),
     Interrupted,
     TimedOut,
 }
@@ -72,6 +77,11 @@ impl<'r, 'a> Hunt<'r, 'a> {
         Activity::Stealing.during(|| self.search(budget, interrupted))
     }
 
+    /// Looks once. While that is enough, a thief need not tell the whole pool that it is idle.
+    pub(super) fn glance(&mut self) -> Option<Victim<'a>> {
+        self.look(&mut Spinner::start())
+    }
+
     fn search(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
         let mut spinner = Spinner::start();
         let mut next_look = Duration::ZERO;
@@ -89,7 +99,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
                     self.next_rescue = now * 4;
                 }
                 if let Some(victim) = self.look(&mut spinner) {
-                    return Quarry::Victim(victim, Instant::now());
+                    return Quarry::Found(victim);
                 }
                 next_look = spinner.elapsed()
                     + (now / 4).min(LONGEST_PAUSE)
@@ -100,7 +110,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
     }
 
     /// Visits a few busy seats, and asks those with nothing to take for work.
-    fn look(&mut self, spinner: &mut Spinner) -> Option<&'a Seat> {
+    fn look(&mut self, spinner: &mut Spinner) -> Option<Victim<'a>> {
         let (mut probes, mut asked, mut withdrawn) = (0, None, false);
         let victim = self.others(self.start).take(SEATS_PER_LOOK).find(|seat| {
             probes += 1;
@@ -123,7 +133,10 @@ impl<'r, 'a> Hunt<'r, 'a> {
         self.start = victim
             .or(asked)
             .map_or_else(|| self.random.u32(..) as usize, |seat| seat.index);
-        victim
+        victim.map(|seat| Victim {
+            seat,
+            spotted: Instant::now(),
+        })
     }
 
     fn is_worth_taking(&self, seat: &Seat, prospect: Prospect, spinner: &mut Spinner) -> bool {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::hunt::{Hunt, Quarry};
+use super::hunt::{Hunt, Quarry, Victim};
 use super::lineage::Awaited;
 use super::runner::Runner;
 use super::scheduler::Scheduler;
@@ -115,32 +115,45 @@ impl Runner<'_> {
     }
 
     fn help_until(&self, awaited: Awaited, done: &dyn Fn() -> bool, park: &dyn Fn(&Arc<Parker>)) {
-        let (waiters, parker) = (&self.scheduler.waiters, &self.seat.parker);
         let mut hunt = Hunt::new(self, Some(awaited));
         let interrupted = || done() || self.has_mail();
-        waiters.idle.fetch_add(1, Ordering::Relaxed);
-        loop {
-            match hunt.run(PATIENCE, &interrupted) {
-                Quarry::Interrupted if done() => break,
-                Quarry::Interrupted => _ = self.run_mail(),
-                Quarry::Victim(seat, spotted) => {
-                    if let Some(loot) = seat.steal(self, Some(awaited)) {
-                        waiters.idle.fetch_sub(1, Ordering::Relaxed);
-                        self.run_stolen(loot, spotted);
-                        waiters.idle.fetch_add(1, Ordering::Relaxed);
-                    }
-                }
-                Quarry::TimedOut => {
-                    waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
-                    fence(Ordering::SeqCst);
-                    if hunt.all_clear() && !interrupted() {
-                        Activity::Parked.during(|| self.sleep(&|| park(parker)));
-                    }
-                    waiters
-                        .update(|asleep| asleep.retain(|(_, other)| !Arc::ptr_eq(other, parker)));
-                }
+        while !done() {
+            if self.has_mail() {
+                self.run_mail();
+            } else if let Some(victim) = hunt
+                .glance()
+                .or_else(|| self.idle(&mut hunt, awaited, &interrupted, park))
+                && let Some(loot) = victim.seat.steal(self, Some(awaited))
+            {
+                self.run_stolen(loot, victim.spotted);
             }
         }
+    }
+
+    /// Searches and sleeps by turns, until there is work for us or we are `interrupted`.
+    fn idle<'a>(
+        &self,
+        hunt: &mut Hunt<'_, 'a>,
+        awaited: Awaited,
+        interrupted: &dyn Fn() -> bool,
+        park: &dyn Fn(&Arc<Parker>),
+    ) -> Option<Victim<'a>> {
+        let (waiters, parker) = (&self.scheduler.waiters, &self.seat.parker);
+        waiters.idle.fetch_add(1, Ordering::Relaxed);
+        let victim = loop {
+            match hunt.run(PATIENCE, interrupted) {
+                Quarry::Found(victim) => break Some(victim),
+                Quarry::Interrupted => break None,
+                Quarry::TimedOut => {}
+            }
+            waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
+            fence(Ordering::SeqCst);
+            if hunt.all_clear() && !interrupted() {
+                Activity::Parked.during(|| self.sleep(&|| park(parker)));
+            }
+            waiters.update(|asleep| asleep.retain(|(_, other)| !Arc::ptr_eq(other, parker)));
+        };
         waiters.idle.fetch_sub(1, Ordering::Relaxed);
+        victim
     }
 }

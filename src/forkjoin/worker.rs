@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::crew::Assignment;
-use super::hunt::{Hunt, Quarry};
+use super::hunt::{Hunt, Quarry, Victim};
 use super::injector::Queue;
 use super::job::Entry;
 use super::places::{Tenure, Then};
 use super::runner::Runner;
 use super::scheduler::Scheduler;
-use super::seat::Seat;
+
 use crate::activity::Activity;
 use crate::sync::atomic::Ordering;
 use crate::task;
@@ -115,7 +115,7 @@ impl Runner<'_> {
             let crowded = places.counts().searching() > config.threads.div_ceil(2).max(2) as i64;
             let victim = match hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted)
             {
-                Quarry::Victim(seat, spotted) => Some((seat, spotted)),
+                Quarry::Found(victim) => Some(victim),
                 Quarry::Interrupted if done() => return,
                 Quarry::Interrupted => None,
                 Quarry::TimedOut if self.fall_asleep(place, &hunt) => return,
@@ -132,7 +132,17 @@ impl Runner<'_> {
             }
             injector.start_running();
             self.begin_shift(Some((place, Tenure::Sole)));
-            Activity::Running.during(|| self.work(victim, &|| self.must_leave(place) || done()));
+            let enough = || self.must_leave(place) || done();
+            Activity::Running.during(|| {
+                self.work(victim, &enough);
+                // While work is plentiful we keep the place, and so write nothing that is pool-wide.
+                while !enough()
+                    && let Some(victim) = hunt.glance()
+                {
+                    self.refresh_propagation();
+                    self.work(Some(victim), &enough);
+                }
+            });
             let then = if self.must_leave(place) && self.worker.is_none() {
                 Then::Sleep
             } else {
@@ -161,12 +171,12 @@ impl Runner<'_> {
     }
 
     /// Runs one job, from outside if there is one, and then whatever is queued until `enough`.
-    fn work(&self, victim: Option<(&Seat, Instant)>, enough: &dyn Fn() -> bool) {
+    fn work(&self, victim: Option<Victim<'_>>, enough: &dyn Fn() -> bool) {
         let scheduler = self.scheduler;
         let entry = self.next_entry(0);
         let loot = victim
             .filter(|_| entry.is_none())
-            .and_then(|(seat, spotted)| Some((seat.steal(self, None)?, spotted)));
+            .and_then(|victim| Some((victim.seat.steal(self, None)?, victim.spotted)));
         if entry.is_none() && loot.is_none() {
             return;
         }
