@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::join::{discard_and_resume, join};
+use super::join::{discard_and_resume, join, panic_handler};
 use super::scope::{Scope, scope};
 use crate::panic::catch;
 use crate::sync::Mutex;
 use crate::task::Sibling;
+
+const ONLY_FAILURE_SKIPS: &str = "nothing is skipped unless something has failed";
 
 /// Like [`join`], but the first `Err` cancels the other half, and is the one returned.
 ///
@@ -28,9 +30,8 @@ where
     RB: Send,
     E: Send,
 {
-    let first = FirstError::new();
-    let (a, b) = first.supervise(|| join(|| first.attempt(a), || first.attempt(b)));
-    first.or(a.zip(b))
+    let (a, b) = until_error(|first| join(|| first.attempt(a), || first.attempt(b)))?;
+    Ok(a.zip(b).expect(ONLY_FAILURE_SKIPS))
 }
 
 /// Like [`scope`], but the first `Err` cancels the other jobs, and is the one returned.
@@ -64,8 +65,8 @@ where
                 })
             })
         })
-    });
-    first.or(value)
+    })?;
+    Ok(value.expect(ONLY_FAILURE_SKIPS))
 }
 
 /// Spawns fallible jobs that may borrow anything that outlives `'scope`. See [`try_scope`].
@@ -97,7 +98,15 @@ impl<E> fmt::Debug for TryScope<'_, '_, E> {
     }
 }
 
-struct FirstError<E> {
+/// Runs forks whose parts go through [`FirstError::attempt`]. Their result counts only if none failed.
+#[inline]
+pub(crate) fn until_error<R, E>(forks: impl FnOnce(&FirstError<E>) -> R) -> Result<R, E> {
+    let first = FirstError::new();
+    first.supervise(|| forks(&first))
+}
+
+/// The first error among some forks, and the means of cancelling the others.
+pub(crate) struct FirstError<E> {
     error: Mutex<Option<E>>,
     siblings: Sibling,
 }
@@ -113,16 +122,19 @@ impl<E> FirstError<E> {
 
     /// Runs the forks. If one panics, an error from another is dropped before the unwinding goes on.
     #[inline]
-    fn supervise<R>(&self, forks: impl FnOnce() -> R) -> R {
-        catch(|| self.siblings.run(forks)).unwrap_or_else(|payload| {
-            let unread = self.error.lock().take();
-            discard_and_resume(unread, payload)
-        })
+    fn supervise<R>(&self, forks: impl FnOnce() -> R) -> Result<R, E> {
+        let result = catch(|| self.siblings.run(forks))
+            .unwrap_or_else(|payload| discard_and_resume(self.take(), payload));
+        if !self.siblings.is_cancelled() {
+            return Ok(result);
+        }
+        panic_handler().discard(result);
+        Err(self.take().expect("only an error or a panic cancels"))
     }
 
     /// Gives `None` if `f` fails, or is skipped because something else has.
     #[inline]
-    fn attempt<R>(&self, f: impl FnOnce() -> Result<R, E>) -> Option<R> {
+    pub(crate) fn attempt<R>(&self, f: impl FnOnce() -> Result<R, E>) -> Option<R> {
         if self.siblings.is_cancelled() {
             return None;
         }
@@ -143,18 +155,11 @@ impl<E> FirstError<E> {
         };
         drop(first);
         self.siblings.cancel();
-        drop(later);
+        panic_handler().discard(later);
     }
 
-    #[inline]
-    fn or<R>(&self, value: Option<R>) -> Result<R, E> {
-        match value {
-            Some(value) if !self.siblings.is_cancelled() => Ok(value),
-            _ => Err(self
-                .error
-                .lock()
-                .take()
-                .expect("only an error or a panic cancels")),
-        }
+    #[cold]
+    fn take(&self) -> Option<E> {
+        self.error.lock().take()
     }
 }

@@ -36,6 +36,7 @@ pub use builder::{ForkJoinPoolBuilder, Pinning};
 pub(crate) use depth::with_headroom;
 pub(crate) use entry::has_idle_worker;
 pub use entry::{current_num_threads, current_thread_index};
+pub(crate) use fallible::until_error;
 pub use fallible::{TryScope, try_join, try_scope};
 pub use invoke_all::invoke_all;
 pub use join::join;

@@ -33,6 +33,13 @@ pub(crate) fn with_wires<R>(f: impl FnOnce(&Wires) -> R) -> R {
     f(unsafe { &*wires })
 }
 
+/// Calls `f` with the stack that this thread owns, if it is in a pool.
+#[inline(always)]
+pub(super) fn with_owned<R>(f: impl FnOnce(Option<&FrameStack>) -> R) -> R {
+    // SAFETY: `OWNED` is null, or borrowed by an attachment that outlives this call.
+    f(unsafe { OWNED.with(Cell::get).as_ref() })
+}
+
 /// Makes the calling thread the owner of a stack, until it is dropped.
 pub(crate) struct Attachment<'a> {
     stack: &'a FrameStack,

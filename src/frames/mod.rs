@@ -51,12 +51,14 @@
 //! [`barrier::light`]: crate::sys::barrier::light
 //! [`barrier::heavy`]: crate::sys::barrier::heavy
 
+mod border;
 mod current;
 mod frame;
 #[cfg(all(test, forkweave_loom))]
 mod models;
 mod stack;
 
+pub(crate) use border::{Border, Claims};
 pub(crate) use current::{Attachment, with_context, with_wires};
 pub(crate) use frame::{Context, Frame, Node, Offer};
 pub(crate) use stack::{FrameStack, Wires, rescue};

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{Attachment, Context, Frame, FrameStack, rescue, with_context};
+use super::{Attachment, Border, Context, Frame, FrameStack, rescue, with_context};
 use crate::sync::const_thread_local;
 use crate::sync::model::{Latch, Witness, check_with, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
@@ -227,5 +227,53 @@ fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
         });
         thief.join().unwrap();
         rig.assert_empty();
+    });
+}
+
+/// Claims `0..len` one by one, and checks that the second half gets exactly what is left.
+fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
+    let border = Border::new(&(0..len));
+    let (mut kept, mut rest) = (0, 0..0);
+    let first = || {
+        kept = border.with_claims(|claims| {
+            let granted = (0..len).take_while(|index| claims.claim(index + 1));
+            let next = granted.map(|_| item()).count();
+            let kept = if next < len {
+                claims.settle(next).end
+            } else {
+                len
+            };
+            assert!(next <= kept, "both halves have an index");
+            kept
+        });
+    };
+    rig.join(first, || rest = border.rest());
+    assert_eq!(rest, kept..len);
+}
+
+#[test]
+fn a_rescuer_takes_only_the_indices_that_were_not_claimed() {
+    check_with(EVERY_SYSTEM, 2, || {
+        let rig = Rig::new();
+        // SAFETY: no other thread owns the stack.
+        let _attachment = unsafe { Attachment::new(&rig.stack) };
+        let thief = rig.thief(Rig::rescue_and_steal);
+        divide_indices(&rig, 4, || ());
+        thief.join().unwrap();
+    });
+}
+
+#[test]
+fn no_index_is_claimed_once_an_item_has_published_the_rest() {
+    check_with(&[Granted, Absent], 2, || {
+        let rig = Rig::new();
+        // SAFETY: no other thread owns the stack.
+        let _attachment = unsafe { Attachment::new(&rig.stack) };
+        let thief = rig.thief(|rig| _ = rig.steal());
+        divide_indices(&rig, 3, || {
+            rig.stack.request();
+            rig.short_join();
+        });
+        thief.join().unwrap();
     });
 }

@@ -12,7 +12,7 @@ use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, AtomicUsize, Ordering,
 use crate::sys::barrier;
 
 /// A wire's value when it diverts every push or pop.
-const TRIPPED: usize = usize::MAX;
+pub(super) const TRIPPED: usize = usize::MAX;
 
 /// In `signal`: somebody wants work.
 const WANTED: u8 = 1;
@@ -25,7 +25,7 @@ const WATCHED: u8 = 4;
 pub(crate) struct Wires {
     /// The newest node. Only the owner stores it.
     head: AtomicPtr<Node>,
-    limit: AtomicUsize,
+    pub(super) limit: AtomicUsize,
     mask: AtomicUsize,
 }
 
@@ -416,7 +416,7 @@ impl FrameStack {
     }
 
     /// Where the wires stay tripped: the fence that replaces `light`, and the signal behind it.
-    fn fenced_signal(&self) -> Option<u8> {
+    pub(super) fn fenced_signal(&self) -> Option<u8> {
         let fenced =
             !barrier::is_asymmetric() && self.wires.mask.load(Ordering::Relaxed) == TRIPPED;
         fenced.then(|| {

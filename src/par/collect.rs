@@ -3,107 +3,104 @@
 #![expect(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::{self, MaybeUninit};
-use std::slice;
+use std::mem;
+use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 
 use super::discard;
-use super::divide::{Limit, divide};
-use super::items::{Split, Zip};
+use super::divide::divide;
+use super::items::Items;
+use super::span::Walk;
 
-/// Gives each block of `items` as many slots to fill, and returns the values in order.
+/// Gives each walk through `items` the slots for its values, and returns the values in order.
 ///
-/// If a block is skipped or leaves slots empty, the result is shorter than `items`.
-pub(super) fn collect<I: Split, U: Send>(
+/// If a walk gives up, the result is shorter than `items`.
+#[inline]
+pub(super) fn collect<I: Items, U: Send>(
     items: I,
-    limit: &Limit,
-    block: impl for<'a> Fn(I, Slots<'a, U>) -> Filled<'a, U> + Sync,
+    visit: impl for<'a> Fn(Slots<'_, '_, 'a, I, U>) -> Filled<'a, U> + Sync,
 ) -> Vec<U> {
-    let len = items.len();
-    let mut values = Vec::with_capacity(len);
-    let start = values.as_mut_ptr();
-    let slots = Slots {
-        start,
-        len,
-        buffer: PhantomData,
-    };
-    let block = move |Zip(items, slots)| block(items, slots);
-    let filled = divide(Zip(items, slots), limit, block, Filled::append);
-    if let Some(filled) = filled.filter(|filled| filled.0.start == start) {
+    let mut values = Vec::with_capacity(items.len());
+    let buffer = Buffer(values.as_mut_ptr(), PhantomData);
+    let filled = divide(
+        items,
+        move |walk| visit(Slots { walk, buffer }),
+        Filled::append,
+    );
+    if let Some(filled) = filled.filter(|filled| filled.indices.start == 0) {
         // SAFETY: `filled` owns that many values at the start of the buffer, and gives them up.
-        unsafe { values.set_len(filled.release()) };
+        unsafe { values.set_len(filled.release().end) };
     }
     values
 }
 
-/// Sole access to `len` empty slots in a `Vec`'s buffer.
-///
-/// This is not a `&mut [MaybeUninit<U>]`, because two of those cannot be joined again.
-pub(super) struct Slots<'a, U> {
-    start: *mut U,
-    len: usize,
-    buffer: PhantomData<&'a mut [U]>,
-}
+/// Room for a value at each index of a loop. A slot belongs to whoever took the item at its index.
+struct Buffer<'a, U>(*mut U, PhantomData<&'a mut [U]>);
 
-// SAFETY: nobody else can reach these slots, so sending them sends only values of `U`.
-unsafe impl<U: Send> Send for Slots<'_, U> {}
+// SAFETY: each slot is reached by one thread at a time, so only values of `U` are sent.
+unsafe impl<U: Send> Send for Buffer<'_, U> {}
+// SAFETY: as above.
+unsafe impl<U: Send> Sync for Buffer<'_, U> {}
 
-impl<U: Send> Split for Slots<'_, U> {
-    fn len(&self) -> usize {
-        self.len
-    }
+impl<U> Copy for Buffer<'_, U> {}
 
-    fn split_at(self, mid: usize) -> (Self, Self) {
-        assert!(mid <= self.len);
-        let right = Self {
-            start: self.start.wrapping_add(mid),
-            len: self.len - mid,
-            ..self
-        };
-        (Self { len: mid, ..self }, right)
+impl<U> Clone for Buffer<'_, U> {
+    fn clone(&self) -> Self {
+        *self
     }
 }
 
-impl<'a, U> Slots<'a, U> {
-    /// Fills slots from the front, until they or `values` run out.
-    #[inline]
-    pub(super) fn fill(self, values: impl Iterator<Item = U>) -> Filled<'a, U> {
-        let mut filled = Filled(Self { len: 0, ..self });
-        // SAFETY: the slots lie within a live buffer and are ours alone. If `values` panics, this
-        // slice is not used again once `filled` drops what has been written.
-        let slots = unsafe { slice::from_raw_parts_mut(self.start.cast(), self.len) };
-        for (slot, value) in slots.iter_mut().zip(values) {
-            MaybeUninit::write(slot, value);
-            filled.0.len += 1;
-        }
-        filled
+/// A walk, and the slots for its items' values.
+pub(super) struct Slots<'s, 'w, 'a, I, U> {
+    walk: &'s mut Walk<'w, I>,
+    buffer: Buffer<'a, U>,
+}
+
+impl<'a, I: Items, U> Slots<'_, '_, 'a, I, U> {
+    /// Stores the value of each item, and gives up at the first that has none.
+    #[inline(always)]
+    pub(super) fn fill(self, mut value: impl FnMut(I::Item) -> Option<U>) -> Filled<'a, U> {
+        let Self { walk, buffer } = self;
+        let indices = walk.position()..walk.position();
+        walk.try_fold(Filled { buffer, indices }, |mut filled, item| {
+            let Some(value) = value(item) else {
+                return Break(filled);
+            };
+            // SAFETY: a walk goes in order, so this is the slot of the item that we took.
+            unsafe { buffer.0.add(filled.indices.end).write(value) };
+            filled.indices.end += 1;
+            Continue(filled)
+        })
     }
 }
 
 /// Slots that all hold values, which it owns.
-pub(super) struct Filled<'a, U>(Slots<'a, U>);
+pub(super) struct Filled<'a, U> {
+    buffer: Buffer<'a, U>,
+    indices: Range<usize>,
+}
 
 impl<U> Filled<'_, U> {
     /// Takes over `next`'s values if they follow directly, and otherwise drops them.
     fn append(mut self, next: Self) -> Self {
-        if self.0.start.wrapping_add(self.0.len) == next.0.start {
-            self.0.len += next.release();
+        if self.indices.end == next.indices.start {
+            self.indices.end = next.release().end;
         }
         self
     }
 
-    /// Gives up the values without dropping them, and returns how many there are.
-    fn release(self) -> usize {
-        let len = self.0.len;
-        mem::forget(self);
-        len
+    /// Gives up the values without dropping them.
+    fn release(mut self) -> Range<usize> {
+        mem::take(&mut self.indices)
     }
 }
 
 impl<U> Drop for Filled<'_, U> {
+    #[inline]
     fn drop(&mut self) {
-        for index in 0..self.0.len {
+        for index in self.indices.clone() {
             // SAFETY: the slot holds a value that nobody else owns, and is not read again.
-            discard(unsafe { self.0.start.add(index).read() });
+            discard(unsafe { self.buffer.0.add(index).read() });
         }
     }
 }

@@ -1,7 +1,10 @@
 //! Searching for the earliest match.
 
-use super::divide::{Limit, divide};
-use super::items::{IntoItems, Items, Split, Zip};
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::divide::divide_span;
+use super::items::IntoItems;
+use super::span::{Span, Walk};
 
 /// Long enough that starting a window costs little beside searching it.
 const FIRST_WINDOW: usize = 1 << 14;
@@ -18,24 +21,22 @@ pub fn find_first<I>(items: I, matches: impl Fn(&I::Item) -> bool + Sync) -> Opt
 where
     I: IntoItems<Item: Send>,
 {
-    // Work beyond the match is wasted, so the threads keep together in a window that doubles.
-    let mut rest = items.into_items();
-    let mut window_len = FIRST_WINDOW;
-    while rest.len() > 0 {
-        let len = window_len.min(rest.len());
-        let window;
-        (window, rest) = rest.split_at(len);
-        let limit = Limit::none();
-        let search = |block: Zip<_, I::Items>| {
-            let mut wanted = block.iter().take_while(|&(index, _)| limit.allows(index));
-            let (index, item) = wanted.find(|(_, item)| matches(item))?;
-            limit.lower_to(index);
-            Some(item)
-        };
-        if let Some(item) = divide(Zip(0..len, window), &limit, search, Option::or).flatten() {
-            return Some(item);
+    let search = move |walk: &mut Walk<'_, I::Items>| {
+        walk.try_fold(None, |_, item| match matches(&item) {
+            true => Break(Some(item)),
+            false => Continue(None),
+        })
+    };
+    // Work beyond the match is wasted, so the threads keep together in a window that grows.
+    Span::of(items.into_items(), |mut rest| {
+        let mut window_len = FIRST_WINDOW;
+        while rest.len() > 0 {
+            let window = rest.split_off_front(window_len);
+            if let Some(item) = divide_span(window, &search, &Option::or).flatten() {
+                return Some(item);
+            }
+            window_len = window_len.saturating_add(window_len / 4);
         }
-        window_len = window_len.saturating_mul(2);
-    }
-    None
+        None
+    })
 }

@@ -1,6 +1,10 @@
-//! What a parallel loop can run over: sequences of known length that split anywhere.
+//! What a parallel loop can run over: sequences of known length, whose items are taken by index.
 
+#![expect(unsafe_code)]
+
+use std::marker::PhantomData;
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 /// Something that a parallel loop can run over.
@@ -25,39 +29,29 @@ pub trait IntoItems {
     fn into_items(self) -> Self::Items;
 }
 
-/// A sequence whose parts can go to different threads.
-pub trait Split: Send + Sized {
-    fn len(&self) -> usize;
-
-    /// The first `mid` items, and the rest. `mid` is at most `len()`.
-    fn split_at(self, mid: usize) -> (Self, Self);
-}
-
-/// A sequence whose parts can each be run as a plain loop.
-pub trait Items: Split {
+/// A sequence whose items any thread can take by index.
+pub trait Items: Send + Sync {
     type Item;
 
-    fn iter(self) -> impl Iterator<Item = Self::Item>;
-}
+    fn len(&self) -> usize;
 
-impl Split for Range<usize> {
-    #[inline]
-    fn len(&self) -> usize {
-        ExactSizeIterator::len(self)
-    }
-
-    #[inline]
-    fn split_at(self, mid: usize) -> (Self, Self) {
-        (self.start..self.start + mid, self.start + mid..self.end)
-    }
+    /// # Safety
+    ///
+    /// `index` is below `len()`, and is taken at most once.
+    unsafe fn take(&self, index: usize) -> Self::Item;
 }
 
 impl Items for Range<usize> {
     type Item = usize;
 
     #[inline]
-    fn iter(self) -> impl Iterator<Item = usize> {
-        self
+    fn len(&self) -> usize {
+        ExactSizeIterator::len(self)
+    }
+
+    #[inline(always)]
+    unsafe fn take(&self, index: usize) -> usize {
+        self.start + index
     }
 }
 
@@ -71,39 +65,54 @@ impl IntoItems for Range<usize> {
     }
 }
 
-impl<T: Sync> Split for &[T] {
-    fn len(&self) -> usize {
-        <[T]>::len(self)
-    }
-
-    fn split_at(self, mid: usize) -> (Self, Self) {
-        <[T]>::split_at(self, mid)
-    }
-}
-
 impl<'a, T: Sync> Items for &'a [T] {
     type Item = &'a T;
 
-    fn iter(self) -> impl Iterator<Item = &'a T> {
-        <[T]>::iter(self)
-    }
-}
-
-impl<T: Send> Split for &mut [T] {
     fn len(&self) -> usize {
         <[T]>::len(self)
     }
 
-    fn split_at(self, mid: usize) -> (Self, Self) {
-        self.split_at_mut(mid)
+    #[inline(always)]
+    unsafe fn take(&self, index: usize) -> &'a T {
+        // SAFETY: the index is in bounds.
+        unsafe { &*self.as_ptr().add(index) }
     }
 }
 
-impl<'a, T: Send> Items for &'a mut [T] {
+/// A `&mut [T]` whose elements are lent to different threads.
+#[derive(Debug)]
+pub struct SliceMut<'a, T> {
+    start: *mut T,
+    len: usize,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: it is a `&mut [T]`.
+unsafe impl<T: Send> Send for SliceMut<'_, T> {}
+// SAFETY: each element is reached by one thread only.
+unsafe impl<T: Send> Sync for SliceMut<'_, T> {}
+
+impl<'a, T> SliceMut<'a, T> {
+    fn new(slice: &'a mut [T]) -> Self {
+        Self {
+            start: slice.as_mut_ptr(),
+            len: slice.len(),
+            borrow: PhantomData,
+        }
+    }
+}
+
+impl<'a, T: Send> Items for SliceMut<'a, T> {
     type Item = &'a mut T;
 
-    fn iter(self) -> impl Iterator<Item = &'a mut T> {
-        self.iter_mut()
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    unsafe fn take(&self, index: usize) -> &'a mut T {
+        // SAFETY: the index is in bounds, and this is the only borrow of its element.
+        unsafe { &mut *self.start.add(index) }
     }
 }
 
@@ -122,10 +131,10 @@ macro_rules! slice_owners {
     (mut $($owner:ty $(where const $n:ident)?),*) => {$(
         impl<'a, T: Send $(, const $n: usize)?> IntoItems for &'a mut $owner {
             type Item = &'a mut T;
-            type Items = &'a mut [T];
+            type Items = SliceMut<'a, T>;
 
-            fn into_items(self) -> &'a mut [T] {
-                self
+            fn into_items(self) -> SliceMut<'a, T> {
+                SliceMut::new(self)
             }
         }
     )*};
@@ -136,25 +145,19 @@ slice_owners!(ref &[T], &mut [T], &Vec<T>);
 slice_owners!(mut [T], [T; N] where const N, Vec<T>, Box<[T]>, &mut [T]);
 
 /// Two sequences side by side.
-#[derive(Debug)]
-pub struct Zip<A, B>(pub(super) A, pub(super) B);
-
-impl<A: Split, B: Split> Split for Zip<A, B> {
-    fn len(&self) -> usize {
-        self.0.len().min(self.1.len())
-    }
-
-    fn split_at(self, mid: usize) -> (Self, Self) {
-        let (a, b) = (self.0.split_at(mid), self.1.split_at(mid));
-        (Zip(a.0, b.0), Zip(a.1, b.1))
-    }
-}
+struct Zip<A, B>(A, B);
 
 impl<A: Items, B: Items> Items for Zip<A, B> {
     type Item = (A::Item, B::Item);
 
-    fn iter(self) -> impl Iterator<Item = Self::Item> {
-        self.0.iter().zip(self.1.iter())
+    fn len(&self) -> usize {
+        self.0.len().min(self.1.len())
+    }
+
+    #[inline(always)]
+    unsafe fn take(&self, index: usize) -> Self::Item {
+        // SAFETY: the index is in bounds for both, and nothing else takes from either.
+        unsafe { (self.0.take(index), self.1.take(index)) }
     }
 }
 
@@ -208,32 +211,33 @@ impl<S> Chunks<S> {
     }
 }
 
-impl<S: Split> Split for Chunks<S> {
+impl<'a, T: Sync> Items for Chunks<&'a [T]> {
+    type Item = &'a [T];
+
     fn len(&self) -> usize {
         self.slice.len().div_ceil(self.size)
     }
 
-    fn split_at(self, mid: usize) -> (Self, Self) {
-        let Self { slice, size } = self;
-        let mid = mid.saturating_mul(size).min(slice.len());
-        let (left, right) = slice.split_at(mid);
-        (Self { slice: left, size }, Self { slice: right, size })
+    #[inline]
+    unsafe fn take(&self, index: usize) -> &'a [T] {
+        let rest = &self.slice[index * self.size..];
+        &rest[..self.size.min(rest.len())]
     }
 }
 
-impl<'a, T: Sync> Items for Chunks<&'a [T]> {
-    type Item = &'a [T];
-
-    fn iter(self) -> impl Iterator<Item = &'a [T]> {
-        self.slice.chunks(self.size)
-    }
-}
-
-impl<'a, T: Send> Items for Chunks<&'a mut [T]> {
+impl<'a, T: Send> Items for Chunks<SliceMut<'a, T>> {
     type Item = &'a mut [T];
 
-    fn iter(self) -> impl Iterator<Item = &'a mut [T]> {
-        self.slice.chunks_mut(self.size)
+    fn len(&self) -> usize {
+        self.slice.len.div_ceil(self.size)
+    }
+
+    #[inline]
+    unsafe fn take(&self, index: usize) -> &'a mut [T] {
+        let offset = index * self.size;
+        let len = self.size.min(self.slice.len - offset);
+        // SAFETY: the chunk lies in the slice, overlaps no other, and is borrowed only this once.
+        unsafe { slice::from_raw_parts_mut(self.slice.start.add(offset), len) }
     }
 }
 
@@ -281,5 +285,5 @@ pub fn chunks<T: Sync>(slice: &[T], size: usize) -> impl IntoItems<Item = &[T]> 
 /// If `size` is 0.
 #[track_caller]
 pub fn chunks_mut<T: Send>(slice: &mut [T], size: usize) -> impl IntoItems<Item = &mut [T]> {
-    Chunks::new(slice, size)
+    Chunks::new(SliceMut::new(slice), size)
 }

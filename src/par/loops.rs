@@ -1,8 +1,10 @@
 //! Loops that visit or reduce every item.
 
-use super::divide::{Limit, divide};
-use super::failure::until_failure;
-use super::items::{IntoItems, Items};
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::divide::divide;
+use super::items::IntoItems;
+use crate::forkjoin::until_error;
 
 /// Calls `body` on every item.
 ///
@@ -14,8 +16,7 @@ use super::items::{IntoItems, Items};
 pub fn for_each<I: IntoItems>(items: I, body: impl Fn(I::Item) + Sync) {
     divide(
         items.into_items(),
-        &Limit::none(),
-        move |block| block.iter().for_each(&body),
+        move |walk| walk.fold((), |(), item| body(item)),
         |(), ()| (),
     );
 }
@@ -56,8 +57,7 @@ pub fn map_reduce<I: IntoItems, R: Send>(
     let (identity, combine) = (&identity, &combine);
     divide(
         items.into_items(),
-        &Limit::none(),
-        move |block| block.iter().map(&map).fold(identity(), combine),
+        move |walk| walk.fold(identity(), |total, item| combine(total, map(item))),
         combine,
     )
     .unwrap_or_else(identity)
@@ -77,12 +77,20 @@ pub fn try_map_reduce<I: IntoItems, R: Send, E: Send>(
     map: impl Fn(I::Item) -> Result<R, E> + Sync,
     combine: impl Fn(R, R) -> R + Sync,
 ) -> Result<R, E> {
-    let total = until_failure(|failure| {
-        let block = |block: I::Items| {
-            let values = block.iter().map_while(|item| failure.attempt(|| map(item)));
-            values.fold(identity(), &combine)
-        };
-        divide(items.into_items(), failure.limit(), block, &combine)
+    let (identity, combine) = (&identity, &combine);
+    let total = until_error(|first| {
+        divide(
+            items.into_items(),
+            move |walk| {
+                walk.try_fold(identity(), |total, item| {
+                    match first.attempt(|| map(item)) {
+                        Some(value) => Continue(combine(total, value)),
+                        None => Break(total),
+                    }
+                })
+            },
+            combine,
+        )
     })?;
     Ok(total.unwrap_or_else(identity))
 }

@@ -1,9 +1,8 @@
 //! Loops that collect a result for every item.
 
 use super::collect::collect;
-use super::divide::Limit;
-use super::failure::until_failure;
-use super::items::{IntoItems, Items};
+use super::items::IntoItems;
+use crate::forkjoin::until_error;
 
 /// Calls `map` on every item, and returns the results in order.
 ///
@@ -12,8 +11,8 @@ use super::items::{IntoItems, Items};
 /// assert_eq!(lengths, [4, 5]);
 /// ```
 pub fn map<I: IntoItems, U: Send>(items: I, map: impl Fn(I::Item) -> U + Sync) -> Vec<U> {
-    collect(items.into_items(), &Limit::none(), move |block, slots| {
-        slots.fill(block.iter().map(&map))
+    collect(items.into_items(), move |slots| {
+        slots.fill(|item| Some(map(item)))
     })
 }
 
@@ -29,9 +28,9 @@ pub fn try_map<I: IntoItems, U: Send, E: Send>(
     items: I,
     map: impl Fn(I::Item) -> Result<U, E> + Sync,
 ) -> Result<Vec<U>, E> {
-    until_failure(|failure| {
-        collect(items.into_items(), failure.limit(), |block, slots| {
-            slots.fill(block.iter().map_while(|item| failure.attempt(|| map(item))))
+    until_error(|first| {
+        collect(items.into_items(), move |slots| {
+            slots.fill(|item| first.attempt(|| map(item)))
         })
     })
 }

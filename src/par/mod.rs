@@ -9,8 +9,8 @@
 //! ```
 //!
 //! Every function runs in the pool that it is called in, and otherwise in the global one. None
-//! takes a grain size: cheap items run in long plain loops, and dear ones are shared out one by
-//! one. Calls may be nested, and made while holding a lock. [`IntoItems`] lists what a loop can
+//! takes a grain size: a loop is divided when a worker comes free, wherever it has got to.
+//! Calls may be nested, and made while holding a lock. [`IntoItems`] lists what a loop can
 //! run over.
 //!
 //! # Errors and cancellation
@@ -33,14 +33,15 @@
 
 mod collect;
 mod divide;
-mod failure;
 mod find;
 mod items;
 mod loops;
 mod map;
+mod pace;
 mod scan;
 mod scratch;
 mod sort;
+mod span;
 mod stream;
 
 pub use find::find_first;

@@ -1,18 +1,19 @@
 //! The prefix scan.
 //!
-//! Each thread scans the stretches that it comes to own, as if nothing preceded them. A second pass
-//! then adds what did precede. The first stretch needs no second pass, so a scan that nobody steals
-//! from does exactly the sequential work.
+//! Each stretch that a thread comes to own is scanned as if nothing preceded it, and a second pass
+//! adds what did. A stretch that starts where the finished prefix ends carries on from its total, so
+//! a scan that nobody steals from does exactly the sequential work.
 
 use std::mem;
 use std::ops::Range;
 
-use super::divide::{Limit, divide};
+use super::divide::divide;
 use super::for_each;
-use super::items::Zip;
-use super::scratch::Scratch;
+use super::items::{IntoItems, SliceMut};
+use super::span::Walk;
+use crate::sync::Mutex;
 
-/// Consecutive elements that one thread scanned.
+/// Consecutive elements that have been scanned together.
 struct Stretch<T> {
     indices: Range<usize>,
     total: T,
@@ -29,50 +30,55 @@ struct Stretch<T> {
 /// assert_eq!(offsets, [3, 4, 8, 9]);
 /// ```
 pub fn scan<T: Clone + Send + Sync>(values: &mut [T], combine: impl Fn(&T, &T) -> T + Sync) {
-    let stretches = scan_stretches(values, &combine);
-    let mut pending = Vec::new();
-    let mut rest = values;
-    let mut preceding: Option<T> = None;
-    for Stretch { indices, total } in stretches {
+    let Some((prefix, later)) = scan_stretches(values, &combine) else {
+        return;
+    };
+    let (mut preceding, mut rest) = (prefix.total, &mut values[prefix.indices.end..]);
+    let mut pending = Vec::with_capacity(later.len());
+    for Stretch { indices, total } in later {
         let stretch;
         (stretch, rest) = rest.split_at_mut(indices.len());
-        match &mut preceding {
-            None => preceding = Some(total),
-            Some(preceding) => {
-                let next = combine(preceding, &total);
-                pending.push((mem::replace(preceding, next), stretch));
-            }
-        }
+        let next = combine(&preceding, &total);
+        pending.push((mem::replace(&mut preceding, next), stretch));
     }
     for_each(&mut pending, |(preceding, stretch)| {
-        let preceding = &*preceding;
-        for_each(&mut **stretch, |value| *value = combine(preceding, value));
+        let (preceding, combine) = (&*preceding, &combine);
+        for_each(&mut **stretch, move |value| {
+            *value = combine(preceding, value)
+        });
     });
 }
 
-/// The first pass. Returns stretches that cover `values`, in order.
+/// The first pass. Returns the finished prefix, and the stretches that follow it in order.
 fn scan_stretches<T: Clone + Send>(
     values: &mut [T],
     combine: &(impl Fn(&T, &T) -> T + Sync),
-) -> Vec<Stretch<T>> {
-    let mut scratch = Scratch::new(Vec::<Stretch<T>>::new);
-    let block = |Zip(indices, values): Zip<Range<usize>, &mut [T]>| {
-        let mut stretches = scratch.borrow();
-        let (start, mut total, values) =
-            match stretches.pop_if(|last| last.indices.end == indices.start) {
-                Some(last) => (last.indices.start, last.total, values),
-                None => (indices.start, values[0].clone(), &mut values[1..]),
-            };
-        for value in values {
-            total = combine(&total, value);
+) -> Option<(Stretch<T>, Vec<Stretch<T>>)> {
+    // Empty while a thread is extending it.
+    let prefix = Mutex::new(None::<Stretch<T>>);
+    let scan = |walk: &mut Walk<'_, SliceMut<'_, T>>| {
+        let next = walk.position();
+        let adjoining = prefix.lock().take_if(|prefix| prefix.indices.end == next);
+        let (start, total) = match adjoining {
+            Some(prefix) => (0, prefix.total),
+            None => (next, walk.take_first().clone()),
+        };
+        let total = walk.fold(total, |total, value| {
+            let total = combine(&total, value);
             value.clone_from(&total);
+            total
+        });
+        let indices = start..walk.position();
+        let stretch = Stretch { indices, total };
+        if start > 0 {
+            return vec![stretch];
         }
-        let indices = start..indices.end;
-        stretches.push(Stretch { indices, total });
+        *prefix.lock() = Some(stretch);
+        Vec::new()
     };
-    let indexed = Zip(0..values.len(), values);
-    divide(indexed, &Limit::none(), block, |(), ()| ());
-    let mut stretches: Vec<_> = scratch.take_states().flatten().collect();
-    stretches.sort_unstable_by_key(|stretch| stretch.indices.start);
-    stretches
+    let later = divide(values.into_items(), scan, |mut earlier, later| {
+        earlier.extend(later);
+        earlier
+    });
+    prefix.lock().take().zip(later)
 }

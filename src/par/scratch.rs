@@ -1,17 +1,14 @@
 //! Loops with mutable state that is built once for each thread taking part.
 
-use std::cell::Cell;
 use std::panic::resume_unwind;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{mem, ptr, thread};
-
-use crossbeam_utils::CachePadded;
 
 use super::collect::collect;
 use super::discard;
-use super::divide::{Limit, divide};
-use super::items::{IntoItems, Items};
+use super::divide::divide;
+use super::items::IntoItems;
 use crate::panic::catch;
+use crate::sync::Mutex;
 
 /// Like [`for_each`](super::for_each), but lends `body` its thread's scratch state.
 ///
@@ -30,12 +27,12 @@ pub fn for_each_with<I: IntoItems, S: Send>(
     init: impl Fn() -> S + Sync,
     body: impl Fn(&mut S, I::Item) + Sync,
 ) -> Vec<S> {
-    let mut scratch = Scratch::new(init);
-    let block = |block: I::Items| {
-        let state = &mut *scratch.borrow();
-        block.iter().for_each(|item| body(state, item));
-    };
-    divide(items.into_items(), &Limit::none(), block, |(), ()| ());
+    let scratch = &Scratch::new(init);
+    divide(
+        items.into_items(),
+        move |walk| scratch.lend(|state| walk.fold((), |(), item| body(state, item))),
+        |(), ()| (),
+    );
     scratch.take_states().collect()
 }
 
@@ -57,69 +54,59 @@ pub fn map_with<I: IntoItems, S: Send, U: Send>(
     init: impl Fn() -> S + Sync,
     map: impl Fn(&mut S, I::Item) -> U + Sync,
 ) -> Vec<U> {
-    let scratch = Scratch::new(init);
-    collect(items.into_items(), &Limit::none(), |block, slots| {
-        let state = &mut *scratch.borrow();
-        slots.fill(block.iter().map(|item| map(state, item)))
+    let scratch = &Scratch::new(init);
+    collect(items.into_items(), move |slots| {
+        scratch.lend(|state| slots.fill(|item| Some(map(state, item))))
     })
 }
 
-thread_local! {
-    /// Where this thread last found its state. The cell's address also identifies the thread, whose
-    /// index in a pool may change or be absent.
-    static LAST_INDEX: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Entry<S> {
-    owner: usize,
-    /// A borrow flag that is `Sync`: only the owner tries it, and nobody waits for it.
-    state: Box<CachePadded<Mutex<S>>>,
+/// Identifies the calling thread, whose index in a pool may change or be absent.
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| ptr::from_ref(mark).addr())
 }
 
 /// One loop's states.
-pub(super) struct Scratch<S, F: Fn() -> S> {
-    entries: boxcar::Vec<Entry<S>>,
+struct Scratch<S, F> {
+    /// Those that are not in use, each with the thread that built it.
+    idle: Mutex<Vec<(usize, S)>>,
     init: F,
 }
 
 impl<S, F: Fn() -> S> Scratch<S, F> {
-    pub(super) fn new(init: F) -> Self {
-        let entries = boxcar::Vec::new();
-        Self { entries, init }
-    }
-
-    /// This thread's state. The thread gets a second only if it starts a block inside another,
-    /// which takes a dedicated worker of an [embedded](crate::embed) pool.
-    pub(super) fn borrow(&self) -> MutexGuard<'_, S> {
-        LAST_INDEX.with(|last_index| {
-            let owner = ptr::from_ref(last_index).addr();
-            let try_borrow = |index| {
-                let entry = self
-                    .entries
-                    .get(index)
-                    .filter(|entry| entry.owner == owner)?;
-                let state = entry.state.try_lock().ok()?;
-                last_index.set(index);
-                Some(state)
-            };
-            try_borrow(last_index.get())
-                .or_else(|| self.entries.iter().find_map(|(index, _)| try_borrow(index)))
-                .unwrap_or_else(|| {
-                    let state = Box::new(CachePadded::new(Mutex::new((self.init)())));
-                    try_borrow(self.entries.push(Entry { owner, state })).expect("it is new")
-                })
-        })
-    }
-
-    pub(super) fn take_states(&mut self) -> impl Iterator<Item = S> {
-        mem::take(&mut self.entries).into_iter().map(|entry| {
-            let state = CachePadded::into_inner(*entry.state).into_inner();
-            state.unwrap_or_else(PoisonError::into_inner)
-        })
+    /// Lends `f` this thread's state. The thread gets a second only if it starts an item inside
+    /// another, which takes a dedicated worker of an [embedded](crate::embed) pool.
+    ///
+    /// The state moves to the stack meanwhile, where it shares no cache line with another thread's
+    /// and may be kept in registers.
+    #[inline(always)]
+    fn lend<R>(&self, f: impl FnOnce(&mut S) -> R) -> R {
+        let owner = this_thread();
+        let kept = {
+            let mut idle = self.idle.lock();
+            let index = idle.iter().position(|(builder, _)| *builder == owner);
+            index.map(|index| idle.swap_remove(index).1)
+        };
+        let mut state = kept.unwrap_or_else(&self.init);
+        let result = catch(|| f(&mut state));
+        self.idle.lock().push((owner, state));
+        result.unwrap_or_else(|payload| resume_unwind(payload))
     }
 }
 
-impl<S, F: Fn() -> S> Drop for Scratch<S, F> {
+impl<S, F> Scratch<S, F> {
+    fn new(init: F) -> Self {
+        let idle = Mutex::new(Vec::new());
+        Self { idle, init }
+    }
+
+    fn take_states(&self) -> impl Iterator<Item = S> {
+        let idle = mem::take(&mut *self.idle.lock());
+        idle.into_iter().map(|(_, state)| state)
+    }
+}
+
+impl<S, F> Drop for Scratch<S, F> {
     /// Passes on the first panic among the states' destructors, unless one is under way already.
     fn drop(&mut self) {
         let mut states = self.take_states();

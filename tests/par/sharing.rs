@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::hint::black_box;
 use std::sync::Mutex;
 use std::thread;
 
@@ -38,15 +39,66 @@ fn all_other_items_finish_while_the_first_is_held() {
 }
 
 #[test]
-fn any_two_neighbours_in_a_short_loop_can_meet() {
+fn all_other_items_of_a_short_loop_finish_while_any_one_is_held() {
+    const LEN: usize = 127;
     in_pool(2, || {
-        for first in 0..23 {
+        for held in 0..LEN {
+            let others = Latch::new(LEN - 1);
+            par::for_each(0..LEN, |i| {
+                if i == held {
+                    others.wait()
+                } else {
+                    others.count_down()
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn neighbours_in_a_long_loop_of_costly_items_can_meet() {
+    in_pool(2, || {
+        for first in (100..2_000).step_by(97) {
             let both = Latch::new(2);
-            par::for_each(0..24, |i| {
+            par::for_each(0..2_000, |i| {
                 if i == first || i == first + 1 {
                     both.meet();
                 }
+                (0..500).for_each(|step| _ = black_box(step));
             });
+        }
+    });
+}
+
+#[test]
+fn an_item_that_is_held_keeps_back_one_block_at_most() {
+    const LEN: usize = 1_000_000;
+    const LONGEST_BLOCK: usize = 1_024;
+    in_pool(2, || {
+        for held in (1_000..LEN - LONGEST_BLOCK).step_by(99_991) {
+            let both = Latch::new(2);
+            par::for_each(0..LEN, |i| {
+                if i == held || i == held + LONGEST_BLOCK {
+                    both.meet();
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn every_item_is_visited_once_while_thieves_take_over_from_stalled_owners() {
+    in_pool(4, || {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..100 {
+            let (mut visits, stalls) = (vec![0_u8; rng.usize(..20_000)], rng.usize(50..2_000));
+            par::for_each(par::enumerate(&mut visits), |(i, count)| {
+                if i % stalls == 0 {
+                    thread::yield_now();
+                }
+                *count += 1;
+            });
+            assert!(visits.iter().all(|&count| count == 1));
         }
     });
 }
@@ -131,10 +183,9 @@ fn an_item_that_runs_inside_another_gets_its_own_scratch_state() {
             embed::run_one(Reach::Local);
             seen.push(i);
         };
-        assert_eq!(
-            pool.install(|| par::for_each_with(0..2, Vec::new, body)),
-            [[0], [1]]
-        );
+        let mut states = pool.install(|| par::for_each_with(0..2, Vec::new, body));
+        states.sort();
+        assert_eq!(states, [[0], [1]]);
     });
 }
 
