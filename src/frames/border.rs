@@ -23,7 +23,8 @@ use std::ptr::{self, NonNull};
 
 use super::current::with_owned;
 use super::frame::{BOTTOM, Node, PUBLISHED, unmarked};
-use super::stack::{FrameStack, TRIPPED};
+use super::stack::FrameStack;
+use super::wires::TRIPPED;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::sys::barrier;

@@ -5,12 +5,13 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 use super::frame::{Context, Marker, Node};
-use super::stack::{FrameStack, Wires};
+use super::stack::FrameStack;
+use super::wires::Wires;
 use crate::sync::atomic::AtomicPtr;
 use crate::sync::const_thread_local;
 
 #[cfg(not(forkweave_loom))]
-const OUTSIDE: *const Wires = &raw const super::stack::OUTSIDE.0;
+const OUTSIDE: *const Wires = &raw const super::wires::OUTSIDE.0;
 #[cfg(forkweave_loom)]
 const OUTSIDE: *const Wires = ptr::null();
 

@@ -56,9 +56,12 @@ mod current;
 mod frame;
 #[cfg(all(test, forkweave_loom))]
 mod models;
+mod shelf;
 mod stack;
+mod wires;
 
 pub(crate) use border::{Border, Claims};
 pub(crate) use current::{Attachment, with_context, with_wires};
 pub(crate) use frame::{Context, Frame, Node, Offer};
-pub(crate) use stack::{FrameStack, Wires, rescue};
+pub(crate) use stack::{FrameStack, rescue};
+pub(crate) use wires::Wires;

@@ -1,18 +1,16 @@
 //! One thread's list of frames, and the protocol by which other threads get at them.
 #![expect(unsafe_code)]
 
-use std::collections::VecDeque;
 use std::ptr::NonNull;
 
 use crossbeam_utils::CachePadded;
 
-use super::frame::{BOTTOM, Context, Marker, Node, Offer, PUBLISHED, unmarked};
+use super::frame::{BOTTOM, Node, Offer, PUBLISHED, unmarked};
+use super::shelf::{Share, Shelf};
+use super::wires::{TRIPPED, Wires};
 use crate::sync::Mutex;
-use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, AtomicUsize, Ordering, fence};
+use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering, fence};
 use crate::sys::barrier;
-
-/// A wire's value when it diverts every push or pop.
-pub(super) const TRIPPED: usize = usize::MAX;
 
 /// In `signal`: somebody wants work.
 const WANTED: u8 = 1;
@@ -21,115 +19,6 @@ const RESCUE: u8 = 2;
 /// In `signal`: no frame is latent, and the next push will trip.
 const WATCHED: u8 = 4;
 
-/// All that an unstolen `join` touches, apart from its own frame.
-pub(crate) struct Wires {
-    /// The newest node. Only the owner stores it.
-    head: AtomicPtr<Node>,
-    pub(super) limit: AtomicUsize,
-    mask: AtomicUsize,
-}
-
-macro_rules! tripped_wires {
-    () => {
-        Wires {
-            head: AtomicPtr::new(BOTTOM),
-            limit: AtomicUsize::new(TRIPPED),
-            mask: AtomicUsize::new(TRIPPED),
-        }
-    };
-}
-
-/// The decoy for threads that are in no pool. Nobody follows its head, and its wires stay tripped.
-#[cfg(not(forkweave_loom))]
-pub(super) static OUTSIDE: OwnLine = OwnLine(tripped_wires!());
-
-/// `CachePadded` cannot be looked into in a constant.
-#[cfg(not(forkweave_loom))]
-#[repr(align(128))]
-pub(super) struct OwnLine(pub(super) Wires);
-
-impl Wires {
-    pub(super) fn tripped() -> Self {
-        tripped_wires!()
-    }
-
-    #[inline(always)]
-    pub(crate) fn head(&self) -> *mut Node {
-        self.head.load(Ordering::Relaxed)
-    }
-
-    /// Links `node`, and returns false if the owner has something to attend to.
-    ///
-    /// # Safety
-    ///
-    /// These are the calling thread's wires, and `node` was made above their head. Unless they are a
-    /// decoy, it stays in place until it has been popped and, if it was stolen, is done.
-    #[inline(always)]
-    pub(crate) unsafe fn push(&self, node: NonNull<Node>) -> bool {
-        self.head.store(node.as_ptr(), Ordering::Release);
-        barrier::light();
-        node.addr().get() >= self.limit.load(Ordering::Relaxed)
-    }
-
-    /// Unlinks `node`. If this returns false, [`FrameStack::reclaim`] must finish the job.
-    ///
-    /// # Safety
-    ///
-    /// These are the calling thread's wires, and `node` is their head.
-    #[inline(always)]
-    pub(crate) unsafe fn pop(&self, node: NonNull<Node>) -> bool {
-        // SAFETY: a linked node is alive.
-        let link = unsafe { node.as_ref() }.link.load(Ordering::Relaxed);
-        self.head.store(link, Ordering::Release);
-        barrier::light();
-        link.addr() & self.mask.load(Ordering::Relaxed) == 0
-    }
-}
-
-/// The published part of a stack.
-struct Shelf {
-    /// The offers, oldest first, in the groups that [`FrameStack::open_level`] makes.
-    levels: Vec<VecDeque<Offer>>,
-    /// Those of the published markers, oldest first.
-    contexts: Vec<Context>,
-    /// Scratch space for reversing the list.
-    latent: Vec<NonNull<Node>>,
-    last_serial: u64,
-    /// How many times the owner has reset the wires, which ends any rescue.
-    answers: u64,
-    /// The wires stay tripped, and the owner runs real fences.
-    fenced: bool,
-}
-
-impl Shelf {
-    fn offers(&mut self) -> &mut VecDeque<Offer> {
-        self.levels
-            .last_mut()
-            .expect("the first level is never closed")
-    }
-
-    fn offer(&mut self, node: NonNull<Node>) {
-        self.last_serial += 1;
-        let context = self.contexts.last().copied().unwrap_or(Context::NONE);
-        let offer = Offer {
-            node,
-            context,
-            serial: self.last_serial,
-        };
-        self.offers().push_back(offer);
-    }
-}
-
-/// How many of the latent frames to publish.
-#[derive(Clone, Copy)]
-enum Share {
-    OlderHalf,
-    All,
-}
-
-// SAFETY: `latent` is empty whenever the lock is free, and the rest is `Send`.
-unsafe impl Send for Shelf {}
-
 /// A frame list, with what thieves need to reach it. One thread at a time is its owner.
 pub(crate) struct FrameStack {
     pub(super) wires: CachePadded<Wires>,
@@ -137,7 +26,7 @@ pub(crate) struct FrameStack {
     pub(super) decoy: Wires,
     /// What thieves poll. It changes only when work is asked for or published.
     notices: CachePadded<Notices>,
-    shelf: Mutex<Shelf>,
+    shelf: CachePadded<Mutex<Shelf>>,
     /// The newest published node, to compare with the head. Written under the lock.
     newest_published: AtomicPtr<Node>,
 }
@@ -165,14 +54,7 @@ impl FrameStack {
                 oldest_offer: AtomicU64::new(0),
             }),
             newest_published: AtomicPtr::new(BOTTOM),
-            shelf: Mutex::new(Shelf {
-                levels: vec![VecDeque::new()],
-                contexts: Vec::new(),
-                latent: Vec::new(),
-                last_serial: 0,
-                answers: 0,
-                fenced: true,
-            }),
+            shelf: CachePadded::default(),
         };
         stack.reset_wires(&mut stack.shelf.lock(), 0);
         stack
@@ -222,33 +104,26 @@ impl FrameStack {
     pub(crate) fn take(&self, level: usize) -> Option<Offer> {
         self.oldest_offer()?;
         let mut shelf = self.shelf.lock();
-        let offer = shelf.levels.get_mut(level)?.pop_front()?;
+        let offer = shelf.take_oldest(level)?;
         self.note_offers(&shelf);
         Some(offer)
     }
 
     pub(crate) fn has_offers_in(&self, level: usize) -> bool {
-        self.oldest_offer().is_some()
-            && self
-                .shelf
-                .lock()
-                .levels
-                .get(level)
-                .is_some_and(|offers| !offers.is_empty())
+        self.oldest_offer().is_some() && self.shelf.lock().has_offers_in(level)
     }
 
     /// Frames published from now on form a group of their own.
     pub(crate) fn open_level(&self) {
-        self.shelf.lock().levels.push(VecDeque::new());
+        self.shelf.lock().open_level();
     }
 
     pub(crate) fn close_level(&self) {
-        self.shelf.lock().levels.pop();
+        self.shelf.lock().close_level();
     }
 
     fn note_offers(&self, shelf: &Shelf) {
-        let oldest = shelf.levels.iter().find_map(VecDeque::front);
-        let serial = oldest.map_or(0, |offer| offer.serial);
+        let serial = shelf.oldest_serial().unwrap_or(0);
         // Thieves poll this line, so a needless store would cost a cache miss.
         if self.notices.oldest_offer.load(Ordering::Relaxed) != serial {
             self.notices.oldest_offer.store(serial, Ordering::Relaxed);
@@ -259,41 +134,9 @@ impl FrameStack {
     ///
     /// The owner cannot unlink a node meanwhile: it is the caller, or a rescue is in force.
     unsafe fn publish(&self, shelf: &mut Shelf, share: Share) {
-        let mut frames = 0_usize;
-        let mut next = unmarked(self.wires.head.load(Ordering::Acquire));
-        while let Some(node) = NonNull::new(next).filter(|_| next != BOTTOM) {
-            // SAFETY: linked nodes are alive, and the caller keeps them linked.
-            let header = unsafe { node.as_ref() };
-            if header.is_published() {
-                break;
-            }
-            frames += usize::from(header.run.is_some());
-            shelf.latent.push(node);
-            next = header.older();
-        }
-        let mut quota = match share {
-            Share::OlderHalf => frames.div_ceil(2),
-            Share::All => usize::MAX,
-        };
-        let mut newest = None;
-        while quota > 0
-            && let Some(node) = shelf.latent.pop()
-        {
-            // SAFETY: as above.
-            let header = unsafe { node.as_ref() };
-            header.mark_published();
-            newest = Some(node);
-            if header.run.is_some() {
-                quota -= 1;
-                shelf.offer(node);
-            } else {
-                // SAFETY: a node without a function starts a marker.
-                shelf
-                    .contexts
-                    .push(unsafe { node.cast::<Marker>().as_ref() }.context);
-            }
-        }
-        shelf.latent.clear();
+        let head = unmarked(self.wires.head.load(Ordering::Acquire));
+        // SAFETY: as the caller promises.
+        let newest = unsafe { shelf.publish(head, share) };
         self.note_offers(shelf);
         // Last, so that an owner which finds nothing latent also finds the offers.
         if let Some(newest) = newest {
@@ -395,15 +238,8 @@ impl FrameStack {
         if header.is_published() {
             self.newest_published
                 .store(header.older(), Ordering::Relaxed);
-            if header.run.is_some() {
-                ours = shelf
-                    .offers()
-                    .pop_back_if(|offer| offer.node == node)
-                    .is_some();
-                self.note_offers(&shelf);
-            } else {
-                shelf.contexts.pop();
-            }
+            ours = shelf.withdraw(header);
+            self.note_offers(&shelf);
         }
         if self.signal() & RESCUE != 0 {
             // We do the rescuer's work, and leave the request standing. It looks at the shelf next.
