@@ -1,12 +1,13 @@
 //! What `join` and `install` compute.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::thread;
 
 use forkweave::join;
 
-use crate::common::{check_parallel_sum, for_each, in_any_pool, in_pools, pool};
-use crate::support::{Counter, Latch, watchdog};
+use crate::common::{check_parallel_sum, fail, for_each, in_any_pool, in_pools, pool};
+use crate::support::{CountOnDrop, Counter, Latch, watchdog};
 
 #[test]
 fn results_keep_their_sides() {
@@ -40,25 +41,57 @@ fn every_leaf_runs_exactly_once() {
     });
 }
 
+/// The size of the closures decides which code a `join` compiles to, and a pool's first fork takes
+/// the slow path whatever their size.
 #[test]
-fn captures_and_results_are_dropped_once() {
-    fn check(parties: usize) {
-        let (drops, both) = (Counter::new(), Latch::new(parties));
-        let half = || {
-            let (captured, drops, both) = (drops.on_drop(), &drops, &both);
-            move || {
-                let _captured = captured;
-                both.meet();
-                drops.on_drop()
-            }
-        };
-        let results = join(half(), half());
-        assert_eq!(drops.get(), 2);
-        drop(results);
-        assert_eq!(drops.get(), 4);
+fn captures_and_results_of_any_size_are_dropped_once() {
+    struct Plan {
+        both: Latch,
+        drops: Counter,
+        panics: [bool; 2],
     }
-    in_pools(&[1], || check(1));
-    in_pools(&[2], || check(2));
+
+    fn half<const SIDE: usize, const WORDS: usize>(
+        plan: &Plan,
+    ) -> impl FnOnce() -> (CountOnDrop, [usize; WORDS]) + Send {
+        let (captured, words) = (plan.drops.on_drop(), [SIDE; WORDS]);
+        move || {
+            let _captured = captured;
+            plan.both.meet();
+            if plan.panics[SIDE] {
+                fail("half");
+            }
+            (plan.drops.on_drop(), words)
+        }
+    }
+
+    fn check<const WORDS: usize>(parties: usize) {
+        for panics in [[false, false], [true, false], [false, true], [true, true]].repeat(2) {
+            let (both, drops) = (Latch::new(parties), Counter::new());
+            let plan = Plan {
+                both,
+                drops,
+                panics,
+            };
+            let halves = || join(half::<0, WORDS>(&plan), half::<1, WORDS>(&plan));
+            let results = catch_unwind(AssertUnwindSafe(halves)).ok();
+            let survivors = panics.iter().filter(|&&panics| !panics).count();
+            assert_eq!(
+                results.map(|((_, first), (_, second))| (first, second)),
+                (survivors == 2).then_some(([0; WORDS], [1; WORDS]))
+            );
+            assert_eq!(plan.drops.get(), 2 + survivors);
+        }
+    }
+
+    fn check_sizes(parties: usize) {
+        check::<0>(parties);
+        check::<3>(parties);
+        check::<512>(parties);
+    }
+    watchdog(|| check_sizes(1));
+    in_pools(&[1], || check_sizes(1));
+    in_pools(&[2], || check_sizes(2));
 }
 
 #[test]

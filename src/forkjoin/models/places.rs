@@ -91,7 +91,6 @@ fn a_worker_that_resumes_strands_no_task() {
 }
 
 #[test]
-
 fn a_waiter_makes_way_for_a_lender_in_the_same_place() {
     check(1, || {
         with_pool(builder(1).max_spares(1), 2, |pool| {
@@ -107,6 +106,22 @@ fn a_waiter_makes_way_for_a_lender_in_the_same_place() {
                     blocking(wait);
                 },
             );
+        });
+    });
+}
+
+#[test]
+fn an_urgent_job_that_arrives_as_its_thread_leaves_is_run() {
+    check(2, || {
+        with_pool(builder(1), 1, |pool| {
+            let ((hold, release), (wait_for_first, first)) = (rendezvous(), rendezvous());
+            let (wait, reach) = goal();
+            start(pool, || (explore(false), hold()).1);
+            pool.spawn_urgent(|| (first(), explore(true)));
+            wait_for_first();
+            pool.spawn_urgent(reach);
+            wait();
+            release();
         });
     });
 }
