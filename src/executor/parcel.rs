@@ -1,6 +1,5 @@
 //! A closure between its submitter and its fate.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::Runnable;
@@ -13,7 +12,7 @@ pub(super) trait Pack<F>: Copy {
     type Handle;
 
     /// Runs no user code, so it may be called under the pool's lock.
-    fn pack(self, f: F, pool: &Arc<Pool>, berth: Berth) -> (Runnable, Self::Handle);
+    fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Self::Handle);
 }
 
 #[derive(Clone, Copy)]
@@ -23,7 +22,7 @@ impl<F: FnOnce() + Send + 'static> Pack<F> for Detached {
     type Handle = ();
 
     #[inline(always)]
-    fn pack(self, f: F, _: &Arc<Pool>, _: Berth) -> (Runnable, ()) {
+    fn pack(self, f: F, _: &Pool, _: Berth) -> (Runnable, ()) {
         (Runnable::from_closure(f), ())
     }
 }
@@ -35,17 +34,16 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for WithHandl
     type Handle = Task<T>;
 
     #[inline(always)]
-    fn pack(self, f: F, pool: &Arc<Pool>, berth: Berth) -> (Runnable, Task<T>) {
-        let pool = Arc::clone(pool);
+    fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Task<T>) {
         // As in Java, a submitted task does not share the fate of the code that submitted it.
-        let (ticket, handle) = task::new(f, Tether { pool, berth }, Inherited::default());
+        let (ticket, handle) = task::new(f, Tether::new(pool, berth), Inherited::default());
         (Runnable::from_ticket(ticket), handle)
     }
 }
 
 /// A closure on its way into a pool, which can still be handed back as it came.
 pub(super) struct Parcel<'a, F, P> {
-    pool: &'a Arc<Pool>,
+    pool: &'a Pool,
     pub closure: F,
     luggage: Luggage,
     packer: P,
@@ -53,7 +51,7 @@ pub(super) struct Parcel<'a, F, P> {
 
 impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
     #[inline]
-    pub fn new(pool: &'a Arc<Pool>, closure: F, packer: P) -> Self {
+    pub fn new(pool: &'a Pool, closure: F, packer: P) -> Self {
         let luggage = pool.luggage(|| Some(Instant::now()));
         Self {
             pool,

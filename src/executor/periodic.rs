@@ -112,13 +112,10 @@ where
     pool.add_timer(due, true, body, pack)
 }
 
-fn new_handle(pool: &Arc<Pool>, timer: TimerId, link: &Arc<Link>) -> (Ticket, Task<()>) {
-    let (pool, link) = (Arc::clone(pool), Arc::clone(link));
+fn new_handle(pool: &Pool, timer: TimerId, link: &Arc<Link>) -> (Ticket, Task<()>) {
+    let link = Arc::clone(link);
     let owner = SeriesOwner {
-        tether: Tether {
-            pool,
-            berth: Berth::Timer(timer),
-        },
+        tether: Tether::new(pool, Berth::Timer(timer)),
         link: Arc::clone(&link),
     };
     let deliver_panic = move || {

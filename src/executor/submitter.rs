@@ -44,7 +44,7 @@ impl<'a> Submitter<'a> {
     pub fn with_key(mut self, key: impl Hash) -> Self {
         // Seeded at random, so that nobody can choose keys that collide.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        self.route.key = Some(HASHER.hash_one(key));
+        self.route.set_key(HASHER.hash_one(key));
         self
     }
 
@@ -153,7 +153,7 @@ impl<'a> Submitter<'a> {
         match &self.pool.settings.rejection {
             _ if !refusal.is_overflow => Err(parcel.refuse(refusal)),
             RejectionPolicy::Abort => Err(parcel.refuse(refusal)),
-            RejectionPolicy::CallerRuns if self.route.key.is_none() => Ok(parcel.run_here()),
+            RejectionPolicy::CallerRuns if self.route.key().is_none() => Ok(parcel.run_here()),
             RejectionPolicy::CallerRuns | RejectionPolicy::Block => block(parcel, Deadline::Never),
             RejectionPolicy::BlockFor(timeout) => block(parcel, Deadline::after(*timeout)),
             RejectionPolicy::Discard => Ok(parcel.discard()),

@@ -31,6 +31,7 @@ const DEPOT_BYTES: usize = 2 << 20;
 
 /// A size of block.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 struct Class(usize);
 
 impl Class {
@@ -159,12 +160,10 @@ unsafe impl<T: Send> Send for Recycled<T> {}
 
 impl<T> Recycled<T> {
     /// Finds the memory first, so that the value is built where it will lie.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new_with(make: impl FnOnce() -> T) -> Self {
         let block: NonNull<T> = match const { Class::of::<T>() } {
-            Some(class) => Cache::with(|cache| cache.take(class))
-                .unwrap_or_else(|| allocate(class))
-                .cast(),
+            Some(class) => acquire(class).cast(),
             None => NonNull::from(Box::leak(Box::<T>::new_uninit())).cast(),
         };
         // SAFETY: the block is ours, and fits a `T`. If `make` panics it is only leaked.
@@ -193,10 +192,13 @@ impl<T> Recycled<T> {
     }
 }
 
-fn allocate(class: Class) -> NonNull<u8> {
+/// Its ABI tells callers that it cannot unwind. Otherwise they would first build their value on the
+/// stack, to be able to drop it, and then stall on copying it.
+extern "C" fn acquire(class: Class) -> NonNull<u8> {
     // SAFETY: no class has size zero.
-    let block = unsafe { alloc::alloc(class.layout()) };
-    NonNull::new(block).unwrap_or_else(|| alloc::handle_alloc_error(class.layout()))
+    let allocate = || NonNull::new(unsafe { alloc::alloc(class.layout()) });
+    let block = Cache::with(|cache| cache.take(class)).or_else(allocate);
+    block.unwrap_or_else(|| alloc::handle_alloc_error(class.layout()))
 }
 
 impl<T> Deref for Recycled<T> {

@@ -80,7 +80,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for Notifying
     type Handle = (NotifyingTask<T>, Berth);
 
     #[inline(always)]
-    fn pack(self, f: F, pool: &Arc<Pool>, berth: Berth) -> (Runnable, Self::Handle) {
+    fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Self::Handle) {
         let (inbox, index) = (Some(self.inbox.clone()), self.index);
         let notice = Notice { inbox, index };
         let errand = Errand { f, notice };

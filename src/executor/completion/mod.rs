@@ -139,7 +139,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
                 }
             };
             let done = || self.inbox.has_mail() || deadline.has_passed();
-            self.executor.pool.await_tasks(|| block(&done, &sleep));
+            self.executor.pool.this.await_tasks(|| block(&done, &sleep));
         }
     }
 
@@ -147,11 +147,12 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     /// is none left to try.
     fn help(&mut self) -> bool {
         let next = self.outstanding.starting_at(self.helped).next();
-        let Some((index, &(_, berth))) = next.filter(|_| self.executor.pool.is_on_worker()) else {
+        let Some((index, &(_, berth))) = next.filter(|_| self.executor.pool.this.is_on_worker())
+        else {
             return false;
         };
         self.helped = index + 1;
-        self.executor.pool.help(berth);
+        self.executor.pool.this.help(berth);
         true
     }
 

@@ -201,7 +201,7 @@ impl Pool {
         let waker = Waker::from(Arc::clone(&parker));
         // This waker is ours, so it may be dropped while the slot holds the lock.
         let mut wait = RoomWait::new(self, route);
-        wait.request.blocks_worker = self.id.current_worker().is_some();
+        wait.request.blocks_worker = self.this.id.current_worker().is_some();
         loop {
             match wait.attempt(&waker) {
                 Attempt::Answered(answer) => return answer,

@@ -1,7 +1,7 @@
 //! Resizing a pool, and ending it.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
@@ -134,7 +134,7 @@ impl Pool {
             state.phase = Phase::Terminating;
         }
         if let Some(hook) = &self.settings.on_terminated {
-            (self.id).borrow_thread(|| _ = self.handler().contain(&**hook));
+            (self.this.id).borrow_thread(|| _ = self.handler().contain(&**hook));
         }
         self.lock().phase = Phase::Terminated;
         self.terminated.notify_all();
@@ -156,7 +156,7 @@ impl Pool {
 
     pub fn await_termination(&self, timeout: Duration) -> bool {
         let is_terminated = self.is_terminated();
-        if is_terminated || self.id.owns_thread() {
+        if is_terminated || self.this.id.owns_thread() {
             return is_terminated;
         }
         let deadline = Deadline::after(timeout);
@@ -175,8 +175,8 @@ impl Pool {
 pub(in crate::executor) struct Owned(Arc<Pool>);
 
 impl Owned {
-    pub(super) fn new(pool: Pool) -> Self {
-        Self(Arc::new(pool))
+    pub(super) fn new(make: impl FnOnce(&Weak<Pool>) -> Pool) -> Self {
+        Self(Arc::new_cyclic(make))
     }
 }
 
@@ -196,7 +196,7 @@ impl Drop for Owned {
             return mem::forget(Arc::clone(self));
         }
         self.shutdown(TimerFate::default());
-        if !self.id.owns_thread() {
+        if !self.this.id.owns_thread() {
             self.await_termination(Duration::MAX);
             let last = self.lock().crew.take_last_departed();
             // A worker contains every panic, so there is no error to pass on.

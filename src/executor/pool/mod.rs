@@ -32,6 +32,7 @@
 //! leaves under the lock, and the last one leaves only when it finds no task and no timer.
 
 mod admission;
+mod anchor;
 mod crew;
 mod identity;
 mod lifecycle;
@@ -48,6 +49,7 @@ use std::time::Instant;
 use crossbeam_utils::CachePadded;
 
 pub(super) use admission::{Refusal, RoomWait, Slot};
+use anchor::PoolRef;
 pub(super) use lifecycle::{Owned, TimerFate};
 use state::{State, Wakeups};
 pub(super) use waiting::{Berth, Tether};
@@ -78,7 +80,7 @@ pub(super) struct Pool {
     terminated: Condvar,
     latency: Option<Latency>,
     controller: Option<Mutex<Controller>>,
-    id: identity::PoolId,
+    pub this: PoolRef,
     process: Process,
 }
 
@@ -97,7 +99,7 @@ impl Pool {
     ) -> Result<Owned, BuildError> {
         settings.threads.validate()?;
         let state = State::new(limits, alarm);
-        let pool = Owned::new(Self {
+        let pool = Owned::new(|pool| Self {
             front: state.queue.front(),
             state: CachePadded::new(Mutex::new(state)),
             has_news: CachePadded::new(AtomicBool::new(false)),
@@ -105,7 +107,7 @@ impl Pool {
             terminated: Condvar::default(),
             latency: settings.track_latency.then(Latency::default),
             controller: adaptive.map(|sizing| Mutex::new(Controller::new(sizing, Instant::now()))),
-            id: identity::PoolId::unique(),
+            this: PoolRef::new(pool),
             process: Process::current(),
             settings,
         });
@@ -193,6 +195,12 @@ impl Pool {
     #[inline(always)]
     fn settle(&self, state: &mut State) -> Wakeups {
         state.settle(|has_news| self.has_news.store(has_news, Ordering::Relaxed))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.this.vacate();
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use crate::sync::Spinner;
+use crate::sync::{Spinner, spin_until};
 
 /// How long an idle worker polls: a few times what sleeping and being woken would cost.
 const SEARCH: Duration = Duration::from_micros(50);
@@ -34,11 +34,19 @@ pub(super) struct Pacing {
     search: Option<Spinner>,
     /// Tasks taken from the front since the worker was last at the pool's lock.
     streak: usize,
+    /// The last pause ran its full length.
     has_gathered: bool,
     penalty: usize,
+    /// The id of the newest task when the worker was last at the pool's lock.
+    newest_seen: u64,
 }
 
 impl Pacing {
+    #[inline]
+    pub fn saw_tasks_up_to(&mut self, newest: u64) {
+        self.newest_seen = newest;
+    }
+
     #[inline]
     pub fn took_from_front(&mut self) {
         self.streak += 1;
@@ -46,8 +54,10 @@ impl Pacing {
 
     /// Called before taking the pool's lock for more work. Coming back at once for a handful of
     /// tasks would take the producer's cache lines away from it on nearly every submission.
+    ///
+    /// A burst is over once its producer waits for one of its tasks, whose id `awaited` gives.
     #[inline]
-    pub fn let_tasks_gather(&mut self) {
+    pub fn let_tasks_gather(&mut self, awaited: impl Fn() -> u64) {
         let streak = mem::take(&mut self.streak);
         if mem::take(&mut self.has_gathered) && streak < WORTH_GATHERING {
             self.penalty = GATHER_PENALTY;
@@ -58,8 +68,7 @@ impl Pacing {
         if self.penalty > 0 {
             self.penalty -= 1;
         } else {
-            Spinner::start().pause_for(GATHER);
-            self.has_gathered = true;
+            self.has_gathered = !spin_until(GATHER, || awaited() > self.newest_seen);
         }
     }
 

@@ -12,12 +12,19 @@ use crate::executor::settings::Limits;
 use crate::executor::timers::Timers;
 use crate::executor::{Backlog, Stats};
 
+/// What the common submission writes comes first, here and in the queue, so that it lies beside
+/// the lock.
+#[repr(C)]
 pub(super) struct State {
+    /// How many more plain tasks are sure to be queued, and to call for no wake-up.
+    pub credit: usize,
+    /// What searchers were last told.
+    pub has_news: bool,
     pub phase: Phase,
-    pub limits: Limits,
-    pub crew: Crew,
     /// Empty in a scheduled executor.
     pub queue: Queue,
+    pub crew: Crew,
+    pub limits: Limits,
     /// Empty in a plain executor.
     pub timers: Timers,
     pub waiters: Waiters,
@@ -28,10 +35,6 @@ pub(super) struct State {
     pub counts: Stats,
     /// Set by a shutdown that lets periodic tasks go on.
     pub keeps_periodic: bool,
-    /// What searchers were last told.
-    pub has_news: bool,
-    /// How many more plain tasks are sure to be queued, and to call for no wake-up.
-    pub credit: usize,
 }
 
 /// Where a new task goes.

@@ -3,34 +3,51 @@
 use std::sync::Arc;
 
 use super::worker::Work;
-use super::{Pool, nesting};
-use crate::executor::queue::Address;
+use super::{Pool, PoolRef, nesting};
+use crate::executor::queue::{Address, WorkerId};
 use crate::executor::timers::TimerId;
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::task::{Ambient, Owner, RejectReason, TaskRef, Until};
 
-impl Pool {
-    pub fn is_on_worker(&self) -> bool {
+impl PoolRef {
+    pub fn is_on_worker(self) -> bool {
         self.id.current_worker().is_some()
+    }
+
+    /// The pool, and the calling thread's id in it, if that is one of the workers.
+    #[inline]
+    fn as_worker(self) -> Option<(Arc<Pool>, WorkerId)> {
+        let worker = self.id.current_worker()?;
+        Some((self.upgrade()?, worker))
     }
 
     /// Runs `wait`, which blocks until one of this pool's tasks ends. A worker counts as blocked
     /// meanwhile.
-    pub fn await_tasks(&self, wait: impl FnOnce()) {
-        assert!(self.process.is_current(), "{}", RejectReason::Forked);
-        if !self.is_on_worker() {
+    pub fn await_tasks(self, wait: impl FnOnce()) {
+        assert!(self.has_threads(), "{}", RejectReason::Forked);
+        let Some((pool, _)) = self.as_worker() else {
             return wait();
-        }
-        self.lock().awaiting += 1;
+        };
+        pool.lock().awaiting += 1;
         wait();
-        self.lock().awaiting -= 1;
+        pool.lock().awaiting -= 1;
     }
 
     /// On one of the workers, runs the task in `berth` if it is still there and is due. Gives the
-    /// time to try again.
-    pub fn help(self: &Arc<Self>, berth: Berth) -> Option<Deadline> {
-        let worker = self.id.current_worker()?;
+    /// time to try again. On any other thread, only hurries the workers.
+    pub fn help(self, berth: Berth) -> Option<Deadline> {
+        match (self.as_worker(), berth) {
+            (Some((pool, worker)), _) => return pool.run_awaited(berth, worker),
+            (None, Berth::Queue(address)) => self.note_awaited(address.id()),
+            (None, _) => {}
+        }
+        None
+    }
+}
+
+impl Pool {
+    fn run_awaited(self: &Arc<Self>, berth: Berth, worker: WorkerId) -> Option<Deadline> {
         nesting::descend(|| match berth {
             Berth::Queue(address) => {
                 let taken = self.try_enter()?.queue.take_for(address, worker);
@@ -74,21 +91,38 @@ pub(in crate::executor) enum Berth {
 
 /// What ties a task that has a handle to its pool.
 pub(in crate::executor) struct Tether {
-    pub pool: Arc<Pool>,
-    pub berth: Berth,
+    pub pool: PoolRef,
+    berth: Berth,
+    /// The handle may outlive the pool.
+    handler: PanicHandler,
+}
+
+impl Tether {
+    #[inline]
+    pub fn new(pool: &Pool, berth: Berth) -> Self {
+        let (pool, handler) = (pool.this, pool.handler().clone());
+        Self {
+            pool,
+            berth,
+            handler,
+        }
+    }
 }
 
 impl Owner for Tether {
     fn panic_handler(&self) -> &PanicHandler {
-        self.pool.handler()
+        &self.handler
     }
 
     fn has_threads(&self) -> bool {
-        self.pool.process.is_current()
+        self.pool.has_threads()
     }
 
     fn cancelled_in_queue(&self) {
-        let removed = self.pool.try_enter().and_then(|mut state| {
+        let Some(pool) = self.pool.upgrade() else {
+            return;
+        };
+        let removed = pool.try_enter().and_then(|mut state| {
             state.counts.cancelled += 1;
             match self.berth {
                 Berth::Queue(address) => state.queue.remove(address),
@@ -96,7 +130,7 @@ impl Owner for Tether {
                 Berth::Outside => None,
             }
         });
-        self.pool.handler().discard(removed);
+        self.handler.discard(removed);
     }
 
     fn wait(&self, task: &TaskRef, until: Until) {

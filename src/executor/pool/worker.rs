@@ -188,10 +188,10 @@ struct Worker {
 impl Worker {
     fn live(self) {
         let pool = &self.pool;
-        pool.id.adopt_thread(Some(self.id));
+        pool.this.id.adopt_thread(Some(self.id));
         pool.settings.threads.between_hooks(self.id, || {
             pool.stop.run(|| self.serve());
-            pool.id.adopt_thread(None);
+            pool.this.id.adopt_thread(None);
         });
         let predecessor = pool.lock().crew.depart(self.id);
         pool.try_terminate();
@@ -216,7 +216,7 @@ impl Worker {
                     pool.run_task(&mut task, completed);
                     pacing.took_from_front();
                 }
-                pacing.let_tasks_gather();
+                pacing.let_tasks_gather(|| pool.this.awaited());
                 pool.lock()
             });
             if state.is_overstaffed() {
@@ -238,6 +238,7 @@ impl Worker {
             let queued = state.queue.pop(self.id).map(Work::from);
             if let Some(work) = queued.or_else(|| state.timers.fire_earliest().map(Work::from)) {
                 state.crew.set(self.id, Activity::Busy);
+                pacing.saw_tasks_up_to(state.queue.newest_id());
                 return Some(work);
             }
             let retire_at = Self::retirement(&state, &mut expendable_since);

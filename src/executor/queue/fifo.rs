@@ -8,7 +8,7 @@
 //! upper bound, which is all that a producer needs until the queue looks full.
 
 use std::collections::VecDeque;
-use std::mem::{self, MaybeUninit};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
@@ -79,6 +79,7 @@ impl Front {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Fifo {
     tail: Chunk,
     /// The length that the tail may reach before it must be extended.
@@ -127,7 +128,10 @@ impl Fifo {
 
     #[inline(always)]
     pub fn push(&mut self, entry: Entry) {
-        self.tail.extend([entry]);
+        // With no path on which it is dropped, the entry need not be built on the stack first.
+        let entry = ManuallyDrop::new(entry);
+        assert!(self.tail.len() < self.tail.capacity(), "not prepared");
+        self.tail.push(ManuallyDrop::into_inner(entry));
         self.behind_front += 1;
     }
 

@@ -44,13 +44,24 @@ pub(super) type WorkerId = usize;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Route {
     pub priority: i32,
-    pub key: Option<Key>,
+    /// As an `Option`, these two would add a word to every task that has a handle.
+    has_key: bool,
+    key: Key,
 }
 
 impl Route {
     #[inline]
+    pub fn key(self) -> Option<Key> {
+        self.has_key.then_some(self.key)
+    }
+
+    pub fn set_key(&mut self, key: Key) {
+        (self.has_key, self.key) = (true, key);
+    }
+
+    #[inline]
     pub fn is_plain(self) -> bool {
-        self.priority == 0 && self.key.is_none()
+        self.priority == 0 && !self.has_key
     }
 }
 
@@ -59,6 +70,13 @@ impl Route {
 pub(super) struct Address {
     route: Route,
     id: u64,
+}
+
+impl Address {
+    /// Later tasks have greater ids.
+    pub fn id(self) -> u64 {
+        self.id
+    }
 }
 
 /// A task that has left the queue to run. Its key's turn must come back through [`Queue::finish`].
@@ -125,10 +143,11 @@ impl Lane {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Queue {
     next_id: u64,
-    held: usize,
     ready: Ready,
+    held: usize,
     lanes: HashMap<Key, Lane, BuildHasherDefault<KeyHasher>>,
 }
 
@@ -162,7 +181,7 @@ impl Queue {
     /// running.
     #[inline]
     pub fn lane_len(&self, route: Route) -> Option<usize> {
-        Some(self.lanes.get(&route.key?)?.tasks.len())
+        Some(self.lanes.get(&route.key()?)?.tasks.len())
     }
 
     /// The address for the next task, which must be pushed before any other.
@@ -174,6 +193,11 @@ impl Queue {
     }
 
     #[inline]
+    pub fn newest_id(&self) -> u64 {
+        self.next_id
+    }
+
+    #[inline]
     fn fresh_id(&mut self) -> u64 {
         self.next_id += 1;
         self.next_id
@@ -182,7 +206,7 @@ impl Queue {
     #[inline(always)]
     pub fn push(&mut self, address: Address, task: Runnable) {
         let Address { route, id } = address;
-        match route.key {
+        match route.key() {
             None => (self.ready).push(Rank::new(route.priority, id), Item::Task(task)),
             Some(key) => self.push_keyed(key, id, route.priority, task),
         }
@@ -200,7 +224,7 @@ impl Queue {
 
     /// Lets `task` go straight to a new worker. Its key, if it has one, must have no lane.
     pub fn bypass(&mut self, address: Address, task: Runnable, worker: WorkerId) -> Taken {
-        let key = address.route.key;
+        let key = address.route.key();
         if let Some(key) = key {
             self.lanes.insert(key, Lane::new(Turn::With(worker)));
         }
@@ -260,7 +284,7 @@ impl Queue {
     /// The task at `address`, if it is still there.
     pub fn remove(&mut self, address: Address) -> Option<Runnable> {
         let Address { route, id } = address;
-        match route.key {
+        match route.key() {
             None => (self.ready.remove(Rank::new(route.priority, id)))?.into_task(),
             Some(key) => self.remove_keyed(key, self.lanes.get(&key)?.position(id)?),
         }
@@ -285,7 +309,7 @@ impl Queue {
         address: Address,
         worker: WorkerId,
     ) -> Result<Option<Taken>, BehindWaiter> {
-        let Some(key) = address.route.key else {
+        let Some(key) = address.route.key() else {
             return Ok(self.remove(address).map(|task| Taken { task, key: None }));
         };
         let lane = self.lanes.get_mut(&key);
@@ -303,7 +327,7 @@ impl Queue {
     /// Removes a task so that one on `route` fits, unless all of them are more urgent.
     pub fn evict_for(&mut self, route: Route, per_key: usize) -> Option<Runnable> {
         if self.lane_len(route).is_some_and(|len| len >= per_key) {
-            return self.remove_keyed(route.key?, 0);
+            return self.remove_keyed(route.key()?, 0);
         }
         if self.held > 0 {
             let (&hottest, _) = self.lanes.iter().max_by_key(|(_, lane)| lane.held())?;

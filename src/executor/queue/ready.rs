@@ -25,6 +25,7 @@ impl Rank {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Ready {
     /// Items of priority 0, which is all of them in most pools.
     ordinary: Fifo,

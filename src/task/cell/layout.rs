@@ -22,10 +22,12 @@ pub(super) enum Action<'a> {
 }
 
 /// The part of a cell that is the same for every task.
+#[repr(C)]
 pub(super) struct Header {
+    /// First, so that all that a worker touches lies together: the rest of this, and the stage.
+    pub waker: Mutex<Option<Waker>>,
     pub state: State,
     pub vtable: &'static VTable,
-    pub waker: Mutex<Option<Waker>>,
 }
 
 /// The methods of [`Cell`] with these names. Each must be given a cell of the type that the table
