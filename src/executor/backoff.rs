@@ -9,21 +9,24 @@ use crossbeam_utils::Backoff;
 
 use crate::sync::{Mutex, MutexGuard, Spinner};
 
-/// How long a worker leaves the queue's front to another. They collide in proportion to how short
+/// How long a worker leaves a lock to another thread. They collide in proportion to how short
 /// the tasks are, so this costs little where a second worker pays.
 const STAND_ASIDE: Duration = Duration::from_micros(3);
+
+/// After so many retries the holder is probably not running, and it is better to sleep.
+const RETRIES: usize = 10;
 
 /// Locks `mutex`, and stays away for a little longer each time that it is found taken.
 #[inline]
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    try_first(mutex).unwrap_or_else(|| retry(mutex, 10, Backoff::snooze))
+    try_first(mutex).unwrap_or_else(|| retry(mutex, Backoff::snooze))
 }
 
 /// Locks `mutex`, and stays away for many of the winner's turns each time that it is found taken.
 #[inline]
 pub(super) fn lock_or_stand_aside<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     let at_length = |_: &Backoff| Spinner::start().pause_for(STAND_ASIDE);
-    try_first(mutex).unwrap_or_else(|| retry(mutex, 4, at_length))
+    try_first(mutex).unwrap_or_else(|| retry(mutex, at_length))
 }
 
 #[inline]
@@ -35,11 +38,10 @@ fn try_first<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     }
 }
 
-/// After so many retries the holder is probably not running, and it is better to sleep.
 #[cold]
-fn retry<T>(mutex: &Mutex<T>, retries: usize, pause: fn(&Backoff)) -> MutexGuard<'_, T> {
+fn retry<T>(mutex: &Mutex<T>, pause: fn(&Backoff)) -> MutexGuard<'_, T> {
     let backoff = Backoff::new();
-    let retried = (0..retries).find_map(|_| {
+    let retried = (0..RETRIES).find_map(|_| {
         pause(&backoff);
         mutex.try_lock()
     });

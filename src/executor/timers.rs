@@ -57,6 +57,8 @@ pub(super) struct Timers {
     /// The number of timers that have their task.
     pending: usize,
     next_order: u64,
+    /// What the clock last said, so that a backlog of due timers needs one reading.
+    last_read: Option<Instant>,
     timers: Slab<Timer>,
     /// The first of these is live.
     alarms: BinaryHeap<Reverse<Alarm>>,
@@ -71,6 +73,12 @@ impl Timers {
     #[inline]
     pub fn earliest(&self) -> Deadline {
         (self.alarms.peek()).map_or(Deadline::Never, |Reverse(alarm)| Deadline::At(alarm.due))
+    }
+
+    /// Whether a timer is known to be due.
+    #[inline]
+    pub fn is_behind(&self) -> bool {
+        (self.alarms.peek()).is_some_and(|Reverse(alarm)| Some(alarm.due) <= self.last_read)
     }
 
     /// The id that the next `insert` will use.
@@ -124,9 +132,13 @@ impl Timers {
     /// Takes the earliest task, if it is due.
     #[inline]
     pub fn fire_earliest(&mut self) -> Option<Fired> {
-        let Reverse(Alarm { due, slot, .. }) = *self.alarms.peek()?;
+        let slot = self.alarms.peek()?.0.slot;
+        if !self.is_behind() {
+            self.last_read = Some(Instant::now());
+        }
         let serial = self.timers[slot].serial;
-        (due <= Instant::now()).then(|| self.fire(TimerId { slot, serial }))?
+        self.is_behind()
+            .then(|| self.fire(TimerId { slot, serial }))?
     }
 
     /// Takes a task, due or not.

@@ -36,7 +36,6 @@ mod anchor;
 mod crew;
 mod identity;
 mod lifecycle;
-mod nesting;
 mod pacing;
 mod state;
 mod waiters;
@@ -123,6 +122,14 @@ impl Pool {
         Locked {
             pool: self,
             guard: Some(backoff::lock(&self.state)),
+        }
+    }
+
+    /// For a worker that needs the lock between each of its tasks and the next.
+    fn lock_or_stand_aside(&self) -> Locked<'_> {
+        Locked {
+            pool: self,
+            guard: Some(backoff::lock_or_stand_aside(&self.state)),
         }
     }
 

@@ -17,6 +17,8 @@ const SHORT_STREAK: usize = 48;
 const WORTH_GATHERING: usize = 12;
 /// How many chances to pause a worker then lets go by.
 const GATHER_PENALTY: usize = 32;
+/// After so many tasks from a backlog, throughput matters more than when the next one starts.
+const LONG_RUN: usize = 16;
 
 /// How often a producer yields at a full queue before it waits to be woken.
 const YIELDS: usize = 24;
@@ -39,17 +41,27 @@ pub(super) struct Pacing {
     penalty: usize,
     /// The id of the newest task when the worker was last at the pool's lock.
     newest_seen: u64,
+    /// Tasks taken at the pool's lock, each from a backlog, since the last from the front.
+    run_at_lock: usize,
 }
 
 impl Pacing {
     #[inline]
-    pub fn saw_tasks_up_to(&mut self, newest: u64) {
+    pub fn took_at_lock(&mut self, newest: u64, leaves_backlog: bool) {
         self.newest_seen = newest;
+        self.run_at_lock = usize::from(leaves_backlog) * (self.run_at_lock + 1).min(LONG_RUN);
+    }
+
+    /// True amid a backlog of keys, priorities or timers, which all come through the pool's lock.
+    #[inline]
+    pub fn is_always_at_lock(&self) -> bool {
+        self.run_at_lock >= LONG_RUN
     }
 
     #[inline]
     pub fn took_from_front(&mut self) {
         self.streak += 1;
+        self.run_at_lock = 0;
     }
 
     /// Called before taking the pool's lock for more work. Coming back at once for a handful of

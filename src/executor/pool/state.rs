@@ -135,6 +135,12 @@ impl State {
         self.timers.pending() > 0 && self.timers.earliest() < self.crew.timer_watch()
     }
 
+    /// Whether tasks are waiting for a worker or a key, as far as is known.
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        self.queue.ready_at_most() + self.queue.held() > 0 || self.timers.is_behind()
+    }
+
     /// Whether an idle worker may have something to do.
     #[inline]
     pub fn needs_worker(&self) -> bool {

@@ -1,14 +1,24 @@
 //! What a pool does when a task's handle is cancelled or waited on.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::worker::Work;
-use super::{Pool, PoolRef, nesting};
+use super::{Pool, PoolRef};
 use crate::executor::queue::{Address, WorkerId};
 use crate::executor::timers::TimerId;
 use crate::panic::PanicHandler;
-use crate::sync::Deadline;
+use crate::stack::{self, Segment};
+use crate::sync::{Deadline, const_thread_local};
 use crate::task::{Ambient, Owner, RejectReason, TaskRef, Until};
+
+/// Runaway recursion ends here, in a panic, before it has used up memory.
+const MAX_DEPTH: usize = 100_000;
+
+const_thread_local! {
+    /// How many tasks on this thread are running one that they wait for.
+    static DEPTH: Cell<usize> = Cell::new(0);
+}
 
 impl PoolRef {
     pub fn is_on_worker(self) -> bool {
@@ -48,7 +58,7 @@ impl PoolRef {
 
 impl Pool {
     fn run_awaited(self: &Arc<Self>, berth: Berth, worker: WorkerId) -> Option<Deadline> {
-        nesting::descend(|| match berth {
+        nested(|| match berth {
             Berth::Queue(address) => {
                 let taken = self.try_enter()?.queue.take_for(address, worker);
                 let Ok(taken) = taken else {
@@ -75,8 +85,29 @@ impl Pool {
     fn perform_inline(self: &Arc<Self>, work: Work) {
         let completed = || self.count(|counts| &mut counts.completed);
         Ambient::enter(None, || {
-            self.stop.run(|| drop(self.perform(work, completed)))
+            self.stop
+                .run(|| drop(self.perform(work, completed, Self::lock)))
         });
+    }
+}
+
+/// Runs `help` one level deeper, on a new piece of stack if this one is low.
+fn nested<R>(help: impl FnOnce() -> R) -> R {
+    struct Level(usize);
+    impl Drop for Level {
+        fn drop(&mut self) {
+            DEPTH.with(|depth| depth.set(self.0));
+        }
+    }
+    let level = Level(DEPTH.with(|depth| depth.replace(depth.get() + 1)));
+    assert!(
+        level.0 < MAX_DEPTH,
+        "forkweave: {MAX_DEPTH} tasks are waiting for each other on one executor thread"
+    );
+    let is_low = stack::remaining().is_some_and(|left| left < stack::RED_ZONE);
+    match is_low.then(|| Segment::reserve(usize::MAX)).flatten() {
+        Some(segment) => segment.run(help),
+        None => help(),
     }
 }
 

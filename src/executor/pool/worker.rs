@@ -65,11 +65,12 @@ impl Pool {
     ///
     /// Returns with the lock if it needed it, so that a worker can give a turn or a timer back and
     /// take it again without waking anybody.
-    pub(super) fn perform(
-        self: &Arc<Self>,
+    pub(super) fn perform<'a>(
+        self: &'a Arc<Self>,
         mut work: Work,
         completed: impl Fn(),
-    ) -> Option<Locked<'_>> {
+        lock: fn(&Self) -> Locked<'_>,
+    ) -> Option<Locked<'a>> {
         loop {
             let Work { mut task, sequel } = work;
             let next_run = self.run_task(&mut task, &completed);
@@ -78,7 +79,7 @@ impl Pool {
                 Sequel::Series(id) => return self.continue_series(id, task, next_run),
                 Sequel::Turn(key) => {
                     drop(task);
-                    let mut state = self.lock();
+                    let mut state = lock(self);
                     match state.queue.finish(key) {
                         Some(awaited) => work = awaited.into(),
                         None => return Some(state),
@@ -211,13 +212,18 @@ impl Worker {
             None => self.find_work(state, &mut pacing),
         };
         while let Some(work) = next {
-            let mut state = pool.perform(work, completed).unwrap_or_else(|| {
+            let lock = if pacing.is_always_at_lock() {
+                Pool::lock_or_stand_aside
+            } else {
+                Pool::lock
+            };
+            let mut state = pool.perform(work, completed, lock).unwrap_or_else(|| {
                 while let Some(mut task) = pool.front.pop() {
                     pool.run_task(&mut task, completed);
                     pacing.took_from_front();
                 }
                 pacing.let_tasks_gather(|| pool.this.awaited());
-                pool.lock()
+                lock(pool)
             });
             if state.is_overstaffed() {
                 return state.crew.set(self.id, Activity::Retired);
@@ -238,7 +244,7 @@ impl Worker {
             let queued = state.queue.pop(self.id).map(Work::from);
             if let Some(work) = queued.or_else(|| state.timers.fire_earliest().map(Work::from)) {
                 state.crew.set(self.id, Activity::Busy);
-                pacing.saw_tasks_up_to(state.queue.newest_id());
+                pacing.took_at_lock(state.queue.newest_id(), state.has_backlog());
                 return Some(work);
             }
             let retire_at = Self::retirement(&state, &mut expendable_since);
