@@ -196,3 +196,43 @@ fn a_deep_chain_of_waits_grows_the_stack_up_to_a_stated_limit() {
         assert!(panic_of(chain(pool, 100_002)).contains("100000 tasks"));
     });
 }
+
+#[test]
+fn a_handle_keeps_only_the_panic_handler_of_its_pool() {
+    watchdog(|| {
+        let (hooks_dropped, reported) = (Counter::default(), Counter::default());
+        let hook = hooks_dropped.on_drop();
+        let builder = sized(1, 1, 1).before_task(move || _ = &hook);
+        let builder = builder.panic_handler(with!(reported => move |_| _ = reported.increment()));
+        let pool = builder.build().unwrap();
+        let task = pool
+            .submit(|| std::panic::resume_unwind(Box::new(())))
+            .unwrap();
+        drop(pool);
+        assert_eq!((hooks_dropped.get(), reported.get()), (1, 0));
+        drop::<Task<()>>(task);
+        assert_eq!(reported.get(), 1);
+    });
+}
+
+#[test]
+fn cancelling_a_task_of_a_dropped_pool_leaves_later_pools_alone() {
+    watchdog(|| {
+        let (old, gate) = held(1, RejectionPolicy::Abort);
+        let orphan = old.submit(|| ()).unwrap();
+        let _unstarted = old.shutdown_now();
+        gate.open();
+        drop(old);
+
+        // One of these takes the old pool's place, and queues a task at the same position.
+        let later = [(); 8].map(|()| held(1, RejectionPolicy::Abort));
+        let tasks = later
+            .each_ref()
+            .map(|(pool, _)| pool.submit(|| ()).unwrap());
+        assert!(orphan.cancel());
+        for ((pool, gate), task) in later.iter().zip(tasks) {
+            assert_eq!(release(pool, gate).cancelled, 0);
+            task.wait().unwrap();
+        }
+    });
+}

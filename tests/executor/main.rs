@@ -19,7 +19,6 @@ mod ordering;
 mod rejection;
 mod scheduled;
 mod shutdown;
-mod stress;
 #[cfg(target_os = "linux")]
 mod system;
 mod traces;

@@ -135,3 +135,41 @@ fn statistics_reach_the_metrics_recorder() {
     assert_eq!(f64::from_bits(read("queue_capacity orders")), 7.0);
     assert!(f64::from_bits(read("run_time_seconds orders 0.99")) >= 0.001);
 }
+
+#[test]
+fn the_counters_account_for_every_task_of_racing_producers() {
+    use RejectionPolicy::{Abort, Block, CallerRuns, Discard, DiscardOldest};
+    const EACH: usize = 2000;
+
+    for policy in [Abort, Block, CallerRuns, Discard, DiscardOldest] {
+        watchdog(move || {
+            let pool = sized(1, 3, 5).rejection(policy).build().unwrap();
+            let (ran, dropped) = (Counter::default(), Counter::default());
+            let produce = || {
+                for number in 0..EACH {
+                    let guard = dropped.on_drop();
+                    let job = with!(ran => move || drop((guard, ran.increment())));
+                    match number % 4 {
+                        0 => _ = pool.submit(job).map(|task| task.cancel()),
+                        1 => _ = pool.with_key(number % 3).submit(job),
+                        2 => _ = pool.with_priority(number as i32 % 3 - 1).execute(job),
+                        _ => _ = pool.execute(job),
+                    }
+                }
+            };
+            thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(produce)));
+            pool.shutdown();
+            assert!(pool.await_termination(PATIENCE));
+
+            let (stats, made) = (pool.stats(), 3 * EACH as u64);
+            assert_eq!(dropped.get() as u64, made);
+            assert_eq!(ran.get() as u64, stats.completed + stats.caller_ran);
+            // A task may be both evicted by the pool and cancelled by its handle, and counts as each.
+            let uncancelled = ran.get() as u64 + stats.rejected + stats.discarded;
+            assert!(
+                (uncancelled..=uncancelled + stats.cancelled).contains(&made),
+                "{stats:?}"
+            );
+        });
+    }
+}

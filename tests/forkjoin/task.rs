@@ -203,3 +203,19 @@ const _: () = {
     is_portable_error::<WaitError<u32>>();
     is_send_and_unpin::<Task<u32>>();
 };
+
+#[test]
+fn a_large_closure_is_run_or_dropped_once() {
+    watchdog(|| {
+        let (pool, dropped) = (pool(1), Counter::default());
+        let gate = hold_places(&pool, 1);
+        let [kept, cancelled] = [7, 8].map(|byte| {
+            let held = ([byte; 3000], dropped.on_drop());
+            pool.spawn(move || { held }.0.iter().sum::<usize>())
+        });
+        assert!(cancelled.cancel());
+        assert_eq!(dropped.get(), 1);
+        gate.open();
+        assert_eq!((kept.wait().unwrap(), dropped.get()), (21_000, 2));
+    });
+}

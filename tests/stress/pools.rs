@@ -107,16 +107,22 @@ impl Pool {
         ];
         let (policy, discards) = random.choice(policies).unwrap();
         let least = usize::from(matches!(policy, DiscardOldest));
+        let capacity = random.choice([least, 1, 5, 300]).unwrap();
         let core = random.usize(..3);
         let builder = Executor::builder()
             .core_threads(core)
             .max_threads(core + random.usize(1..3))
-            .queue_capacity(random.choice([least, 1, 5, 300]).unwrap())
+            .queue_capacity(capacity)
             .keep_alive(Duration::from_micros(
                 random.choice([0, 300, 1 << 40]).unwrap(),
             ))
+            .max_queued_per_key(random.choice([1, 3, usize::MAX]).unwrap())
             .track_latency(random.bool())
             .rejection(policy);
+        let builder = match capacity > 0 && random.bool() {
+            true => builder.on_backlog(|_| ()),
+            false => builder,
+        };
         let pool = with_hooks!(builder, ledger, random).build().unwrap();
         Self::Executor { pool, discards }
     }
