@@ -132,6 +132,9 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
             if deadline == Deadline::Never && self.help() {
                 continue;
             }
+            if let Some((_, &(_, newest))) = self.outstanding.starting_at(0).next_back() {
+                self.executor.pool.this.hurry(newest);
+            }
             let sleep = || {
                 let reader = Parker::current();
                 if !self.inbox.has_mail_or_notify(&reader) {

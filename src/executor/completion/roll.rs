@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 pub(super) struct Roll<V> {
-    /// In ascending order. Removal leaves a gap, and gaps never outnumber the values.
+    /// In ascending order. Removal leaves a gap, but not at an end, and gaps never outnumber the values.
     entries: VecDeque<(usize, Option<V>)>,
     len: usize,
 }
@@ -51,6 +51,7 @@ impl<V> Roll<V> {
             .pop_front_if(|entry| entry.1.is_none())
             .is_some()
         {}
+        while (self.entries.pop_back_if(|entry| entry.1.is_none())).is_some() {}
         if self.entries.len() > 2 * self.len {
             self.entries.retain(|entry| entry.1.is_some());
         }

@@ -47,12 +47,18 @@ impl PoolRef {
     /// On one of the workers, runs the task in `berth` if it is still there and is due. Gives the
     /// time to try again. On any other thread, only hurries the workers.
     pub fn help(self, berth: Berth) -> Option<Deadline> {
-        match (self.as_worker(), berth) {
-            (Some((pool, worker)), _) => return pool.run_awaited(berth, worker),
-            (None, Berth::Queue(address)) => self.note_awaited(address.id()),
-            (None, _) => {}
+        let Some((pool, worker)) = self.as_worker() else {
+            self.hurry(berth);
+            return None;
+        };
+        pool.run_awaited(berth, worker)
+    }
+
+    /// Tells the workers not to let more tasks gather behind the one in `berth`.
+    pub fn hurry(self, berth: Berth) {
+        if let Berth::Queue(address) = berth {
+            self.note_awaited(address.id());
         }
-        None
     }
 }
 
