@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::global;
+use super::pinning::{Pinning, Plan};
 use super::pool::ForkJoinPool;
 use crate::error::BuildError;
 use crate::panic::{Panic, PanicHandler};
@@ -10,33 +11,11 @@ use crate::sys;
 use crate::task::Propagators;
 use crate::thread::{MAX_THREADS, ThreadConfig};
 
-/// Which cores a pool's workers are pinned to. A caller's own thread is never pinned.
-///
-/// ```
-/// use forkweave::{ForkJoinPool, Pinning};
-///
-/// let pool = ForkJoinPool::builder().pinning(Pinning::Off).build()?;
-/// assert!(pool.stats().workers.iter().all(|worker| worker.core.is_none()));
-/// # Ok::<(), forkweave::BuildError>(())
-/// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Pinning {
-    /// One worker on each core, if there are exactly as many workers as the process has CPUs.
-    /// Any other pool is left unpinned, since it cannot know which cores other processes chose.
-    #[default]
-    Auto,
-    /// Worker `i` on the `i`th of these cores, going round again if there are more workers.
-    Cores(Vec<usize>),
-    /// The operating system decides.
-    Off,
-}
-
 /// Settings that have been checked.
 #[derive(Clone, Debug)]
 pub(super) struct Config {
     pub(super) threads: usize,
-    /// By worker. Empty if the pool is not pinned.
-    pub(super) cores: Vec<usize>,
+    pub(super) pinning: Plan,
     pub(super) thread: ThreadConfig,
     pub(super) propagators: Propagators,
     pub(super) queue_capacity: usize,
@@ -80,7 +59,7 @@ impl Default for ForkJoinPoolBuilder {
     fn default() -> Self {
         let config = Config {
             threads: 0,
-            cores: Vec::new(),
+            pinning: Plan::default(),
             thread: ThreadConfig::named("forkweave"),
             propagators: Propagators::default(),
             queue_capacity: usize::MAX,
@@ -256,21 +235,17 @@ impl ForkJoinPoolBuilder {
             ));
         }
         let (pinning, allowed) = (pinning.unwrap_or_default(), sys::allowed_cpus());
-        check_pinning(&pinning, &allowed)
+        pinning
+            .check(&allowed)
             .map_err(|reason| BuildError::invalid("pinning", &pinning, reason))?;
         let threads = threads.unwrap_or_else(|| match &pinning {
             Pinning::Cores(cores) => cores.len(),
             _ => sys::available_cpus().min(MAX_THREADS),
         });
         check_threads(threads).map_err(|reason| BuildError::invalid("threads", threads, reason))?;
-        let cores = match pinning {
-            Pinning::Auto if threads == allowed.len() => allowed,
-            Pinning::Cores(cores) => cores.into_iter().cycle().take(threads).collect(),
-            Pinning::Auto | Pinning::Off => Vec::new(),
-        };
         Ok(Config {
             threads,
-            cores,
+            pinning: pinning.plan(threads, allowed),
             ..config
         })
     }
@@ -280,17 +255,4 @@ pub(super) fn check_threads(threads: usize) -> Result<usize, String> {
     Some(threads)
         .filter(|threads| (1..=MAX_THREADS).contains(threads))
         .ok_or_else(|| format!("must be from 1 to {MAX_THREADS}"))
-}
-
-pub(super) fn check_pinning(pinning: &Pinning, allowed: &[usize]) -> Result<(), String> {
-    match pinning {
-        Pinning::Cores(cores) if cores.is_empty() => Err("no core is listed".to_owned()),
-        Pinning::Cores(cores) => match cores.iter().find(|core| !allowed.contains(core)) {
-            Some(core) => Err(format!(
-                "core {core} is not among the allowed CPUs {allowed:?}"
-            )),
-            None => Ok(()),
-        },
-        Pinning::Auto | Pinning::Off => Ok(()),
-    }
 }

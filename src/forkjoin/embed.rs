@@ -18,8 +18,9 @@
 
 use std::{fmt, ptr};
 
-use super::builder::{Config, ForkJoinPoolBuilder, Pinning};
+use super::builder::{Config, ForkJoinPoolBuilder};
 pub use super::dedicated::{Reach, Worker};
+use super::pinning::Pinning;
 use super::pool::ForkJoinPool;
 use super::runner::Runner;
 pub use super::scheduler::PoolId;

@@ -154,7 +154,7 @@ fn visit(scheduler: &Scheduler, crowded: Crowded, body: &mut dyn FnMut(&Runner<'
             }
             None => {
                 let free = (!scheduler.config.dedicated)
-                    .then(|| scheduler.places.take_any(scheduler.local_place()));
+                    .then(|| scheduler.places.take_any(scheduler.pins.local_worker()));
                 if free.flatten().is_none() && crowded == Crowded::GiveUp {
                     scheduler.stop_running();
                     return false;

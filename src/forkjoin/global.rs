@@ -2,7 +2,8 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::builder::{ForkJoinPoolBuilder, Pinning, check_pinning, check_threads};
+use super::builder::{ForkJoinPoolBuilder, check_threads};
+use super::pinning::Pinning;
 use super::pool::ForkJoinPool;
 use super::scheduler::Scheduler;
 use crate::error::BuildError;
@@ -104,7 +105,7 @@ fn parse_pinning(text: &str) -> Result<Pinning, String> {
             parse_cores(list).ok_or("expected `auto`, `off` or a list of cores such as `0,2-5`")?,
         ),
     };
-    check_pinning(&pinning, &sys::allowed_cpus()).map(|()| pinning)
+    pinning.check(&sys::allowed_cpus()).map(|()| pinning)
 }
 
 /// The notation of `taskset --cpu-list`, without strides.

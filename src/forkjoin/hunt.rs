@@ -41,6 +41,7 @@ pub(super) struct Hunt<'r, 'a> {
     random: fastrand::Rng,
     /// By the current search's clock.
     next_rescue: Duration,
+    last_search: Duration,
 }
 
 impl<'r, 'a> Hunt<'r, 'a> {
@@ -57,6 +58,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
             start,
             random: fastrand::Rng::with_seed(seed),
             next_rescue: FIRST_RESCUE,
+            last_search: Duration::ZERO,
         }
     }
 
@@ -74,7 +76,15 @@ impl<'r, 'a> Hunt<'r, 'a> {
     }
 
     pub(super) fn run(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
-        Activity::Stealing.during(|| self.search(budget, interrupted))
+        let mut spinner = Spinner::start();
+        let quarry = Activity::Stealing.during(|| self.search(&mut spinner, budget, interrupted));
+        self.last_search = spinner.elapsed();
+        quarry
+    }
+
+    /// How long [`run`](Self::run) took, including any time for which the thread lost its core.
+    pub(super) fn last_search(&self) -> Duration {
+        self.last_search
     }
 
     /// Looks once. While that is enough, a thief need not tell the whole pool that it is idle.
@@ -82,8 +92,12 @@ impl<'r, 'a> Hunt<'r, 'a> {
         self.look(&mut Spinner::start())
     }
 
-    fn search(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
-        let mut spinner = Spinner::start();
+    fn search(
+        &mut self,
+        spinner: &mut Spinner,
+        budget: Duration,
+        interrupted: &dyn Fn() -> bool,
+    ) -> Quarry<'a> {
         let mut next_look = Duration::ZERO;
         self.next_rescue = FIRST_RESCUE;
         loop {
@@ -98,7 +112,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
                 if now >= self.next_rescue && self.rescue_unanswered() {
                     self.next_rescue = now * 4;
                 }
-                if let Some(victim) = self.look(&mut spinner) {
+                if let Some(victim) = self.look(spinner) {
                     return Quarry::Found(victim);
                 }
                 next_look = spinner.elapsed()

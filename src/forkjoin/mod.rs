@@ -19,6 +19,7 @@ mod join;
 mod lineage;
 #[cfg(all(test, forkweave_loom))]
 mod models;
+mod pinning;
 mod places;
 mod pool;
 mod recursive;
@@ -32,7 +33,7 @@ mod wait;
 mod worker;
 
 pub use blocking::blocking;
-pub use builder::{ForkJoinPoolBuilder, Pinning};
+pub use builder::ForkJoinPoolBuilder;
 pub(crate) use depth::with_headroom;
 pub(crate) use entry::has_idle_worker;
 pub use entry::{current_num_threads, current_thread_index};
@@ -41,6 +42,7 @@ pub use fallible::{TryScope, try_join, try_scope};
 pub use invoke_all::invoke_all;
 pub use join::join;
 pub(crate) use join::panic_handler;
+pub use pinning::Pinning;
 pub use pool::ForkJoinPool;
 pub use recursive::{Forked, RecursiveTask};
 pub use scope::{Scope, scope};

@@ -165,13 +165,21 @@ impl ForkJoinPool {
     /// What the pool has done so far.
     pub fn stats(&self) -> PoolStats {
         let Scheduler {
-            places, injector, ..
+            places,
+            injector,
+            pins,
+            config,
+            ..
         } = self.scheduler();
+        // Workers that are just starting will soon know where they are.
+        if !config.dedicated && self.live().is_some() {
+            pins.await_first_tries();
+        }
         let workers = places
             .all()
             .iter()
             .enumerate()
-            .map(|(index, place)| place.counters.snapshot(self.scheduler.core_of(index)));
+            .map(|(index, place)| place.counters.snapshot(pins.core_of(index)));
         PoolStats {
             workers: workers.collect(),
             injector_depth: injector.depth(),

@@ -4,7 +4,7 @@
 //! seat is watched, so that its next fork is announced. [`places`](super::places) has the orderings.
 
 use std::ptr;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
 
@@ -13,6 +13,7 @@ use super::crew::{Assignment, Crew};
 use super::deque;
 use super::injector::{Injector, Life, Queue, Slot};
 use super::job::Entry;
+use super::pinning::{Pins, Plan};
 use super::places::Places;
 use super::runner::Runner;
 use super::seat::{Desk, Seat};
@@ -49,10 +50,7 @@ pub(super) struct Scheduler {
     pub(super) adopted: Mutex<Vec<usize>>,
     /// Cancelled by `shutdown_now`.
     pub(super) stop: CancelToken,
-    /// By worker: the core that it is pinned to, once it has tried.
-    pinned: Box<[OnceLock<Option<usize>>]>,
-    /// By core: the place whose worker is meant to be pinned there.
-    place_of_core: Box<[Option<usize>]>,
+    pub(super) pins: Pins,
     pub(super) this: Weak<Self>,
 }
 
@@ -61,11 +59,6 @@ impl Scheduler {
     pub(super) fn new(config: Config) -> Arc<Self> {
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
         sys::barrier::register();
-        let mut place_of_core =
-            vec![None; config.cores.iter().max().map_or(0, |highest| highest + 1)];
-        for (place, &core) in config.cores.iter().enumerate() {
-            place_of_core[core] = Some(place);
-        }
         Arc::new_cyclic(|this| Self {
             id: if config.threads == 0 {
                 PoolId::STOPPED
@@ -84,8 +77,7 @@ impl Scheduler {
             waiters: Waiters::default(),
             crew: Crew::default(),
             stop: CancelToken::new(),
-            pinned: (0..config.threads).map(|_| OnceLock::new()).collect(),
-            place_of_core: place_of_core.into(),
+            pins: Pins::new(&config.pinning),
             this: this.clone(),
             config,
         })
@@ -96,7 +88,7 @@ impl Scheduler {
         let twin = Self::new(Config {
             threads: 0,
             dedicated: false,
-            cores: Vec::new(),
+            pinning: Plan::default(),
             ..self.config.clone()
         });
         twin.shutdown();
@@ -145,30 +137,6 @@ impl Scheduler {
             .chain(0..start)
             .map(|index| &self.seats[index])
             .filter(|seat| seat.is_busy())
-    }
-
-    /// Pins the calling thread, which is worker `index`, if the pool is pinned.
-    pub(super) fn pin(&self, index: usize) {
-        let core = self.config.cores.get(index).copied();
-        self.pinned[index].get_or_init(|| core.filter(|&core| sys::pin(core)));
-    }
-
-    /// Where worker `index` is pinned. If its thread is just starting, this waits until it knows.
-    pub(super) fn core_of(&self, index: usize) -> Option<usize> {
-        let will_try =
-            index < self.config.cores.len() && !self.config.dedicated && self.process.is_current();
-        match will_try {
-            true => *self.pinned[index].wait(),
-            false => *self.pinned[index].get()?,
-        }
-    }
-
-    /// The place whose worker is pinned to the core that the caller is on.
-    pub(super) fn local_place(&self) -> Option<usize> {
-        if self.place_of_core.is_empty() {
-            return None;
-        }
-        *self.place_of_core.get(sys::current_cpu()?)?
     }
 
     /// The calling thread's context, for work that will run in this pool.
@@ -241,7 +209,7 @@ impl Scheduler {
         let is_away = |index: usize| places[index].worker_away.load(Ordering::Relaxed);
         // The caller's core is evidently busy, so begin with the next.
         let start = preferred
-            .or_else(|| self.local_place().map(|local| local + 1))
+            .or_else(|| self.pins.local_worker().map(|local| local + 1))
             .unwrap_or(0);
         let tour = |away| {
             (start..places.len())
@@ -254,6 +222,7 @@ impl Scheduler {
                 continue;
             }
             if !is_away(index) {
+                self.pins.note_call(index);
                 return self.worker_seat(index).parker.unpark();
             }
             if self.crew.assign(self, Assignment::Place(index)) || !self.places.doze(index) {

@@ -25,7 +25,7 @@ pub struct PoolStats {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkerStats {
-    /// The core that the worker is really pinned to.
+    /// The core that the worker is really pinned to at this moment.
     pub core: Option<usize>,
     /// How often it took work from another thread.
     pub steals: u64,

@@ -23,7 +23,7 @@ const SHORT_SEARCH: Duration = Duration::from_nanos(500);
 const INJECTOR_TURN: u32 = 61;
 
 pub(super) fn run_worker(scheduler: &Scheduler, index: usize) {
-    scheduler.pin(index);
+    scheduler.pins.pin(index);
     Runner::occupy(
         scheduler,
         scheduler.occupy_worker_seat(index),
@@ -89,6 +89,7 @@ impl Runner<'_> {
         let mut idle_since: Option<Instant> = None;
         while !done() {
             if places.is_searching(index) || self.has_mail() && places.wake(index) {
+                self.scheduler.pins.review_waking(index);
                 let eager = idle_since.is_some_and(|since| since.elapsed() < LONG_SEARCH);
                 self.serve(index, if eager { LONG_SEARCH } else { SHORT_SEARCH }, done);
                 idle_since = Some(Instant::now());
@@ -105,6 +106,7 @@ impl Runner<'_> {
             places,
             injector,
             config,
+            pins,
             ..
         } = self.scheduler;
         let interrupted =
@@ -113,8 +115,11 @@ impl Runner<'_> {
         loop {
             // More searchers than this only get in each other's way.
             let crowded = places.counts().searching() > config.threads.div_ceil(2).max(2) as i64;
-            let victim = match hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted)
-            {
+            let quarry = hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted);
+            if let Some(worker) = self.worker {
+                pins.review(worker, hunt.last_search());
+            }
+            let victim = match quarry {
                 Quarry::Found(victim) => Some(victim),
                 Quarry::Interrupted if done() => return,
                 Quarry::Interrupted => None,
@@ -225,7 +230,7 @@ impl Runner<'_> {
         injector.start_running();
         self.begin_shift(
             places
-                .take_any(self.scheduler.local_place())
+                .take_any(self.scheduler.pins.local_worker())
                 .map(|place| (place, Tenure::Sole)),
         );
         self.scheduler.keep_watch(Some(self.seat));

@@ -29,6 +29,11 @@ pub(crate) fn current_cpu() -> Option<usize> {
     Some(sched_getcpu())
 }
 
+/// Gives the calling thread the process's mask, and says whether the system agreed.
+pub(crate) fn unpin() -> bool {
+    process_mask().is_some_and(|whole| sched_setaffinity(None, &whole).is_ok())
+}
+
 /// Runs `f` with the process's mask, and then restores the thread's own. If the system refuses,
 /// the thread stays where it is, which is slower but still correct.
 pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {

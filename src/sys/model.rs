@@ -76,6 +76,10 @@ pub(crate) fn current_cpu() -> Option<usize> {
     None
 }
 
+pub(crate) fn unpin() -> bool {
+    false
+}
+
 pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {
     f()
 }

@@ -13,6 +13,10 @@ pub(crate) fn current_cpu() -> Option<usize> {
     None
 }
 
+pub(crate) fn unpin() -> bool {
+    false
+}
+
 pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {
     f()
 }

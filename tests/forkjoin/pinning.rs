@@ -7,8 +7,8 @@ use forkweave::executor::Executor;
 use forkweave::{ForkJoinPool, Pinning, blocking};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::common::{Log, assert_mentions, fail, on_worker, pool};
-use crate::support::{Latch, in_own_process, panic_message, watchdog};
+use crate::common::{Log, assert_mentions, check_parallel_sum, fail, on_worker, pool};
+use crate::support::{Latch, in_own_process, panic_message, wait_until, watchdog};
 
 /// The CPUs that the calling thread may run on.
 fn own_cpus() -> Vec<usize> {
@@ -92,6 +92,38 @@ fn listed_cores_are_used() {
         let (pool, cores) = pinned_pool();
         assert_eq!(reported_cores(&pool), [Some(cores[0])]);
         assert_eq!(worker_cpus(&pool), [cores]);
+    });
+}
+
+#[test]
+#[cfg_attr(forkweave_portable, ignore = "needs Linux's affinity calls")]
+fn only_auto_lets_go_of_a_core_that_a_neighbour_uses() {
+    watchdog(|| {
+        let allowed = own_cpus();
+        let (count, core) = (allowed.len(), allowed[0]);
+        let auto = build(count, Pinning::Auto);
+        let listed = build(count, Pinning::Cores(allowed.clone()));
+        let is_pinned = |pool: &ForkJoinPool| {
+            // Jobs in quick succession keep the workers searching.
+            (0..20).for_each(|_| pool.spawn(|| check_parallel_sum(5000)).wait().unwrap());
+            pool.stats().workers[0].core == Some(core)
+        };
+
+        let neighbour_leaves = Latch::new(1);
+        let neighbour = thread::spawn({
+            let leaves = neighbour_leaves.clone();
+            move || {
+                core_affinity::set_for_current(core_affinity::CoreId { id: core });
+                while !leaves.is_open() {}
+            }
+        });
+        wait_until("the worker lets go", || {
+            assert!(is_pinned(&listed));
+            !is_pinned(&auto)
+        });
+        neighbour_leaves.count_down();
+        neighbour.join().unwrap();
+        wait_until("the worker returns", || is_pinned(&auto));
     });
 }
 
