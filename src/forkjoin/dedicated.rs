@@ -19,10 +19,12 @@ use crate::sync::atomic::{Ordering, fence};
 
 /// One worker of a [dedicated](crate::embed::dedicated) pool, which has yet to be given a thread.
 ///
-/// Until it is run or adopted, the pool does without it, and jobs that were sent to it wait.
+/// Until it is run or adopted, the pool does without it, and jobs that were sent to it wait. If it is
+/// dropped instead, those jobs go to the other workers.
 pub struct Worker {
     scheduler: Arc<Scheduler>,
     index: usize,
+    started: bool,
 }
 
 impl Worker {
@@ -33,6 +35,7 @@ impl Worker {
             .map(|index| Self {
                 scheduler: Arc::clone(scheduler),
                 index,
+                started: false,
             })
             .collect()
     }
@@ -43,7 +46,8 @@ impl Worker {
     }
 
     /// Works on the calling thread until the pool has been shut down and has drained.
-    pub fn run(self) {
+    pub fn run(mut self) {
+        self.started = true;
         worker::run_worker(&self.scheduler, self.index);
     }
 
@@ -54,9 +58,10 @@ impl Worker {
     /// # Panics
     ///
     /// If the thread is in a pool already.
-    pub fn adopt(self) {
+    pub fn adopt(mut self) {
         let scheduler: &'static Scheduler = Box::leak(Box::new(Arc::clone(&self.scheduler)));
         let runner = Runner::occupy_for_good(scheduler, self.index);
+        self.started = true;
         scheduler.injector.start_running();
         runner.adopted.set(true);
         runner.begin_shift(Some((self.index, Tenure::Sole)));
@@ -69,7 +74,27 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.scheduler.crew.sign_off(self.index);
+        let scheduler = &self.scheduler;
+        if !self.started {
+            scheduler.absent[self.index].store(true, Ordering::Relaxed);
+            fence(Ordering::SeqCst);
+            scheduler.forward_mail_if_absent(self.index);
+        }
+        scheduler.crew.sign_off(self.index);
+    }
+}
+
+impl Scheduler {
+    /// Follows a fence, after either a push of mail or the worker's drop, so that one of the two
+    /// sees the other. Mail that stayed would never run, and would keep the pool from terminating.
+    pub(super) fn forward_mail_if_absent(&self, index: usize) {
+        if self.absent[index].load(Ordering::Relaxed)
+            && let Some(_running) = self.stay_alive()
+        {
+            while let Some(entry) = self.injector.pop(Queue::Worker(index)) {
+                self.requeue(entry);
+            }
+        }
     }
 }
 
@@ -139,6 +164,11 @@ impl Runner<'_> {
         {
             self.run_apart(own);
         }
+        // A broadcast's own share needs no stand-in.
+        while !done() && self.run_mail() {}
+        if done() {
+            return;
+        }
         self.expose_frames();
         scheduler.places.release(index, Then::Search);
         Runner::occupy(
@@ -170,7 +200,11 @@ impl Runner<'_> {
 
     /// The job is no part of what we are running, and waiters must not take it for one.
     fn run_apart(&self, entry: Entry) {
-        self.run_as(Tag::default(), || self.run_entry(entry));
+        match entry {
+            Entry::Task(ticket) => self.run_as(Tag::default(), || self.run_task(ticket)),
+            // It has a tag of its own.
+            part => self.run_entry(part),
+        }
     }
 
     pub(super) fn has_local_work(&self) -> bool {

@@ -18,7 +18,7 @@ use super::places::Places;
 use super::runner::Runner;
 use super::seat::{Desk, Seat};
 use super::wait::Waiters;
-use crate::sync::atomic::{Ordering, fence};
+use crate::sync::atomic::{AtomicBool, Ordering, fence};
 use crate::sync::{Mutex, MutexGuard};
 use crate::sys::{self, Process};
 use crate::task::{CancelToken, Carried};
@@ -48,6 +48,8 @@ pub(super) struct Scheduler {
     pub(super) crew: Crew,
     /// The adopted workers that are counted as running. They never finish, so shutdown uncounts them.
     pub(super) adopted: Mutex<Vec<usize>>,
+    /// By worker: whether it was dropped without having been given a thread.
+    pub(super) absent: Box<[AtomicBool]>,
     /// Cancelled by `shutdown_now`.
     pub(super) stop: CancelToken,
     pub(super) pins: Pins,
@@ -69,6 +71,9 @@ impl Scheduler {
             places: Places::new(config.threads, config.workers_start_holding()),
             injector: Injector::new(if config.dedicated { config.threads } else { 0 }),
             adopted: Mutex::default(),
+            absent: (0..config.threads)
+                .map(|_| AtomicBool::new(false))
+                .collect(),
             seats: (0..config.threads)
                 .map(|index| Seat::new(index, &config.thread.panic_handler))
                 .collect(),
@@ -157,6 +162,7 @@ impl Scheduler {
             Queue::Worker(index) => {
                 self.worker_seat(index).parker.unpark();
                 self.waiters.wake_all();
+                self.forward_mail_if_absent(index);
             }
         }
     }

@@ -157,3 +157,20 @@ fn an_adopted_worker_stays_isolated_after_its_pool_has_ended() {
         assert_eq!(log.events(), ["inner", "between", "outer"]);
     });
 }
+
+#[test]
+fn mail_for_a_worker_that_never_runs_goes_to_another() {
+    watchdog(|| {
+        let ((pool, mut workers), log) = (unstarted(2), Log::new());
+        let (absent, present) = (workers.pop().unwrap(), workers.pop().unwrap());
+        let present = thread::spawn(|| present.run());
+        PoolRef::from(&pool).spawn_on(1, log.job("early"));
+        drop(absent);
+        PoolRef::from(&pool).spawn_on(1, log.job("late"));
+        let threads = PoolRef::from(&pool).broadcast(|_| current_thread_index());
+        assert_eq!(threads, [Some(0); 2]);
+        drop(pool);
+        present.join().unwrap();
+        assert_eq!(log.events(), ["early", "late"]);
+    });
+}
