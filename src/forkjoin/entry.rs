@@ -10,7 +10,7 @@ use super::places::{Tenure, Then};
 use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::spawn::TaskOwner;
-use super::{depth, global};
+use super::{depth, global, standby};
 use crate::activity::Activity;
 use crate::erased::Erased;
 use crate::panic::catch;
@@ -244,7 +244,7 @@ pub(super) fn wait_elsewhere(parker: &Parker, done: &dyn Fn() -> bool) {
                 .is_some_and(|own| ptr::eq(&**own, parker))
         }) {
             Some(worker) => worker.work_until(done),
-            None => task::block(done, &|| parker.park()),
+            None => standby::wait(parker, done),
         }
     });
 }

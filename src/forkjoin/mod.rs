@@ -28,6 +28,7 @@ mod scheduler;
 mod scope;
 mod seat;
 mod spawn;
+mod standby;
 mod stats;
 mod wait;
 mod worker;
