@@ -19,6 +19,7 @@ mod global;
 mod join;
 mod panic;
 mod pool;
+mod queued;
 mod scope;
 mod spawn;
 mod thread;
@@ -37,3 +38,8 @@ pub use pool::ThreadPool;
 pub use scope::{Scope, ScopeFifo, in_place_scope, in_place_scope_fifo, scope, scope_fifo};
 pub use spawn::{spawn, spawn_fifo};
 pub use thread::ThreadBuilder;
+
+/// Makes the manual's snippets doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rayon.md")]
+mod manual {}

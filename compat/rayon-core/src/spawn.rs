@@ -8,6 +8,7 @@ use forkweave::embed::{PoolId, PoolRef};
 
 use crate::current::with_pool;
 use crate::panic::run_detached;
+use crate::queued::{Queued, queued};
 
 /// Runs `f` in the background, in the current pool or else the global one.
 ///
@@ -44,11 +45,11 @@ pub(crate) fn spawn_fifo_in(pool: PoolRef<'_>, f: impl FnOnce() + Send + 'static
     let Some(queue) = pool.is_current().then(|| own_queue(pool.id())).flatten() else {
         return spawn_in(pool, f);
     };
-    queue.push(Box::new(f));
+    queue.push(queued!(f));
     spawn_in(pool, move || queue.pop().expect("an entry for each job")());
 }
 
-type Queue = SegQueue<Box<dyn FnOnce() + Send>>;
+type Queue = SegQueue<Queued<dyn FnMut() + Send>>;
 
 /// The calling thread's queue in `pool`, unless the thread is exiting.
 fn own_queue(pool: PoolId) -> Option<Arc<Queue>> {

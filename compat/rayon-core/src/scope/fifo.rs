@@ -13,6 +13,7 @@ use forkweave::embed::PoolRef;
 use super::Scope;
 use crate::broadcast::BroadcastContext;
 use crate::current::{current_thread_index, with_pool};
+use crate::queued::{Queued, queued};
 
 /// Like [`scope`](super::scope), but the jobs that one thread spawns start in the order of spawning.
 ///
@@ -60,7 +61,7 @@ pub struct ScopeFifo<'scope> {
     queues: Borrowed<[Queue<'scope>]>,
 }
 
-type Queue<'scope> = SegQueue<Box<dyn FnOnce(&ScopeFifo<'scope>) + Send + 'scope>>;
+type Queue<'scope> = SegQueue<Queued<dyn FnMut(&ScopeFifo<'scope>) + Send + 'scope>>;
 
 impl<'scope> ScopeFifo<'scope> {
     pub(crate) fn run<R>(pool: PoolRef<'_>, op: impl FnOnce(&Self) -> R) -> R {
@@ -92,10 +93,10 @@ impl<'scope> ScopeFifo<'scope> {
         // Sharing a queue keeps each thread's order too, so any will do for an outside thread.
         let index = current_thread_index().filter(|&index| index < queues.get().len());
         let index = index.unwrap_or(0);
-        queues.get()[index].push(Box::new(body));
+        queues.get()[index].push(queued!(body, scope: &ScopeFifo<'scope>));
         self.scope.get().spawn(move |scope| {
-            let oldest = queues.get()[index].pop().expect("an entry for each job");
-            Self::lend(scope, queues, oldest);
+            let mut oldest = queues.get()[index].pop().expect("an entry for each job");
+            Self::lend(scope, queues, &mut *oldest);
         });
     }
 
