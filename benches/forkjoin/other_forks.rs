@@ -1,9 +1,10 @@
 //! `scope`, `RecursiveTask` and `spawn`, beside the nearest thing in rayon-core.
 
+use std::convert::Infallible;
 use std::hint::black_box;
 use std::sync::mpsc;
 
-use forkweave::RecursiveTask;
+use forkweave::{Forked, RecursiveTask, invoke_all, try_scope};
 
 use crate::fine_grain::fibonacci_by_loop;
 use crate::harness::{Contender, FORKWEAVE, Group};
@@ -13,12 +14,15 @@ use crate::scheduler::{RAYON, RAYON_POOL, on_rayon_worker};
 macro_rules! scope_workloads {
     ($module:ident, $scope:path) => {
         mod $module {
-            /// Sums `0..count`, with each term written by a job of its own.
-            pub fn flat_sum(count: u32) -> u64 {
+            use std::hint::black_box;
+
+            /// Sums `0..count`, with each term written by a job that also carries `BALLAST` bytes.
+            pub fn flat_sum<const BALLAST: usize>(count: u32) -> u64 {
                 let mut terms = vec![0; count as usize];
                 $scope(|scope| {
                     for (value, term) in (0..count).zip(&mut terms) {
-                        scope.spawn(move |_| *term = value);
+                        let ballast = [0_u8; BALLAST];
+                        scope.spawn(move |_| *term = black_box((value, ballast)).0);
                     }
                 });
                 terms.into_iter().map(u64::from).sum()
@@ -43,16 +47,47 @@ scope_workloads!(rayon_scope, rayon_core::scope);
 scope_workloads!(forkweave_scope, forkweave::scope);
 
 pub fn workloads(group: &mut Group<'_>) {
-    group.workload("scope, 1 M spawns", |workload| {
-        let count = 1_000_000;
-        let sum = (0..count).map(u64::from).sum();
-        workload.compare([
-            on_rayon_worker(&sum, || rayon_scope::flat_sum(black_box(count))),
-            Contender::new(FORKWEAVE, sum, || {
-                forkweave_scope::flat_sum(black_box(count))
-            }),
-        ]);
-    });
+    type Sum = fn(u32) -> u64;
+    let (small, large): (Sum, Sum) = (rayon_scope::flat_sum::<0>, rayon_scope::flat_sum::<256>);
+    let sums: [(_, _, _, Sum); _] = [
+        (
+            "scope, 30 spawns",
+            30,
+            small,
+            forkweave_scope::flat_sum::<0>,
+        ),
+        (
+            "scope, 1 M spawns",
+            1_000_000,
+            small,
+            forkweave_scope::flat_sum::<0>,
+        ),
+        (
+            "scope, 1 K spawns of 256 bytes",
+            1000,
+            large,
+            forkweave_scope::flat_sum::<256>,
+        ),
+        ("try_scope, 1 K spawns", 1000, small, fallible_sum),
+        (
+            "RecursiveTask::fork, 1 K joined in order",
+            1000,
+            small,
+            |count| Terms(count).invoke(),
+        ),
+        ("invoke_all, 1 K tasks", 1000, small, |count| {
+            invoke_all((0..count).map(Term)).iter().sum()
+        }),
+    ];
+    for (name, count, on_rayon, on_forkweave) in sums {
+        group.workload(name, |workload| {
+            let sum = (0..count).map(u64::from).sum();
+            workload.compare([
+                on_rayon_worker(&sum, || on_rayon(black_box(count))),
+                Contender::new(FORKWEAVE, sum, || on_forkweave(black_box(count))),
+            ]);
+        });
+    }
 
     type Fibonacci = fn(u32) -> u64;
     let fibonaccis: [(_, Fibonacci); _] = [
@@ -90,6 +125,42 @@ pub fn workloads(group: &mut Group<'_>) {
                 }),
             ]);
         });
+    }
+}
+
+fn fallible_sum(count: u32) -> u64 {
+    let mut terms = vec![0; count as usize];
+    let Ok(()) = try_scope::<_, Infallible>(|scope| {
+        for (value, term) in (0..count).zip(&mut terms) {
+            scope.spawn(move |_| {
+                *term = black_box(value);
+                Ok(())
+            });
+        }
+        Ok(())
+    });
+    terms.into_iter().map(u64::from).sum()
+}
+
+struct Term(u32);
+
+impl RecursiveTask for Term {
+    type Output = u64;
+
+    fn compute(self) -> u64 {
+        black_box(self.0).into()
+    }
+}
+
+/// Forks a task for each term, and joins them oldest first.
+struct Terms(u32);
+
+impl RecursiveTask for Terms {
+    type Output = u64;
+
+    fn compute(self) -> u64 {
+        let forks: Vec<_> = (0..self.0).map(|value| Term(value).fork()).collect();
+        forks.into_iter().map(Forked::join).sum()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::fmt::Debug;
 use std::hint::black_box;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -35,15 +35,24 @@ pub const WORKLOADS: &[(&str, Prepare)] = &[
     ("par_sort_unstable: 1 M", || {
         sort(|values| values.par_sort_unstable())
     }),
-    ("scope: 10 K jobs", || slots(in_scope)),
-    ("scope_fifo: 10 K jobs", || slots(in_fifo_scope)),
-    ("in_place_scope: 10 K jobs", || slots(in_place)),
-    ("scope: 10 K jobs from a par_iter", || slots(from_loop)),
+    ("scope: 3 jobs", || slots(3, in_scope)),
+    ("scope: 10 K jobs", || slots(10_000, in_scope)),
+    ("scope: 10 K jobs of 256 bytes", || {
+        slots(10_000, large_jobs)
+    }),
+    ("scope: 10 K jobs from a par_iter", || {
+        slots(10_000, from_loop)
+    }),
+    ("scope_fifo: 10 K jobs", || slots(10_000, in_fifo_scope)),
+    ("in_place_scope: 10 K jobs", || slots(10_000, in_place)),
     ("spawn: 10 K from outside", || {
-        detached(|spawn_all| spawn_all())
+        detached(rayon::spawn, |spawn_all| spawn_all())
     }),
     ("spawn: 10 K from a worker", || {
-        detached(|spawn_all| rayon::scope(|_| spawn_all()))
+        detached(rayon::spawn, on_a_worker)
+    }),
+    ("spawn_fifo: 10 K from a worker", || {
+        detached(rayon::spawn_fifo, on_a_worker)
     }),
     ("broadcast", broadcast),
     ("build, use and drop a pool", short_lived_pool),
@@ -168,9 +177,9 @@ fn sort(sort: fn(&mut [u64])) -> Workload {
 }
 
 /// `increment` spawns a job for each slot.
-fn slots(increment: fn(&mut [u64])) -> Workload {
-    timed(10_000, move || {
-        let mut slots = vec![0; 10_000];
+fn slots(count: usize, increment: fn(&mut [u64])) -> Workload {
+    timed(count as u64, move || {
+        let mut slots = vec![0; count];
         increment(&mut slots);
         slots.iter().sum::<u64>()
     })
@@ -178,6 +187,15 @@ fn slots(increment: fn(&mut [u64])) -> Workload {
 
 fn in_scope(slots: &mut [u64]) {
     rayon::scope(|s| slots.iter_mut().for_each(|slot| s.spawn(|_| *slot += 1)));
+}
+
+fn large_jobs(slots: &mut [u64]) {
+    rayon::scope(|s| {
+        for slot in slots {
+            let words = black_box([1; 32]);
+            s.spawn(move |_| *slot += black_box(words)[0]);
+        }
+    });
 }
 
 fn in_fifo_scope(slots: &mut [u64]) {
@@ -200,20 +218,24 @@ fn from_loop(slots: &mut [u64]) {
     });
 }
 
+fn on_a_worker(f: &(dyn Fn() + Sync)) {
+    rayon::scope(|_| f());
+}
+
 /// `on_spawner` calls its argument on the thread that is to spawn the jobs.
-fn detached(on_spawner: fn(&(dyn Fn() + Sync))) -> Workload {
+fn detached(spawn: fn(fn()), on_spawner: fn(&(dyn Fn() + Sync))) -> Workload {
     static LEFT: AtomicU64 = AtomicU64::new(0);
-    let (finish, finished) = mpsc::channel();
-    let finish: &_ = Box::leak(Box::new(finish));
-    let job = move || {
+    static FINISHED: Barrier = Barrier::new(2);
+    fn job() {
         if LEFT.fetch_sub(1, Relaxed) == 1 {
-            finish.send(()).expect("the workload is waiting");
+            FINISHED.wait();
         }
-    };
-    timed(Ok(()), move || {
+    }
+    timed(0, move || {
         LEFT.store(10_000, Relaxed);
-        on_spawner(&|| (0..10_000).for_each(|_| rayon::spawn(job)));
-        finished.recv()
+        on_spawner(&|| (0..10_000).for_each(|_| spawn(job)));
+        FINISHED.wait();
+        LEFT.load(Relaxed)
     })
 }
 
