@@ -1,4 +1,4 @@
-//! The "executor", "cost" and "adaptive" groups.
+//! The executors, tasks with handles, and what a pool costs.
 
 #[path = "../harness/mod.rs"]
 mod harness;

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use forkweave::executor::Executor;
 
-use crate::harness::{Contender, FORKWEAVE, Group, threads};
+use crate::harness::{FORKWEAVE, Group, threads};
 use crate::pools::{CAPACITY, ChannelPool, Job, Pool};
-use crate::throughput::{Countdown, TASKS, per_task};
+use crate::throughput::ticks;
 
 pub fn describe(group: &mut Group<'_>) {
     for keys in [1, 37, 50_000] {
@@ -50,17 +50,4 @@ pub fn describe(group: &mut Group<'_>) {
         });
         workload.compare([ours, sorted]);
     });
-}
-
-/// `send` has a task tick the countdown.
-fn ticks(
-    name: &'static str,
-    send: impl Fn(u64, &'static Countdown) + 'static,
-) -> Contender<'static> {
-    let countdown = Countdown::leaked();
-    per_task(name, TASKS, move || {
-        countdown.expect(TASKS, || {
-            (0..TASKS).for_each(|number| send(number, countdown))
-        });
-    })
 }

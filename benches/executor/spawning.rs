@@ -5,13 +5,10 @@ use forkweave::{ForkJoinPool, Task};
 use crate::harness::{Contender, FORKWEAVE, Group, threads};
 use crate::pools::{CAPACITY, Pool, Rayon};
 use crate::throughput::{TASKS, in_parallel, per_task};
+use crate::timers::runtime;
 
 pub fn describe(group: &mut Group<'_>) {
     let pool = || ForkJoinPool::new(threads()).unwrap();
-    let runtime = || {
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder.worker_threads(threads()).build().unwrap()
-    };
     for (producers, window) in [(1, 1000), (4, 1000), (1, 8), (1, 1)] {
         let name = format!("from {producers} outside, {window} at a time");
         group.workload(&name, |workload| {

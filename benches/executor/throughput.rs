@@ -149,6 +149,19 @@ impl Countdown {
     }
 }
 
+/// `send` has a task tick the countdown.
+pub fn ticks(
+    name: &'static str,
+    send: impl Fn(u64, &'static Countdown) + 'static,
+) -> Contender<'static> {
+    let countdown = Countdown::leaked();
+    per_task(name, TASKS, move || {
+        countdown.expect(TASKS, || {
+            (0..TASKS).for_each(|number| send(number, countdown))
+        });
+    })
+}
+
 /// Each closure holds `N` words more than it needs.
 fn detached<P: Pool, const N: usize>(load: Load) -> Contender<'static> {
     let Load {

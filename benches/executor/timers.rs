@@ -1,17 +1,31 @@
-//! Timeouts that never fire: each is scheduled, cancelled and freed.
+//! Timers that are cancelled, as most timeouts are, and timers that fire.
 
 use std::time::Duration;
 
 use forkweave::executor::ScheduledExecutor;
 
 use crate::harness::{Contender, FORKWEAVE, Group, threads};
-use crate::throughput::Countdown;
+use crate::throughput::{Countdown, ticks};
 
 const TIMERS: u64 = 1_000_000;
 
 pub fn describe(group: &mut Group<'_>) {
     group.workload("schedule and cancel a million timers", |workload| {
         workload.compare([on_forkweave(), on_tokio()]);
+    });
+    group.workload("timers that fire within 2 ms", |workload| {
+        let delay = |number| Duration::from_micros(number * 7919 % 2000);
+        let (pool, runtime) = (ScheduledExecutor::new(threads()).unwrap(), runtime());
+        let ours = ticks(FORKWEAVE, move |number, countdown| {
+            pool.schedule(delay(number), || countdown.tick()).unwrap();
+        });
+        let tokio = ticks("tokio", move |number, countdown| {
+            runtime.spawn(async move {
+                tokio::time::sleep(delay(number)).await;
+                countdown.tick();
+            });
+        });
+        workload.compare([ours, tokio]);
     });
 }
 
@@ -50,13 +64,17 @@ fn on_forkweave() -> Contender<'static> {
     contender(FORKWEAVE, schedule, |timer| assert!(timer.cancel()))
 }
 
-fn on_tokio() -> Contender<'static> {
+pub fn runtime() -> tokio::runtime::Runtime {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    let runtime = builder
+    builder
         .worker_threads(threads())
         .enable_time()
         .build()
-        .unwrap();
+        .unwrap()
+}
+
+fn on_tokio() -> Contender<'static> {
+    let runtime = runtime();
     let schedule = move |delay, payload| {
         runtime.spawn(async move {
             tokio::time::sleep(delay).await;

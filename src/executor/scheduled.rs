@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use super::MissedTicks;
 use super::control::control_methods;
-use super::parcel::{Pack, WithHandle};
+use super::parcel::{Detached, Pack, WithHandle};
 use super::periodic::{self, Cadence};
 use super::pool::{Berth, Owned, Pool, TimerFate};
 use super::settings::{DEFAULT_KEEP_ALIVE, Limits, Settings, setters};
-use super::{MissedTicks, Runnable};
 use crate::error::BuildError;
 use crate::sync::Deadline;
 use crate::task::{Rejected, Task};
@@ -70,10 +70,19 @@ impl ScheduledExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        self.send(delay, f, WithHandle)
+    }
+
+    fn send<F, P: Pack<F>>(
+        &self,
+        delay: Duration,
+        f: F,
+        packer: P,
+    ) -> Result<P::Handle, Rejected<F>> {
         let due = Deadline::after(delay);
         let luggage = self.pool.luggage(|| due.instant());
         self.pool.add_timer(due, false, f, |f, timer| {
-            let (task, handle) = WithHandle.pack(f, &self.pool, Berth::Timer(timer));
+            let (task, handle) = packer.pack(f, &self.pool, Berth::Timer(timer));
             (luggage.attach(task), handle)
         })
     }
@@ -132,10 +141,7 @@ impl ScheduledExecutor {
     where
         F: FnOnce() + Send + 'static,
     {
-        let due = Deadline::after(Duration::ZERO);
-        let luggage = self.pool.luggage(|| due.instant());
-        let pack = |f, _| (luggage.attach(Runnable::from_closure(f)), ());
-        self.pool.add_timer(due, false, f, pack)
+        self.send(Duration::ZERO, f, Detached)
     }
 
     /// [`schedule`](Self::schedule) with no delay.

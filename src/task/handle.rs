@@ -31,7 +31,7 @@ impl<T> Task<T> {
         Self { raw: Some(raw) }
     }
 
-    pub(crate) fn task(&self) -> &TaskRef {
+    pub(super) fn task(&self) -> &TaskRef {
         self.raw.as_ref().expect(ALREADY_AWAITED).task()
     }
 

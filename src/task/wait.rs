@@ -1,5 +1,6 @@
 //! Blocking a thread on one task.
 
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::{TaskRef, block};
@@ -29,7 +30,7 @@ impl TaskRef {
             &|| {
                 let parker = Parker::current();
                 // Each time round, because cancelling a running task uses up the waker before the task ends.
-                self.set_waker(Waker::from(parker.clone()));
+                self.set_waker(Waker::from(Arc::clone(&parker)));
                 if !self.has_reached(until) {
                     parker.park_until(deadline);
                 }

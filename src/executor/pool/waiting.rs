@@ -1,16 +1,15 @@
-//! What a pool does when a task's handle is cancelled or waited on.
+//! What a pool does when somebody waits for one of its tasks.
 
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::worker::Work;
+use super::running::Work;
 use super::{Pool, PoolRef};
 use crate::executor::queue::{Address, WorkerId};
 use crate::executor::timers::TimerId;
-use crate::panic::PanicHandler;
 use crate::stack::{self, Segment};
 use crate::sync::{Deadline, const_thread_local};
-use crate::task::{Ambient, Owner, RejectReason, TaskRef, Until};
+use crate::task::{Ambient, RejectReason};
 
 /// Runaway recursion ends here, in a panic, before it has used up memory.
 const MAX_DEPTH: usize = 100_000;
@@ -57,7 +56,7 @@ impl PoolRef {
     /// Tells the workers not to let more tasks gather behind the one in `berth`.
     pub fn hurry(self, berth: Berth) {
         if let Berth::Queue(address) = berth {
-            self.note_awaited(address.id());
+            self.note_awaited(address.id);
         }
     }
 }
@@ -124,65 +123,4 @@ pub(in crate::executor) enum Berth {
     Timer(TimerId),
     /// The task overflowed, and the pool does not hold it.
     Outside,
-}
-
-/// What ties a task that has a handle to its pool.
-pub(in crate::executor) struct Tether {
-    pub pool: PoolRef,
-    berth: Berth,
-    /// The handle may outlive the pool.
-    handler: PanicHandler,
-}
-
-impl Tether {
-    #[inline]
-    pub fn new(pool: &Pool, berth: Berth) -> Self {
-        let (pool, handler) = (pool.this, pool.handler().clone());
-        Self {
-            pool,
-            berth,
-            handler,
-        }
-    }
-}
-
-impl Owner for Tether {
-    fn panic_handler(&self) -> &PanicHandler {
-        &self.handler
-    }
-
-    fn has_threads(&self) -> bool {
-        self.pool.has_threads()
-    }
-
-    fn cancelled_in_queue(&self) {
-        let Some(pool) = self.pool.upgrade() else {
-            return;
-        };
-        let removed = pool.try_enter().and_then(|mut state| {
-            state.counts.cancelled += 1;
-            match self.berth {
-                Berth::Queue(address) => state.queue.remove(address),
-                Berth::Timer(timer) => state.timers.remove(timer),
-                Berth::Outside => None,
-            }
-        });
-        self.handler.discard(removed);
-    }
-
-    fn wait(&self, task: &TaskRef, until: Until) {
-        if !self.has_threads() {
-            // In a child of `fork()` no worker will ever come for it.
-            task.discard();
-        }
-        while !task.has_reached(until) {
-            let retry_at = (!task.is_claimed())
-                .then(|| self.pool.help(self.berth))
-                .flatten();
-            if !task.has_reached(until) {
-                let block = || task.block(until, retry_at.unwrap_or(Deadline::Never));
-                self.pool.await_tasks(block);
-            }
-        }
-    }
 }

@@ -6,78 +6,19 @@
 //! so a key with a long lane gets no more than any other. The rest of a lane's tasks are *held*.
 
 mod fifo;
+mod lane;
 mod ready;
-
-use std::collections::{HashMap, VecDeque};
-use std::hash::{BuildHasherDefault, Hasher};
+mod route;
 
 pub(super) use fifo::Front;
+use lane::{Lane, LaneTask, Lanes, Turn};
 use ready::{Rank, Ready};
+pub(super) use route::{Address, Key, Route};
 
 use super::Runnable;
 
-/// The hash of a user's key. `Hash` and `Eq` are user code, which must not run under the lock.
-pub(super) type Key = u64;
-
-/// Passes a [`Key`] through, since that is a hash already, with a secret seed.
-#[derive(Default)]
-struct KeyHasher(Key);
-
-impl Hasher for KeyHasher {
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("a key is one `u64`");
-    }
-
-    fn write_u64(&mut self, key: Key) {
-        self.0 = key;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
 /// Tells a pool's live workers apart.
 pub(super) type WorkerId = usize;
-
-/// Which line a task joins.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Route {
-    pub priority: i32,
-    /// As an `Option`, these two would add a word to every task that has a handle.
-    has_key: bool,
-    key: Key,
-}
-
-impl Route {
-    #[inline]
-    pub fn key(self) -> Option<Key> {
-        self.has_key.then_some(self.key)
-    }
-
-    pub fn set_key(&mut self, key: Key) {
-        (self.has_key, self.key) = (true, key);
-    }
-
-    #[inline]
-    pub fn is_plain(self) -> bool {
-        self.priority == 0 && !self.has_key
-    }
-}
-
-/// Where a task waits, for as long as it does.
-#[derive(Clone, Copy)]
-pub(super) struct Address {
-    route: Route,
-    id: u64,
-}
-
-impl Address {
-    /// Later tasks have greater ids.
-    pub fn id(self) -> u64 {
-        self.id
-    }
-}
 
 /// A task that has left the queue to run. Its key's turn must come back through [`Queue::finish`].
 pub(super) struct Taken {
@@ -103,52 +44,13 @@ impl Item {
     }
 }
 
-struct Lane {
-    /// In ascending order of id. Not empty while the turn is queued.
-    tasks: VecDeque<LaneTask>,
-    turn: Turn,
-    /// A worker is waiting for the task with this id, so the lane keeps its turn until then.
-    awaited: Option<u64>,
-}
-
-struct LaneTask {
-    id: u64,
-    priority: i32,
-    task: Runnable,
-}
-
-#[derive(Clone, Copy)]
-enum Turn {
-    Queued(Rank),
-    With(WorkerId),
-}
-
-impl Lane {
-    fn new(turn: Turn) -> Self {
-        Self {
-            // Most lanes never hold more.
-            tasks: VecDeque::with_capacity(1),
-            turn,
-            awaited: None,
-        }
-    }
-
-    fn held(&self) -> usize {
-        self.tasks.len() - usize::from(matches!(self.turn, Turn::Queued(_)))
-    }
-
-    fn position(&self, id: u64) -> Option<usize> {
-        self.tasks.binary_search_by_key(&id, |task| task.id).ok()
-    }
-}
-
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Queue {
     next_id: u64,
     ready: Ready,
     held: usize,
-    lanes: HashMap<Key, Lane, BuildHasherDefault<KeyHasher>>,
+    lanes: Lanes,
 }
 
 impl Queue {

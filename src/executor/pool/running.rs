@@ -1,0 +1,164 @@
+//! What surrounds each task that a worker runs: hooks, measurements, and what follows it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::lifecycle::Phase;
+use super::{Locked, Pool};
+use crate::executor::queue::{Key, Taken};
+use crate::executor::runnable::Ended;
+use crate::executor::timers::{Fired, TimerId};
+use crate::executor::{Runnable, backoff};
+use crate::panic::Panic;
+use crate::sync::Deadline;
+
+/// A task that has left the queue or the timers.
+pub(super) struct Work {
+    task: Runnable,
+    sequel: Sequel,
+}
+
+/// What must be given back to the pool after a task.
+enum Sequel {
+    Nothing,
+    Turn(Key),
+    Series(TimerId),
+}
+
+impl From<Taken> for Work {
+    fn from(Taken { task, key }: Taken) -> Self {
+        let sequel = key.map_or(Sequel::Nothing, Sequel::Turn);
+        Self { task, sequel }
+    }
+}
+
+impl From<Fired> for Work {
+    fn from(Fired { task, series }: Fired) -> Self {
+        let sequel = series.map_or(Sequel::Nothing, Sequel::Series);
+        Self { task, sequel }
+    }
+}
+
+impl Pool {
+    /// Runs `work`, and any tasks of its key that somebody waits for. `completed` counts each.
+    ///
+    /// Returns with the lock, taken through `lock`, if it needed it, so that a worker can
+    /// give a turn or a timer back and take it again without waking anybody.
+    pub(super) fn perform<'a>(
+        self: &'a Arc<Self>,
+        mut work: Work,
+        completed: impl Fn(),
+        lock: fn(&Self) -> Locked<'_>,
+    ) -> Option<Locked<'a>> {
+        loop {
+            let Work { mut task, sequel } = work;
+            let next_run = self.run_task(&mut task, &completed);
+            match sequel {
+                Sequel::Nothing => return None,
+                Sequel::Series(id) => return self.continue_series(lock(self), id, task, next_run),
+                Sequel::Turn(key) => {
+                    drop(task);
+                    let mut state = lock(self);
+                    match state.queue.finish(key) {
+                        Some(awaited) => work = awaited.into(),
+                        None => return Some(state),
+                    }
+                }
+            }
+        }
+    }
+
+    fn continue_series<'a>(
+        &self,
+        mut state: Locked<'a>,
+        id: TimerId,
+        task: Runnable,
+        next_run: Option<Deadline>,
+    ) -> Option<Locked<'a>> {
+        let may_go_on = |due: &Deadline| {
+            state.phase == Phase::Running || (state.keeps_periodic && *due != Deadline::Never)
+        };
+        let ended = match next_run.filter(may_go_on) {
+            Some(due) => state.timers.rearm(id, due, task).err(),
+            None => Some(task),
+        };
+        let Some(task) = ended else {
+            return Some(state);
+        };
+        state.timers.remove(id);
+        drop(state);
+        self.cancel(task);
+        None
+    }
+
+    /// Runs one task between its hooks, and gives its next due time if it has one.
+    #[inline]
+    pub(super) fn run_task(
+        self: &Arc<Self>,
+        task: &mut Runnable,
+        completed: impl Fn(),
+    ) -> Option<Deadline> {
+        let settings = &self.settings;
+        if let Some(hook) = &settings.before_task {
+            self.handler().contain(&**hook);
+        }
+        let ended = if self.measures() {
+            self.run_measured(task)
+        } else {
+            task.job().run(&self.stop)
+        };
+        let (has_run, next_run) = match ended {
+            Ended::Returned => (true, None),
+            Ended::Again(due) => (true, Some(due)),
+            Ended::Skipped => (false, None),
+            Ended::Panicked(payload) => {
+                self.after_panic(payload.map(Panic::new));
+                completed();
+                return None;
+            }
+        };
+        self.after_task(None);
+        if has_run {
+            completed();
+        }
+        next_run
+    }
+
+    #[inline]
+    fn after_task(&self, panic: Option<&Panic>) {
+        if let Some(hook) = &self.settings.after_task {
+            self.handler().contain(|| hook(panic));
+        }
+    }
+
+    #[cold]
+    fn after_panic(&self, unclaimed: Option<Panic>) {
+        self.count(|counts| &mut counts.panicked);
+        self.after_task(unclaimed.as_ref());
+        if let Some(panic) = unclaimed {
+            self.handler().report(panic.into_payload());
+        }
+    }
+
+    #[inline(never)]
+    fn run_measured(self: &Arc<Self>, task: &mut Runnable) -> Ended {
+        let start = Instant::now();
+        let waited = start.saturating_duration_since(task.job().ready_since().unwrap_or(start));
+        let ended = task.job().run(&self.stop);
+        if matches!(ended, Ended::Skipped) {
+            return ended;
+        }
+        let end = Instant::now();
+        if let Some(latency) = &self.latency {
+            latency.queue_wait.record(waited);
+            latency.run_time.record(end - start);
+        }
+        let size = (self.controller.as_ref())
+            .and_then(|controller| backoff::lock(controller).observe(waited, end - start, end));
+        if let Some(size) = size {
+            // The controller keeps to limits that the builder has checked.
+            _ = self.set_limits(|limits| (limits.core, limits.max) = (size, size));
+        }
+        ended
+    }
+}

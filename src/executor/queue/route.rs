@@ -1,0 +1,37 @@
+//! Which line of the queue a task joins, and how it is found there again.
+
+/// The hash of a user's key. `Hash` and `Eq` are user code, which must not run under the lock.
+pub(in crate::executor) type Key = u64;
+
+/// Which line a task joins.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::executor) struct Route {
+    pub priority: i32,
+    /// As an `Option`, these two would add a word to every task that has a handle.
+    has_key: bool,
+    key: Key,
+}
+
+impl Route {
+    #[inline]
+    pub fn key(self) -> Option<Key> {
+        self.has_key.then_some(self.key)
+    }
+
+    pub fn set_key(&mut self, key: Key) {
+        (self.has_key, self.key) = (true, key);
+    }
+
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        self.priority == 0 && !self.has_key
+    }
+}
+
+/// Where a task waits, for as long as it does.
+#[derive(Clone, Copy)]
+pub(in crate::executor) struct Address {
+    pub(super) route: Route,
+    /// Later tasks have greater ids.
+    pub id: u64,
+}
