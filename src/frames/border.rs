@@ -2,15 +2,15 @@
 //!
 //! The first half of a `join` works through a range of indices, and the second half stands for the
 //! rest of them, however far the first has got. The owner *claims* each item before it starts it: it
-//! stores the end of its claim and, with only [`barrier::light`] between, reads the push wire and the
+//! stores the end of its claim and, with only [`barrier::light`] between, reads a wire and the
 //! frame's link. The claim is *granted* if the wire is not tripped and the frame is latent.
 //!
 //! Whoever runs the second half sees every granted claim:
 //!
 //! - If the owner published the frame, the shelf's lock carries the earlier claims, and later ones
 //!   see the mark.
-//! - A rescuer trips the wire before its barrier. A claim is therefore visible to it, or sees the
-//!   wire. The owner resets the wire only under the lock, which either ends the rescue or shows the
+//! - A rescuer trips both wires before its barrier. A claim is therefore visible to it, or sees a
+//!   wire. The owner resets them only under the lock, which either ends the rescue or shows the
 //!   owner the mark.
 //!
 //! It may also see the one claim that was refused. So after a refusal each side proposes a border
@@ -53,30 +53,28 @@ impl Border {
 
     /// The owner's side. It is called once, when the thread's newest frame is the one whose closure
     /// calls [`rest`](Self::rest). A single index needs no frame.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn with_claims<R>(&self, f: impl FnOnce(Claims<'_>) -> R) -> R {
-        with_owned(
-            #[inline(always)]
-            |stack| {
-                let unshared;
-                let (wire, link) = if self.claimed.load(Relaxed) == self.end {
-                    unshared = (AtomicUsize::new(0), AtomicPtr::<Node>::new(ptr::null_mut()));
-                    (&unshared.0, &unshared.1)
-                } else {
-                    let wires = stack.expect("a join runs in a pool").wires();
-                    let newest = NonNull::new(unmarked(wires.head()))
-                        .filter(|node| node.as_ptr() != BOTTOM)
-                        .expect("a join has a frame");
-                    // SAFETY: a node that is linked now stays in place until after this call.
-                    (&wires.limit, &unsafe { newest.as_ref() }.link)
-                };
-                f(Claims {
-                    border: self,
-                    wire,
-                    link,
-                })
-            },
-        )
+        with_owned(|stack| {
+            let unshared;
+            let (wire, link) = if self.claimed.load(Relaxed) == self.end {
+                unshared = (AtomicUsize::new(0), AtomicPtr::<Node>::new(ptr::null_mut()));
+                (&unshared.0, &unshared.1)
+            } else {
+                let wires = stack.expect("a join runs in a pool").wires();
+                let newest = NonNull::new(unmarked(wires.head()))
+                    .filter(|node| node.as_ptr() != BOTTOM)
+                    .expect("a join has a frame");
+                // SAFETY: a node that is linked now stays in place until after this call.
+                (&wires.limit, &unsafe { newest.as_ref() }.link)
+            };
+            f(Claims {
+                border: self,
+                stack,
+                wire,
+                link,
+            })
+        })
     }
 
     /// The indices that fall to the second half.
@@ -102,32 +100,46 @@ impl Border {
 #[derive(Clone, Copy)]
 pub(crate) struct Claims<'a> {
     border: &'a Border,
+    stack: Option<&'a FrameStack>,
     wire: &'a AtomicUsize,
     link: &'a AtomicPtr<Node>,
 }
 
 impl Claims<'_> {
     /// Asks for the indices below `end`. A refusal means that another thread wants work or has taken
-    /// the rest, and only [`settle`](Self::settle) may follow.
-    #[inline(always)]
+    /// the rest, and no later claim may be shorter.
+    #[inline]
     pub(crate) fn claim(&self, end: usize) -> bool {
+        self.claim_quickly(end)
+            || self.stack.and_then(FrameStack::fenced_signal) == Some(0) && self.is_latent()
+    }
+
+    /// Like [`claim`](Self::claim), but it always fails where the system refuses the barrier. That
+    /// keeps a call out of the caller's loop.
+    #[inline(always)]
+    pub(crate) fn claim_quickly(&self, end: usize) -> bool {
         self.border.claimed.store(end, Relaxed);
         barrier::light();
-        (self.wire.load(Relaxed) != TRIPPED || is_only_fenced())
-            && self.link.load(Relaxed).addr() & PUBLISHED == 0
+        self.wire.load(Relaxed) != TRIPPED && self.is_latent()
     }
 
-    /// The indices from `next` that the owner keeps: half of them, unless a thief came first.
+    #[inline(always)]
+    fn is_latent(&self) -> bool {
+        self.link.load(Relaxed).addr() & PUBLISHED == 0
+    }
+
+    /// Claims that a request does not stop. A rescue, which trips both wires, still does.
     #[inline]
-    pub(crate) fn settle(self, next: usize) -> Range<usize> {
-        let Self { border, .. } = self;
-        let half = next.midpoint(border.end);
-        next..border.agree(half.max(border.claimed.load(Relaxed)))
+    pub(crate) fn despite_requests(self) -> Self {
+        let wire = self.stack.map_or(self.wire, |stack| &stack.wires().mask);
+        Self { wire, ..self }
     }
-}
 
-/// Whether the wire is tripped for no other reason than that there is no asymmetric barrier.
-#[cold]
-fn is_only_fenced() -> bool {
-    with_owned(|stack| stack.and_then(FrameStack::fenced_signal) == Some(0))
+    /// Ends the claims, and returns the border. That is `wish`, unless a thief came first or more
+    /// has been claimed.
+    #[inline]
+    pub(crate) fn settle(self, wish: usize) -> usize {
+        let Self { border, .. } = self;
+        border.agree(wish.clamp(border.claimed.load(Relaxed), border.end))
+    }
 }

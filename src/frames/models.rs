@@ -236,10 +236,15 @@ fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
     let (mut kept, mut rest) = (0, 0..0);
     let first = || {
         kept = border.with_claims(|claims| {
-            let granted = (0..len).take_while(|index| claims.claim(index + 1));
-            let next = granted.map(|_| item()).count();
+            let mut next = 0;
+            for claims in [claims, claims.despite_requests()] {
+                while next < len && claims.claim(next + 1) {
+                    item();
+                    next += 1;
+                }
+            }
             let kept = if next < len {
-                claims.settle(next).end
+                claims.settle(next.midpoint(len))
             } else {
                 len
             };

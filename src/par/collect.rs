@@ -2,7 +2,6 @@
 
 #![expect(unsafe_code)]
 
-use std::marker::PhantomData;
 use std::mem;
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
@@ -10,21 +9,31 @@ use std::ops::Range;
 use super::discard;
 use super::divide::divide;
 use super::items::Items;
-use super::span::Walk;
+use super::span::Flow;
 
-/// Gives each walk through `items` the slots for its values, and returns the values in order.
+/// Returns the `value` of each item, in order. `lend` supplies the state for each walk.
 ///
-/// If a walk gives up, the result is shorter than `items`.
+/// It gives up at an item that has no value, and the result is then shorter than `items`.
 #[inline]
-pub(super) fn collect<I: Items, U: Send>(
+pub(super) fn collect<I: Items, S, U: Send>(
     items: I,
-    visit: impl for<'a> Fn(Slots<'_, '_, 'a, I, U>) -> Filled<'a, U> + Sync,
+    lend: impl Fn(&mut dyn FnMut(&mut S)) + Sync,
+    value: impl Fn(&mut S, I::Item) -> Option<U> + Sync,
 ) -> Vec<U> {
     let mut values = Vec::with_capacity(items.len());
-    let buffer = Buffer(values.as_mut_ptr(), PhantomData);
+    let buffer = Buffer(values.as_mut_ptr());
+    // SAFETY: below, each walk's `Filled` starts at its position, and a walk goes in order.
+    let step = unsafe { fill_step(value) };
     let filled = divide(
         items,
-        move |walk| visit(Slots { walk, buffer }),
+        |walk| {
+            let mut filled = None;
+            lend(&mut |state| {
+                let indices = walk.position()..walk.position();
+                filled = Some(walk.fold((Filled { buffer, indices }, state), &step).0);
+            });
+            filled.expect("the state was lent")
+        },
         Filled::append,
     );
     if let Some(filled) = filled.filter(|filled| filled.indices.start == 0) {
@@ -34,53 +43,50 @@ pub(super) fn collect<I: Items, U: Send>(
     values
 }
 
-/// Room for a value at each index of a loop. A slot belongs to whoever took the item at its index.
-struct Buffer<'a, U>(*mut U, PhantomData<&'a mut [U]>);
+/// A fold's total: the values so far, and the state that they are made with.
+type Filling<'s, S, U> = (Filled<U>, &'s mut S);
+
+/// # Safety
+///
+/// The step is given only the item whose index is the end of its `Filled`.
+unsafe fn fill_step<T, S, U>(
+    value: impl Fn(&mut S, T) -> Option<U>,
+) -> impl Fn(Filling<'_, S, U>, T) -> Flow<Filling<'_, S, U>> {
+    move |(mut filled, state), item| {
+        let Some(value) = value(state, item) else {
+            return Break((filled, state));
+        };
+        // SAFETY: this is the slot of the item that we were given.
+        unsafe { filled.buffer.0.add(filled.indices.end).write(value) };
+        filled.indices.end += 1;
+        Continue((filled, state))
+    }
+}
+
+/// Room for a value at each index of a loop, until the loop ends. A slot belongs to whoever took the
+/// item at its index.
+struct Buffer<U>(*mut U);
 
 // SAFETY: each slot is reached by one thread at a time, so only values of `U` are sent.
-unsafe impl<U: Send> Send for Buffer<'_, U> {}
+unsafe impl<U: Send> Send for Buffer<U> {}
 // SAFETY: as above.
-unsafe impl<U: Send> Sync for Buffer<'_, U> {}
+unsafe impl<U: Send> Sync for Buffer<U> {}
 
-impl<U> Copy for Buffer<'_, U> {}
+impl<U> Copy for Buffer<U> {}
 
-impl<U> Clone for Buffer<'_, U> {
+impl<U> Clone for Buffer<U> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-/// A walk, and the slots for its items' values.
-pub(super) struct Slots<'s, 'w, 'a, I, U> {
-    walk: &'s mut Walk<'w, I>,
-    buffer: Buffer<'a, U>,
-}
-
-impl<'a, I: Items, U> Slots<'_, '_, 'a, I, U> {
-    /// Stores the value of each item, and gives up at the first that has none.
-    #[inline(always)]
-    pub(super) fn fill(self, mut value: impl FnMut(I::Item) -> Option<U>) -> Filled<'a, U> {
-        let Self { walk, buffer } = self;
-        let indices = walk.position()..walk.position();
-        walk.try_fold(Filled { buffer, indices }, |mut filled, item| {
-            let Some(value) = value(item) else {
-                return Break(filled);
-            };
-            // SAFETY: a walk goes in order, so this is the slot of the item that we took.
-            unsafe { buffer.0.add(filled.indices.end).write(value) };
-            filled.indices.end += 1;
-            Continue(filled)
-        })
-    }
-}
-
 /// Slots that all hold values, which it owns.
-pub(super) struct Filled<'a, U> {
-    buffer: Buffer<'a, U>,
+struct Filled<U> {
+    buffer: Buffer<U>,
     indices: Range<usize>,
 }
 
-impl<U> Filled<'_, U> {
+impl<U> Filled<U> {
     /// Takes over `next`'s values if they follow directly, and otherwise drops them.
     fn append(mut self, next: Self) -> Self {
         if self.indices.end == next.indices.start {
@@ -95,7 +101,7 @@ impl<U> Filled<'_, U> {
     }
 }
 
-impl<U> Drop for Filled<'_, U> {
+impl<U> Drop for Filled<U> {
     #[inline]
     fn drop(&mut self) {
         for index in self.indices.clone() {

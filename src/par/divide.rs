@@ -6,7 +6,8 @@
 //! fork, and one that is shared costs a few for each theft.
 
 use super::items::Items;
-use super::span::{Limit, Span, Walk};
+use super::span::{Span, Walk};
+use super::terms::{Cut, Terms};
 use crate::forkjoin::with_headroom;
 
 /// Calls `visit` on walks that cover `items`, and combines the results in order.
@@ -18,30 +19,31 @@ pub(super) fn divide<I: Items, R: Send>(
     visit: impl Fn(&mut Walk<'_, I>) -> R + Sync,
     combine: impl Fn(R, R) -> R + Sync,
 ) -> Option<R> {
-    Span::of(items, |span| divide_span(span, &visit, &combine))
+    divide_with(Cut::InHalf, items, visit, combine)
 }
 
-/// Like [`divide`], for a part of a sequence.
+/// Like [`divide`], with a choice of where to cut.
 #[inline]
-pub(super) fn divide_span<I: Items, R: Send>(
-    span: Span<'_, I>,
-    visit: &(impl Fn(&mut Walk<'_, I>) -> R + Sync),
-    combine: &(impl Fn(R, R) -> R + Sync),
+pub(super) fn divide_with<I: Items, R: Send>(
+    cut: Cut,
+    items: I,
+    visit: impl Fn(&mut Walk<'_, I>) -> R + Sync,
+    combine: impl Fn(R, R) -> R + Sync,
 ) -> Option<R> {
-    let limit = &Limit::none();
+    let terms = Terms::new(cut);
     // A loop over one item never forks, and a walk down a degenerate tree is a chain of those.
-    with_headroom(|| run(span, limit, visit, combine))
+    with_headroom(|| Span::of(items, |span| run(span, &terms, &visit, &combine)))
 }
 
 fn run<I: Items, R: Send>(
     span: Span<'_, I>,
-    limit: &Limit,
+    terms: &Terms,
     visit: &(impl Fn(&mut Walk<'_, I>) -> R + Sync),
     combine: &(impl Fn(R, R) -> R + Sync),
 ) -> Option<R> {
-    let [walked, kept, rest] = span.walk(limit, visit, |part| run(part, limit, visit, combine));
+    let [walked, kept, rest] = span.walk(terms, visit, |part| run(part, terms, visit, combine));
     let both = |earlier, later| match (earlier, later) {
-        (Some(earlier), Some(later)) => Some(limit.stop_on_panic(|| combine(earlier, later))),
+        (Some(earlier), Some(later)) => Some(terms.stop_on_panic(|| combine(earlier, later))),
         (earlier, later) => earlier.or(later),
     };
     both(both(walked, kept), rest)

@@ -14,11 +14,11 @@ use crate::forkjoin::until_error;
 /// assert_eq!(prices, [20, 40, 60]);
 /// ```
 pub fn for_each<I: IntoItems>(items: I, body: impl Fn(I::Item) + Sync) {
-    divide(
-        items.into_items(),
-        move |walk| walk.fold((), |(), item| body(item)),
-        |(), ()| (),
-    );
+    let step = move |(), item| {
+        body(item);
+        Continue(())
+    };
+    divide(items.into_items(), |walk| walk.fold((), &step), |(), ()| ());
 }
 
 /// Like [`for_each`], but [stops at the first `Err`](super#errors-and-cancellation).
@@ -54,10 +54,11 @@ pub fn map_reduce<I: IntoItems, R: Send>(
     map: impl Fn(I::Item) -> R + Sync,
     combine: impl Fn(R, R) -> R + Sync,
 ) -> R {
-    let (identity, combine) = (&identity, &combine);
+    let combine = &combine;
+    let step = move |total, item| Continue(combine(total, map(item)));
     divide(
         items.into_items(),
-        move |walk| walk.fold(identity(), |total, item| combine(total, map(item))),
+        |walk| walk.fold(identity(), &step),
         combine,
     )
     .unwrap_or_else(identity)
@@ -77,18 +78,15 @@ pub fn try_map_reduce<I: IntoItems, R: Send, E: Send>(
     map: impl Fn(I::Item) -> Result<R, E> + Sync,
     combine: impl Fn(R, R) -> R + Sync,
 ) -> Result<R, E> {
-    let (identity, combine) = (&identity, &combine);
+    let combine = &combine;
     let total = until_error(|first| {
+        let step = move |total, item| match first.attempt(|| map(item)) {
+            Some(value) => Continue(combine(total, value)),
+            None => Break(total),
+        };
         divide(
             items.into_items(),
-            move |walk| {
-                walk.try_fold(identity(), |total, item| {
-                    match first.attempt(|| map(item)) {
-                        Some(value) => Continue(combine(total, value)),
-                        None => Break(total),
-                    }
-                })
-            },
+            |walk| walk.fold(identity(), &step),
             combine,
         )
     })?;

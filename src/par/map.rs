@@ -11,8 +11,8 @@ use crate::forkjoin::until_error;
 /// assert_eq!(lengths, [4, 5]);
 /// ```
 pub fn map<I: IntoItems, U: Send>(items: I, map: impl Fn(I::Item) -> U + Sync) -> Vec<U> {
-    collect(items.into_items(), move |slots| {
-        slots.fill(|item| Some(map(item)))
+    collect(items.into_items(), stateless, move |(), item| {
+        Some(map(item))
     })
 }
 
@@ -29,8 +29,13 @@ pub fn try_map<I: IntoItems, U: Send, E: Send>(
     map: impl Fn(I::Item) -> Result<U, E> + Sync,
 ) -> Result<Vec<U>, E> {
     until_error(|first| {
-        collect(items.into_items(), move |slots| {
-            slots.fill(|item| first.attempt(|| map(item)))
+        collect(items.into_items(), stateless, move |(), item| {
+            first.attempt(|| map(item))
         })
     })
+}
+
+#[inline]
+fn stateless(walk: &mut dyn FnMut(&mut ())) {
+    walk(&mut ());
 }

@@ -43,6 +43,7 @@ mod scratch;
 mod sort;
 mod span;
 mod stream;
+mod terms;
 
 pub use find::find_first;
 pub use items::{IntoItems, chunks, chunks_mut, enumerate, zip};
@@ -55,6 +56,9 @@ pub use sort::{
     sort_unstable_by_key,
 };
 pub use stream::map_ordered;
+
+/// Work that takes a few times as long as handing it to another thread and getting it back.
+const WORTH_SHARING: std::time::Duration = std::time::Duration::from_micros(4);
 
 /// Drops a value that the caller will never see. A panic in its destructor goes to the pool's
 /// handler, because during an unwinding it would abort the process.

@@ -15,18 +15,23 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-/// The second is long enough to hide the cost of a claim, and the last to hide that of starting a
-/// vectorised loop.
-const BLOCK_LENS: [usize; 4] = [1, 16, 64, 1024];
+use super::WORTH_SHARING;
 
-/// How many of the lengths are timed.
-const TIMED: usize = 3;
+/// The block lengths that are timed. The second is long enough to hide the cost of a claim.
+const TIMED_LENS: [usize; 3] = [1, 16, 64];
+
+/// Only a loop that has been vectorised is this many times as fast in blocks.
+const VECTORISED_GAIN: u32 = 3;
+
+/// A vectorised loop is slower to start, so its blocks take about this long.
+const LONG_BLOCK: Duration = Duration::from_nanos(256);
+const MAX_BLOCK_LEN: usize = 4096;
 
 /// How many items each is timed on.
 const SAMPLE_LEN: usize = 512;
 
 /// A sample that takes this long singly has too little to gain for blocks to be tried.
-const DEAR_SAMPLE: Duration = Duration::from_nanos(64 * SAMPLE_LEN as u64);
+const DEAR_SAMPLE: Duration = Duration::from_nanos(256 * SAMPLE_LEN as u64);
 
 /// The number of items between two trials, which grows from the one to the other.
 const FIRST_INTERVAL: usize = 1 << 12;
@@ -48,15 +53,22 @@ thread_local! {
 }
 
 /// Consecutive items that are claimed alike.
+#[derive(Clone, Copy)]
 pub(super) struct Leg {
-    pub(super) len: usize,
+    pub(super) end: usize,
     pub(super) block_len: usize,
 }
 
 impl Leg {
     #[inline]
-    fn singly(len: usize) -> Self {
-        Self { len, block_len: 1 }
+    fn singly_to(end: usize) -> Self {
+        Self { end, block_len: 1 }
+    }
+
+    /// The end of the block that starts at `next`.
+    #[inline(always)]
+    pub(super) fn block_end(self, next: usize) -> usize {
+        next + self.block_len.min(self.end - next)
     }
 }
 
@@ -65,8 +77,10 @@ pub(super) struct Pace {
     site: usize,
     /// The indices that may go in blocks.
     middle: Range<usize>,
+    end: usize,
     /// The length of the current leg and when it began, if it is being timed.
     timed: Option<(usize, Instant)>,
+    is_holding_on: bool,
 }
 
 impl Pace {
@@ -81,77 +95,110 @@ impl Pace {
         Self {
             site,
             middle,
+            end: indices.end,
             timed: None,
+            is_holding_on: false,
         }
     }
 
-    /// The leg from `next`, where the one before has just ended. It may reach past the walk's end.
+    /// The leg from `next`, where the one before has just ended.
     #[inline]
     pub(super) fn next_leg(&mut self, next: usize) -> Leg {
         if next < self.middle.start {
-            Leg::singly(self.middle.start - next)
+            Leg::singly_to(self.middle.start)
         } else if next < self.middle.end || self.timed.is_some() {
-            self.consult_record(self.middle.end - next)
+            self.consult_record(next)
         } else {
-            Leg::singly(usize::MAX)
+            Leg::singly_to(self.end)
         }
     }
 
-    fn consult_record(&mut self, available: usize) -> Leg {
-        let timed = self.timed.take();
-        let sample = timed.map(|(len, began)| (len, began.elapsed()));
-        let leg = RECORDS.try_with(|records| {
-            let mut records = records.borrow_mut();
-            let record = records.entry(self.site).or_insert(Record::NEW);
+    fn consult_record(&mut self, next: usize) -> Leg {
+        let sample = (self.timed.take()).map(|(len, began)| (len, began.elapsed()));
+        let rest = next..self.middle.end;
+        let planned = with_record(self.site, |record| {
             if let Some((len, time)) = sample {
                 record.add_sample(len, time);
             }
-            (available > 0).then(|| record.next_leg(available))
+            (!rest.is_empty()).then(|| (record.next_leg(rest), record.timing.is_some()))
         });
-        // The thread may be exiting.
-        let Ok(Some((leg, is_timed))) = leg else {
-            return Leg::singly(usize::MAX);
+        let Some((leg, is_timed)) = planned else {
+            return Leg::singly_to(self.end);
         };
-        self.timed = is_timed.then(|| (leg.len, Instant::now()));
+        self.timed = is_timed.then(|| (leg.end - next, Instant::now()));
         leg
     }
+
+    /// Whether a walk whose claim was refused should finish its last `len` items all the same.
+    #[cold]
+    pub(super) fn holds_on(&mut self, len: usize) -> bool {
+        self.timed = None;
+        self.is_holding_on = with_record(self.site, |record| {
+            if self.is_holding_on {
+                // They took long enough to be rescued, so the samples were not typical.
+                record.crumb_len = 0;
+            }
+            len <= record.crumb_len
+        });
+        self.is_holding_on
+    }
+}
+
+/// How many items of the loop at `site` are believed to take less time than sharing them would.
+pub(super) fn crumb_len(site: usize) -> usize {
+    with_record(site, |record| record.crumb_len)
+}
+
+/// Gives the default if the thread is exiting.
+fn with_record<R: Default>(site: usize, f: impl FnOnce(&mut Record) -> R) -> R {
+    RECORDS
+        .try_with(|records| f(records.borrow_mut().entry(site).or_insert(Record::NEW)))
+        .unwrap_or_default()
 }
 
 /// What a thread has learnt about one loop's code.
 struct Record {
-    /// Indexes [`BLOCK_LENS`].
+    /// Indexes [`TIMED_LENS`], and is past its end for long blocks.
     choice: usize,
+    block_len: usize,
+    crumb_len: usize,
     /// Indexes the length that is being timed, during a trial.
     timing: Option<usize>,
     /// How many items remain of the sample, or until the next trial.
     remaining: usize,
-    times: [Duration; TIMED],
+    times: [Duration; TIMED_LENS.len()],
     interval: usize,
 }
 
 impl Record {
     const NEW: Self = Self {
         choice: 0,
+        block_len: 1,
+        crumb_len: 0,
         timing: None,
         remaining: 0,
-        times: [Duration::ZERO; TIMED],
+        times: [Duration::ZERO; _],
         interval: FIRST_INTERVAL,
     };
 
-    /// Also says whether to time the leg. A sample may be spread over several short walks.
-    fn next_leg(&mut self, available: usize) -> (Leg, bool) {
+    /// A sample may be spread over several short walks.
+    fn next_leg(&mut self, rest: Range<usize>) -> Leg {
         if self.remaining == 0 {
-            self.times = [Duration::ZERO; TIMED];
+            self.times = Self::NEW.times;
             (self.timing, self.remaining) = (Some(0), SAMPLE_LEN);
         }
-        let len = available.min(self.remaining);
+        let len = rest.len().min(self.remaining);
         if self.timing.is_none() {
             self.remaining -= len;
         }
-        // The same code may be given costlier items than it was timed on.
-        let share = (available / MIN_BLOCKS).next_multiple_of(EDGE);
-        let block_len = BLOCK_LENS[self.timing.unwrap_or(self.choice)].min(share);
-        (Leg { len, block_len }, self.timing.is_some())
+        let block_len = self
+            .timing
+            .map_or(self.block_len, |timing| TIMED_LENS[timing]);
+        Leg {
+            end: rest.start + len,
+            // The same code may be given costlier items than it was timed on.
+            block_len: block_len.min(rest.len().div_ceil(MIN_BLOCKS).next_multiple_of(EDGE)),
+        }
     }
 
     fn add_sample(&mut self, len: usize, time: Duration) {
@@ -160,8 +207,9 @@ impl Record {
         self.times[timing] += time;
         self.remaining = self.remaining.saturating_sub(len);
         if self.times[0] >= DEAR_SAMPLE {
+            self.times = [Duration::MAX; _];
             self.end_trial(0);
-        } else if self.remaining == 0 && timing + 1 == TIMED {
+        } else if self.remaining == 0 && timing + 1 == TIMED_LENS.len() {
             self.end_trial(self.best_choice());
         } else if self.remaining == 0 {
             (self.timing, self.remaining) = (Some(timing + 1), SAMPLE_LEN);
@@ -170,16 +218,30 @@ impl Record {
 
     fn best_choice(&self) -> usize {
         let [singly, short, longer] = self.times;
-        if longer * 5 < singly.min(short) * 4 {
-            // Only a vectorised loop still gains this much from length.
-            BLOCK_LENS.len() - 1
+        // By at least one part in `parts`.
+        let beats = |time: Duration, other: Duration, parts| time * parts < other * (parts - 1);
+        if longer * VECTORISED_GAIN <= singly && beats(longer, short, 12) {
+            TIMED_LENS.len()
+        } else if beats(longer, singly.min(short), 7) {
+            2
         } else {
-            usize::from(short * 8 < singly * 7)
+            usize::from(beats(short, singly, 7))
         }
     }
 
     fn end_trial(&mut self, best: usize) {
+        let fastest = self.times.into_iter().fold(Duration::MAX, Duration::min);
+        let items_in = |time: Duration| {
+            (time.as_nanos() * SAMPLE_LEN as u128 / fastest.as_nanos().max(1)) as usize
+        };
         self.choice = best.clamp(self.choice.saturating_sub(1), self.choice + 1);
+        let long = items_in(LONG_BLOCK)
+            .clamp(EDGE, MAX_BLOCK_LEN)
+            .next_power_of_two();
+        self.block_len = TIMED_LENS
+            .get(self.choice)
+            .map_or(long, |&len| len.min(long));
+        self.crumb_len = items_in(WORTH_SHARING);
         (self.timing, self.remaining) = (None, self.interval);
         self.interval = (4 * self.interval).min(LAST_INTERVAL);
     }

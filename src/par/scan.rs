@@ -5,6 +5,7 @@
 //! a scan that nobody steals from does exactly the sequential work.
 
 use std::mem;
+use std::ops::ControlFlow::Continue;
 use std::ops::Range;
 
 use super::divide::divide;
@@ -56,6 +57,11 @@ fn scan_stretches<T: Clone + Send>(
 ) -> Option<(Stretch<T>, Vec<Stretch<T>>)> {
     // Empty while a thread is extending it.
     let prefix = Mutex::new(None::<Stretch<T>>);
+    let step = move |total, value: &mut T| {
+        let total = combine(&total, value);
+        value.clone_from(&total);
+        Continue(total)
+    };
     let scan = |walk: &mut Walk<'_, SliceMut<'_, T>>| {
         let next = walk.position();
         let adjoining = prefix.lock().take_if(|prefix| prefix.indices.end == next);
@@ -63,11 +69,7 @@ fn scan_stretches<T: Clone + Send>(
             Some(prefix) => (0, prefix.total),
             None => (next, walk.take_first().clone()),
         };
-        let total = walk.fold(total, |total, value| {
-            let total = combine(&total, value);
-            value.clone_from(&total);
-            total
-        });
+        let total = walk.fold(total, &step);
         let indices = start..walk.position();
         let stretch = Stretch { indices, total };
         if start > 0 {

@@ -1,5 +1,6 @@
 //! Loops with mutable state that is built once for each thread taking part.
 
+use std::ops::ControlFlow::Continue;
 use std::panic::resume_unwind;
 use std::{mem, ptr, thread};
 
@@ -7,6 +8,7 @@ use super::collect::collect;
 use super::discard;
 use super::divide::divide;
 use super::items::IntoItems;
+use super::span::Flow;
 use crate::panic::catch;
 use crate::sync::Mutex;
 
@@ -27,13 +29,22 @@ pub fn for_each_with<I: IntoItems, S: Send>(
     init: impl Fn() -> S + Sync,
     body: impl Fn(&mut S, I::Item) + Sync,
 ) -> Vec<S> {
-    let scratch = &Scratch::new(init);
+    let scratch = Scratch::new(init);
+    let step = step_with(body);
     divide(
         items.into_items(),
-        move |walk| scratch.lend(|state| walk.fold((), |(), item| body(state, item))),
+        |walk| scratch.lend(|state| _ = walk.fold(state, &step)),
         |(), ()| (),
     );
     scratch.take_states().collect()
+}
+
+/// A step whose total is the borrowed state. A closure's lifetimes cannot be written down in place.
+fn step_with<S, T>(body: impl Fn(&mut S, T)) -> impl Fn(&mut S, T) -> Flow<&mut S> {
+    move |state, item| {
+        body(state, item);
+        Continue(state)
+    }
 }
 
 /// Like [`map`](super::map()), but lends `map` its thread's scratch state.
@@ -54,10 +65,12 @@ pub fn map_with<I: IntoItems, S: Send, U: Send>(
     init: impl Fn() -> S + Sync,
     map: impl Fn(&mut S, I::Item) -> U + Sync,
 ) -> Vec<U> {
-    let scratch = &Scratch::new(init);
-    collect(items.into_items(), move |slots| {
-        scratch.lend(|state| slots.fill(|item| Some(map(state, item))))
-    })
+    let scratch = Scratch::new(init);
+    collect(
+        items.into_items(),
+        |walk| scratch.lend(walk),
+        move |state, item| Some(map(state, item)),
+    )
 }
 
 /// Identifies the calling thread, whose index in a pool may change or be absent.
@@ -77,10 +90,8 @@ impl<S, F: Fn() -> S> Scratch<S, F> {
     /// Lends `f` this thread's state. The thread gets a second only if it starts an item inside
     /// another, which takes a dedicated worker of an [embedded](crate::embed) pool.
     ///
-    /// The state moves to the stack meanwhile, where it shares no cache line with another thread's
-    /// and may be kept in registers.
-    #[inline(always)]
-    fn lend<R>(&self, f: impl FnOnce(&mut S) -> R) -> R {
+    /// The state moves to the stack meanwhile, where it shares no cache line with another thread's.
+    fn lend(&self, f: impl FnOnce(&mut S)) {
         let owner = this_thread();
         let kept = {
             let mut idle = self.idle.lock();

@@ -5,50 +5,17 @@
 
 #![expect(unsafe_code)]
 
+use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
-use std::panic::resume_unwind;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 
 use super::items::Items;
-use super::pace::{Leg, Pace};
+use super::pace::{self, Leg, Pace};
+use super::terms::Terms;
 use crate::frames::{Border, Claims};
 use crate::join;
-use crate::panic::catch;
-
-/// The index from which a loop's items are no longer wanted.
-///
-/// It publishes no data, and a stale value only starts an item that could have been skipped.
-pub(super) struct Limit(AtomicUsize);
-
-impl Limit {
-    #[inline]
-    pub(super) fn none() -> Self {
-        Self(AtomicUsize::new(usize::MAX))
-    }
-
-    #[inline(always)]
-    fn allows(&self, index: usize) -> bool {
-        index < self.0.load(Relaxed)
-    }
-
-    #[cold]
-    fn lower_to(&self, index: usize) {
-        self.0.fetch_min(index, Relaxed);
-    }
-
-    /// Gives up the rest of the loop if `f` panics.
-    #[inline(always)]
-    pub(super) fn stop_on_panic<R>(&self, f: impl FnOnce() -> R) -> R {
-        catch(f).unwrap_or_else(|payload| {
-            self.lower_to(0);
-            resume_unwind(payload)
-        })
-    }
-}
 
 /// Sole access to the items at some indices.
 pub(super) struct Span<'a, I> {
@@ -66,41 +33,27 @@ impl<I: Items> Span<'_, I> {
         })
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.indices.end - self.indices.start
-    }
-
-    /// Takes off the first `len` items, or all that there are.
-    pub(super) fn split_off_front(&mut self, len: usize) -> Self {
-        let start = self.indices.start;
-        self.indices.start += len.min(self.len());
-        Self {
-            items: self.items,
-            indices: start..self.indices.start,
-        }
-    }
-
     /// Lets `visit` walk through the items until another thread wants some. What is left then goes to
     /// two calls of `divide`, the second of which may be stolen. So may all that is left while the
     /// walk is held up in an item.
     ///
     /// Returns the three results in the order of their items. A part that is empty, or that lies
-    /// beyond `limit`, has none.
+    /// beyond the limit, has none.
     #[inline(always)]
     pub(super) fn walk<R: Send>(
         self,
-        limit: &Limit,
+        terms: &Terms,
         visit: &(impl Fn(&mut Walk<'_, I>) -> R + Sync),
         divide: impl Fn(Self) -> Option<R> + Sync,
     ) -> [Option<R>; 3] {
         let Self { items, indices } = self;
-        if indices.is_empty() || !limit.allows(indices.start) {
+        if indices.is_empty() || !terms.allows(indices.start) {
             return [None, None, None];
         }
         // Padded, because it is written for each item while others read the frames above this one.
         let border = CachePadded::new(Border::new(&indices));
         if indices.start + 1 == indices.end {
-            return [lead(items, indices, &border, limit, visit).0, None, None];
+            return [lead(items, indices, &border, terms, visit).0, None, None];
         }
         let divide = |indices: Range<usize>| match indices.is_empty() {
             true => None,
@@ -108,7 +61,7 @@ impl<I: Items> Span<'_, I> {
         };
         let ((walked, kept), rest) = join(
             || {
-                let (walked, kept) = lead(items, indices, &border, limit, visit);
+                let (walked, kept) = lead(items, indices, &border, terms, visit);
                 (walked, divide(kept))
             },
             || divide(border.rest()),
@@ -119,133 +72,156 @@ impl<I: Items> Span<'_, I> {
 
 /// The owner's side of `border`. Returns what `visit` made, and the indices that are still ours.
 ///
-/// It is out of line so that the compiler knows that no item writes to `items` or `visit`. Its
-/// address stands for the compiled loop.
+/// It is out of line, so that its address can stand for the compiled loop.
 #[inline(never)]
 fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
     items: &I,
     indices: Range<usize>,
     border: &Border,
-    limit: &Limit,
+    terms: &Terms,
     visit: &V,
 ) -> (Option<R>, Range<usize>) {
     let Range { start, end } = indices;
-    border.with_claims(
-        #[inline(always)]
-        |claims| {
-            let mut walk = Walk {
-                items,
-                start,
-                next: start,
-                end,
-                is_open: true,
-                claims,
-                limit,
-                site: (lead::<I, R, V> as *const ()).addr(),
-            };
-            // If a worker is waiting already, it gets its half before anything else is done.
-            let walked = match claims.claim(start + 1) {
-                true => Some(limit.stop_on_panic(|| visit(&mut walk))),
-                false => None,
-            };
-            match walk.next {
-                next if next == walk.end => (walked, next..next),
-                next => (walked, claims.settle(next)),
-            }
-        },
-    )
+    border.with_claims(|claims| {
+        let mut walk = Walk {
+            items,
+            start,
+            rest: indices,
+            is_open: true,
+            claims,
+            terms,
+            site: (lead::<I, R, V> as *const ()).addr(),
+        };
+        // If a worker is waiting already, it gets its share before anything else is done.
+        let walked = (claims.claim(start + 1)).then(|| terms.stop_on_panic(|| visit(&mut walk)));
+        if walk.rest.is_empty() {
+            return (walked, walk.rest);
+        }
+        let next = walk.position();
+        let kept = terms.owners_share(next..end, || pace::crumb_len(walk.site));
+        (walked, next..claims.settle(next + kept))
+    })
 }
 
 /// Takes consecutive items on one thread, for as long as no other wants them.
 pub(super) struct Walk<'a, I> {
     items: &'a I,
     start: usize,
-    next: usize,
-    end: usize,
+    /// The indices that have not been taken.
+    rest: Range<usize>,
     /// False once a fold has begun.
     is_open: bool,
     claims: Claims<'a>,
-    limit: &'a Limit,
+    terms: &'a Terms,
     site: usize,
 }
 
 impl<I: Items> Walk<'_, I> {
     /// The index of the next item.
     pub(super) fn position(&self) -> usize {
-        self.next
+        self.rest.start
     }
 
     /// The first item, which no other thread can take away.
-    #[inline]
     pub(super) fn take_first(&mut self) -> I::Item {
-        assert!(self.is_open && self.next == self.start);
-        self.next += 1;
+        assert!(self.is_open && self.rest.start == self.start);
+        self.rest.start += 1;
         // SAFETY: the first index is the owner's, and the walk has now passed it.
         unsafe { self.items.take(self.start) }
     }
 
-    /// Folds the items from [`position`](Self::position) on, in order. It may stop at any, and the
-    /// loop then goes on in other walks.
-    #[inline(always)]
-    pub(super) fn fold<A>(&mut self, init: A, mut step: impl FnMut(A, I::Item) -> A) -> A {
-        self.try_fold(
-            init,
-            #[inline(always)]
-            |total, item| Continue(step(total, item)),
-        )
-    }
-
-    /// Like [`fold`](Self::fold), but a `Break` gives up all the later items of the loop.
-    #[inline(always)]
-    pub(super) fn try_fold<A>(
-        &mut self,
-        mut total: A,
-        mut step: impl FnMut(A, I::Item) -> ControlFlow<A, A>,
-    ) -> A {
-        assert!(self.is_open);
-        self.is_open = false;
-        let (items, claims, limit, end) = (self.items, self.claims, self.limit, self.end);
-        let mut next = self.next;
-        // If a step panics, or breaks, the walk keeps nothing.
-        self.end = next;
+    /// Folds the items from [`position`](Self::position) on, in order. It may end at any, and the loop
+    /// then goes on in other walks. A `Break` gives up all the later items of the loop.
+    ///
+    /// `step` should own the user's closure. The compiler then knows that no item changes it.
+    #[inline]
+    pub(super) fn fold<A>(&mut self, mut total: A, step: &impl Step<I, A>) -> A {
+        assert!(mem::take(&mut self.is_open));
+        let (mut claims, terms) = (self.claims, self.terms);
+        // If a step panics, the walk keeps nothing.
+        let Range {
+            start: mut next,
+            end,
+        } = mem::take(&mut self.rest);
         let mut pace = Pace::new(self.site, next..end);
-        macro_rules! step {
-            () => {
-                // SAFETY: the index lies in a claim that was granted, and `next` only grows.
-                let item = unsafe { items.take(next) };
-                total = match step(total, item) {
-                    Continue(total) => total,
-                    Break(total) => {
-                        limit.lower_to(next);
-                        return total;
-                    }
-                };
-                next += 1;
-            };
-        }
-        while next < end {
-            let Leg { len, block_len } = pace.next_leg(next);
-            let leg_end = next + len.min(end - next);
-            if block_len == 1 {
-                while next < leg_end && limit.allows(next) && claims.claim(next + 1) {
-                    step!();
-                }
-            } else {
-                while next < leg_end && limit.allows(next) {
-                    let block_end = next + block_len.min(leg_end - next);
-                    if !claims.claim(block_end) {
-                        break;
-                    }
-                    while next < block_end {
-                        step!();
-                    }
-                }
+        let mut leg = pace.next_leg(next);
+        while next < end && terms.allows(next) {
+            if next == leg.end {
+                leg = pace.next_leg(next);
             }
-            if next < leg_end {
+            assert!(next < leg.end && leg.end <= end && leg.block_len > 0);
+            if claims.claim(leg.block_end(next)) {
+                // SAFETY: we own the indices from `next`, and the first block has been granted.
+                (total, next) =
+                    unsafe { run_leg(self.items, step, total, next, leg, claims, terms) };
+            } else if pace.holds_on(end - next) {
+                claims = claims.despite_requests();
+            } else {
                 break;
             }
         }
-        (self.next, self.end) = (next, end);
+        self.rest = next..end;
         total
+    }
+}
+
+/// A fold's total, and whether to go on.
+pub(super) type Flow<A> = ControlFlow<A, A>;
+
+/// Adds an item to a fold's total.
+pub(super) trait Step<I: Items, A>: Fn(A, I::Item) -> Flow<A> {}
+
+impl<I: Items, A, F: Fn(A, I::Item) -> Flow<A>> Step<I, A> for F {}
+
+/// Folds the items of `leg` from `next`, until a claim fails. Returns the first index not taken.
+///
+/// It is out of line and calls nothing but `step`, so that all it needs stays in registers.
+///
+/// # Safety
+///
+/// No index from `next` has been taken, and the block at `next` is not empty and has been granted.
+/// The leg ends within the range that `claims` is for.
+#[inline(never)]
+unsafe fn run_leg<I: Items, A>(
+    items: &I,
+    step: &impl Step<I, A>,
+    mut total: A,
+    mut next: usize,
+    leg: Leg,
+    claims: Claims<'_>,
+    terms: &Terms,
+) -> (A, usize) {
+    // A macro, because a closure could neither move `total` nor return.
+    macro_rules! take_next {
+        () => {
+            // SAFETY: the index lies in a claim that was granted, and `next` only grows.
+            let flow = step(total, unsafe { items.take(next) });
+            next += 1;
+            total = match flow {
+                Continue(total) => total,
+                Break(total) => {
+                    terms.stop_at(next);
+                    return (total, next);
+                }
+            };
+        };
+    }
+    if leg.block_len == 1 {
+        loop {
+            take_next!();
+            if !(next < leg.end && terms.allows(next) && claims.claim_quickly(next + 1)) {
+                return (total, next);
+            }
+        }
+    }
+    let mut block_end = leg.block_end(next);
+    loop {
+        while next < block_end {
+            take_next!();
+        }
+        block_end = leg.block_end(next);
+        if !(next < leg.end && terms.allows(next) && claims.claim_quickly(block_end)) {
+            return (total, next);
+        }
     }
 }

@@ -58,13 +58,13 @@ fn all_other_items_of_a_short_loop_finish_while_any_one_is_held() {
 #[test]
 fn neighbours_in_a_long_loop_of_costly_items_can_meet() {
     in_pool(2, || {
-        for first in (100..2_000).step_by(97) {
+        for first in (100..1_500).step_by(197) {
             let both = Latch::new(2);
-            par::for_each(0..2_000, |i| {
+            par::for_each(0..1_500, |i| {
                 if i == first || i == first + 1 {
                     both.meet();
                 }
-                (0..500).for_each(|step| _ = black_box(step));
+                (0..4_000).for_each(|step| _ = black_box(step));
             });
         }
     });
@@ -73,7 +73,7 @@ fn neighbours_in_a_long_loop_of_costly_items_can_meet() {
 #[test]
 fn an_item_that_is_held_keeps_back_one_block_at_most() {
     const LEN: usize = 1_000_000;
-    const LONGEST_BLOCK: usize = 1_024;
+    const LONGEST_BLOCK: usize = 4_096;
     in_pool(2, || {
         for held in (1_000..LEN - LONGEST_BLOCK).step_by(99_991) {
             let both = Latch::new(2);
