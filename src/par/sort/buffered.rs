@@ -10,9 +10,9 @@
 use std::hint::select_unpredictable;
 use std::mem::{self, MaybeUninit};
 use std::ops::Range;
+use std::ptr;
 
 use super::Compare;
-use super::cells::{self, Cells, move_all};
 use super::cost::compare_pairs;
 use crate::join;
 
@@ -37,8 +37,8 @@ pub(super) fn merge<T: Send>(
     compare: &impl Compare<T>,
 ) {
     let mut buffer = Box::new_uninit_slice(values.len());
-    // SAFETY: the `Merge` refills every cell before it is gone.
-    let to = unsafe { cells::of(values) };
+    // SAFETY: the layouts are the same, and the `Merge` refills every cell before it is gone.
+    let to = unsafe { &mut *(ptr::from_mut(values) as *mut [MaybeUninit<T>]) };
     move_all(to, &mut buffer);
     let (left, right) = buffer.split_at_mut(mid);
     Merge { left, right, to }.run(pieces, compare);
@@ -58,6 +58,16 @@ pub(super) fn taken_from_left<T>(
         (low, high) = select_unpredictable(too_many, (low, mid), (mid + 1, high));
     }
     low
+}
+
+/// Places that may or may not hold elements.
+type Cells<'a, T> = &'a mut [MaybeUninit<T>];
+
+#[inline]
+fn move_all<T>(from: &[MaybeUninit<T>], to: Cells<'_, T>) {
+    assert_eq!(from.len(), to.len());
+    // SAFETY: the slices are equally long, and cannot overlap because one is mutable.
+    unsafe { ptr::copy_nonoverlapping(from.as_ptr(), to.as_mut_ptr(), to.len()) };
 }
 
 /// Two runs of elements on their way into `to`, which is empty and as long as both together.

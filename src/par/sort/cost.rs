@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::Compare;
+use crate::par::WORTH_SHARING;
 
 /// Slices shorter than this are always sorted on one thread.
 pub(super) const MIN_PARALLEL_LEN: usize = 2 * PROBES;
@@ -19,9 +20,6 @@ const LEN_PER_RETRY: usize = 2048;
 const MAX_RETRIES: usize = 16;
 
 const MIN_GRAIN: usize = 16;
-
-/// Work that takes a few times as long as handing it to another thread and getting it back.
-const WORTHWHILE_NANOS: f32 = 3000.0;
 
 /// A stand-in for log n, at the lengths where it matters.
 const LEVELS: f32 = 8.0;
@@ -64,7 +62,8 @@ impl Cost {
         let move_nanos = size_of::<T>() as f32 / BYTES_MOVED_PER_NANO;
         let step_nanos = BASE_STEP_NANOS + comparison_nanos + move_nanos;
         Self {
-            grain: ((WORTHWHILE_NANOS / LEVELS / step_nanos) as usize).max(MIN_GRAIN),
+            grain: ((WORTH_SHARING.as_nanos() as f32 / LEVELS / step_nanos) as usize)
+                .max(MIN_GRAIN),
             comparison_nanos,
             move_nanos,
         }

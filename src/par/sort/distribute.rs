@@ -11,6 +11,9 @@ use crate::{join, par};
 
 pub(super) const LEVELS: u32 = 5;
 
+/// Below this length the extra moves cost more than the misses that they save.
+pub(super) const MIN_LEN: usize = 1 << 19;
+
 const BUCKETS: usize = 1 << LEVELS;
 
 /// So that what a chunk's elements point to fits in the cache and the TLB.

@@ -7,14 +7,11 @@
 
 use super::buffered::{self, Pieces, taken_from_left};
 use super::cost::Cost;
-use super::{Compare, lopsided, moves};
+use super::{Compare, moves};
 use crate::join;
 
 /// One merge of this many grains takes about as long as sorting one.
 const GRAINS_PER_PIECE: usize = 4;
-
-/// From this ratio of lengths, dividing a merge costs more than a second thread saves.
-const LOPSIDED: usize = 32;
 
 /// Small enough to stay in a core's own cache.
 const MAX_BUFFER_BYTES: usize = 1 << 20;
@@ -55,9 +52,6 @@ impl<'a, C> Merger<'a, C> {
         let shorter = left.len().min(right.len());
         if compare(&values[len - 1], &values[0]).is_lt() {
             return moves::rotate_left(values, mid);
-        }
-        if shorter <= len / LOPSIDED {
-            return lopsided::merge(values, mid, compare);
         }
         if len <= self.max_buffered {
             return buffered::merge(values, mid, self.pieces, compare);

@@ -9,8 +9,9 @@ use super::presorted::{self, Ties};
 use super::{Compare, indirect, sample};
 use crate::{current_num_threads, join};
 
-/// Few, because a level of the standard library's sort is cheaper than a level of merging.
-const LEAVES_PER_THREAD: usize = 2;
+/// A level of the standard library's sort is cheaper than a level of merging, so each thread gets one
+/// leaf. From this many grains it gets two, which evens out the load.
+const GRAINS_TO_BALANCE: usize = 64;
 
 /// Longer leaves outgrow the cache, and their scratch memory has to be mapped afresh.
 const MAX_LEAF_BYTES: usize = 2 << 20;
@@ -28,7 +29,12 @@ pub(super) fn sort<T: Send>(values: &mut [T], compare: &impl Compare<T>) {
     }
     let cost = Cost::measure(values, compare);
     let threads = current_num_threads();
-    let to_share = (len / cost.grain).clamp(1, LEAVES_PER_THREAD * threads);
+    let grains = len / cost.grain;
+    let to_share = if grains < GRAINS_TO_BALANCE * threads {
+        grains.clamp(1, threads)
+    } else {
+        2 * threads
+    };
     let to_fit = size_of_val(values).div_ceil(MAX_LEAF_BYTES);
     let leaves = match to_share.max(to_fit) {
         leaves if leaves > threads => leaves.next_multiple_of(threads).min(len),

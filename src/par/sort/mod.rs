@@ -2,11 +2,9 @@
 
 mod buffered;
 mod cached_key;
-mod cells;
 mod cost;
 mod distribute;
 mod indirect;
-mod lopsided;
 mod merge;
 mod mergesort;
 mod moves;

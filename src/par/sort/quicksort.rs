@@ -77,7 +77,7 @@ impl<C> Quicksort<'_, C> {
         }
         // With either pattern, most parts turn out to be sorted long before they are short.
         if !sample.is_ascending && sample.repeats == Repeats::Never {
-            if self.cost.is_mostly_misses(len) {
+            if len >= distribute::MIN_LEN && self.cost.is_mostly_misses(len) {
                 let levels = levels.saturating_sub(distribute::LEVELS);
                 return distribute(values, compare, &|bucket| self.sort(bucket, levels));
             }
