@@ -167,12 +167,16 @@ impl Pins {
         let Some(pin) = self.movable(worker) else {
             return;
         };
+        let cores = || Vec::from_iter(self.by_worker.iter().map(|pin| pin.core));
+        // Whoever has changed this thread's CPUs or the process's since the start has the last word.
+        let let_go = || sys::allowed_cpus() == cores() && sys::replace_cpus(&[pin.core], &cores());
+        let go_back = || sys::replace_cpus(&cores(), &[pin.core]);
         match pin.held.get() {
             Some(held) if !held.load(Ordering::Relaxed) => {
-                held.store(pin.try_to_return(), Ordering::Relaxed)
+                held.store(pin.leave_is_over() && go_back(), Ordering::Relaxed);
             }
             Some(held) if time > LOST_SLICE && pin.note_loss() => {
-                held.store(!sys::unpin(), Ordering::Relaxed)
+                held.store(!let_go(), Ordering::Relaxed);
             }
             _ => {}
         }
@@ -189,13 +193,45 @@ impl Pin {
         count >= LOSSES_TO_LET_GO
     }
 
-    /// If the neighbour is still there, the first loss will show it.
-    fn try_to_return(&self) -> bool {
+    /// The count is kept, so if the neighbour is still there, the first loss will show it.
+    fn leave_is_over(&self) -> bool {
         let mut losses = self.losses.lock();
-        let Some((_, last)) = losses.as_mut().filter(|(_, last)| last.elapsed() > LEAVE) else {
-            return false;
+        let over = losses.as_mut().filter(|(_, last)| last.elapsed() > LEAVE);
+        over.map(|(_, last)| *last = Instant::now()).is_some()
+    }
+}
+
+#[cfg(all(
+    test,
+    target_os = "linux",
+    not(any(forkweave_loom, forkweave_portable, miri))
+))]
+mod tests {
+    use super::*;
+
+    /// Pins a new thread as worker 0, lets `meddle` at it, and has it lose many slices. Returns
+    /// whether it still has the CPUs that `meddle` left it with.
+    fn stays(pinning: Pinning, meddle: fn(&[usize]) -> Vec<usize>) -> bool {
+        let allowed = sys::allowed_cpus();
+        let pins = Pins::new(&pinning.plan(allowed.len(), allowed.clone()));
+        let worker = move || {
+            pins.pin(0);
+            let cpus = meddle(&allowed);
+            assert!(sys::replace_cpus(&allowed[..1], &cpus));
+            (0..LOSSES_TO_LET_GO * 3).for_each(|_| pins.review(0, LOST_SLICE * 2));
+            sys::replace_cpus(&cpus, &cpus)
         };
-        *last = Instant::now();
-        sys::pin(self.core)
+        std::thread::spawn(worker).join().unwrap()
+    }
+
+    #[test]
+    fn a_worker_lets_go_only_of_a_core_that_the_pool_chose() {
+        let allowed = sys::allowed_cpus();
+        assert_eq!(
+            stays(Pinning::Auto, |cpus| vec![cpus[0]]),
+            allowed.len() == 1
+        );
+        assert!(stays(Pinning::Auto, |cpus| vec![cpus[cpus.len() - 1]]));
+        assert!(stays(Pinning::Cores(allowed), |cpus| vec![cpus[0]]));
     }
 }

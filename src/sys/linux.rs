@@ -29,9 +29,16 @@ pub(crate) fn current_cpu() -> Option<usize> {
     Some(sched_getcpu())
 }
 
-/// Gives the calling thread the process's mask, and says whether the system agreed.
-pub(crate) fn unpin() -> bool {
-    process_mask().is_some_and(|whole| sched_setaffinity(None, &whole).is_ok())
+fn mask_of(cpus: impl IntoIterator<Item = usize>) -> CpuSet {
+    let mut mask = CpuSet::new();
+    cpus.into_iter().for_each(|cpu| mask.set(cpu));
+    mask
+}
+
+/// Moves the calling thread to `new`, if it has exactly the CPUs `old` and the system agrees.
+pub(crate) fn replace_cpus(old: &[usize], new: &[usize]) -> bool {
+    let [old, new] = [old, new].map(|cpus| mask_of(cpus.iter().copied()));
+    sched_getaffinity(None) == Ok(old) && sched_setaffinity(None, &new).is_ok()
 }
 
 /// Runs `f` with the process's mask, and then restores the thread's own. If the system refuses,
@@ -112,17 +119,12 @@ fn visit_every_cpu() -> bool {
     };
     let _restore = RestoreMask(own);
     // The kernel cuts a full mask down to the CPUs that any thread of ours could be on.
-    let mut everywhere = CpuSet::new();
-    (0..CpuSet::MAX_CPU).for_each(|cpu| everywhere.set(cpu));
+    let everywhere = mask_of(0..CpuSet::MAX_CPU);
     let Ok(reachable) = sched_setaffinity(None, &everywhere).and_then(|()| sched_getaffinity(None))
     else {
         return false;
     };
     (0..CpuSet::MAX_CPU)
         .filter(|&cpu| reachable.is_set(cpu))
-        .all(|cpu| {
-            let mut only = CpuSet::new();
-            only.set(cpu);
-            sched_setaffinity(None, &only).is_ok()
-        })
+        .all(|cpu| sched_setaffinity(None, &mask_of([cpu])).is_ok())
 }

@@ -25,7 +25,7 @@ cfg_select! {
 }
 
 pub(crate) use fork::Process;
-pub(crate) use os::{allowed_cpus, current_cpu, unpin, unpinned};
+pub(crate) use os::{allowed_cpus, current_cpu, replace_cpus, unpinned};
 
 /// How many CPUs the process may use, by its affinity mask and its cgroup quota.
 pub(crate) fn available_cpus() -> usize {

@@ -13,7 +13,7 @@ pub(crate) fn current_cpu() -> Option<usize> {
     None
 }
 
-pub(crate) fn unpin() -> bool {
+pub(crate) fn replace_cpus(_old: &[usize], _new: &[usize]) -> bool {
     false
 }
 
