@@ -25,13 +25,17 @@ pub(super) fn free_outgrown_buffers() {
     (0..16).for_each(|_| crossbeam_epoch::pin().flush());
 }
 
-/// Steals, as it is iterated, a share of a deque that is long: a loop's worth of small jobs would
-/// otherwise cost more to move one by one than to run. Recursion seldom makes one so long.
-pub(super) fn batch<T>(stealer: &Stealer<T>) -> impl Iterator<Item = T> {
-    const LONG: usize = 32;
+/// How many more a thief takes with the oldest of `queued`. A loop's worth of small jobs would cost
+/// more to move one by one than to run. Recursion seldom queues so many.
+pub(super) fn share(queued: usize) -> usize {
+    const LONG: usize = if cfg!(forkweave_loom) { 0 } else { 32 };
     const LARGEST_BATCH: usize = 256;
-    let share = (stealer.len().saturating_sub(LONG) / 2).min(LARGEST_BATCH);
-    (0..share).map_while(|_| insist(|| stealer.steal()))
+    (queued.saturating_sub(LONG + 1) / 2).min(LARGEST_BATCH)
+}
+
+/// Steals, as it is iterated, a [`share`] of a deque.
+pub(super) fn batch<T>(stealer: &Stealer<T>) -> impl Iterator<Item = T> {
+    (0..share(stealer.len())).map_while(|_| insist(|| stealer.steal()))
 }
 
 /// The owner's end of a Chase-Lev deque whose entries may be claimed where they lie.

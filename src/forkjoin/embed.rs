@@ -25,7 +25,7 @@ use super::pool::ForkJoinPool;
 use super::runner::Runner;
 pub use super::scheduler::PoolId;
 use super::scheduler::Scheduler;
-use super::scope::{Scope, scope_from_outside};
+use super::scope::{Role, Scope, scope_from_outside};
 use super::{entry, global};
 use crate::error::BuildError;
 
@@ -150,7 +150,7 @@ impl PoolRef<'_> {
         if self.is_current() {
             super::scope(f)
         } else {
-            scope_from_outside(self.0, f)
+            scope_from_outside(self.0, Role::Bystander, f)
         }
     }
 
@@ -175,7 +175,7 @@ impl PoolRef<'_> {
         let mut results: Vec<_> = (0..self.num_threads()).map(|_| None).collect();
         let f = &f;
         // From outside even on a worker, so that the wait runs other jobs.
-        scope_from_outside(self.0, |scope| {
+        scope_from_outside(self.0, Role::Bystander, |scope| {
             for (index, result) in results.iter_mut().enumerate() {
                 scope.spawn_on(index, move |_| *result = Some(f(index)));
             }

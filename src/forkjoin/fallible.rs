@@ -1,10 +1,9 @@
 //! Forks in which the first error cancels the rest.
 
 use std::fmt;
-use std::sync::Arc;
 
 use super::join::{discard_and_resume, join, panic_handler};
-use super::scope::{Scope, scope};
+use super::scope::{Lending, scope_lending};
 use crate::panic::catch;
 use crate::sync::Mutex;
 use crate::task::Sibling;
@@ -34,7 +33,7 @@ where
     Ok(a.zip(b).expect(ONLY_FAILURE_SKIPS))
 }
 
-/// Like [`scope`], but the first `Err` cancels the other jobs, and is the one returned.
+/// Like [`scope`](crate::scope()), but the first `Err` cancels the other jobs, and is the one returned.
 ///
 /// Jobs that have not started are then dropped, and those that have see
 /// [`checkpoint`](crate::checkpoint) fail. The call returns once they have ended.
@@ -55,45 +54,27 @@ pub fn try_scope<'scope, R, E>(
 where
     E: Send + 'scope,
 {
-    let first = Arc::new(FirstError::new());
-    let value = first.supervise(|| {
-        scope(|scope| {
-            first.attempt(|| {
-                f(&TryScope {
-                    scope,
-                    first: &first,
-                })
-            })
-        })
-    })?;
+    let first = FirstError::new();
+    let value =
+        first.supervise(|| scope_lending(&first, |scope| first.attempt(|| f(&TryScope(scope)))))?;
     Ok(value.expect(ONLY_FAILURE_SKIPS))
 }
 
 /// Spawns fallible jobs that may borrow anything that outlives `'scope`. See [`try_scope`].
-pub struct TryScope<'a, 'scope, E> {
-    scope: &'a Scope<'scope>,
-    first: &'a Arc<FirstError<E>>,
-}
+pub struct TryScope<'a, 'scope, E>(Lending<'a, 'scope, FirstError<E>>);
 
 impl<'scope, E: Send + 'scope> TryScope<'_, 'scope, E> {
     /// Spawns a job, which gets a handle of its own for spawning more.
     pub fn spawn(&self, f: impl FnOnce(&TryScope<'_, 'scope, E>) -> Result<(), E> + Send + 'scope) {
-        let first = Arc::clone(self.first);
-        self.scope.spawn(move |scope| {
-            _ = first.attempt(|| {
-                f(&TryScope {
-                    scope,
-                    first: &first,
-                })
-            })
-        });
+        self.0
+            .spawn(|scope| _ = scope.value().attempt(|| f(&TryScope(scope))));
     }
 }
 
 impl<E> fmt::Debug for TryScope<'_, '_, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TryScope")
-            .field("failed", &self.first.siblings.is_cancelled())
+            .field("failed", &self.0.value().siblings.is_cancelled())
             .finish()
     }
 }

@@ -1,10 +1,13 @@
 //! The kinds of work that wait in queues, and what running each one means.
 #![expect(unsafe_code)]
 
+use std::iter::once;
+use std::mem::discriminant;
 use std::time::Instant;
 
 use super::depth;
 use super::lineage::{Ancestry, Names, Tag};
+use super::ring::Item;
 use super::runner::Runner;
 use super::scope::{self, Body, Credit};
 use super::seat::Loot;
@@ -46,12 +49,41 @@ impl Job {
         }
     }
 
+    fn scope_address(&self) -> usize {
+        self.credit().map_or(0, Credit::scope_address)
+    }
+
     pub(super) fn names(&self) -> Names {
-        let own = match self {
-            Self::Spawned { .. } => 0,
-            Self::Forked { ticket, .. } => ticket.task().id().address(),
-        };
-        [own, self.credit().map_or(0, Credit::scope_address)]
+        match self {
+            Self::Spawned { .. } => self.family(),
+            Self::Forked { ticket, .. } => [ticket.task().id().address(), self.scope_address()],
+        }
+    }
+
+    /// The names that the job shares with those akin to it.
+    pub(super) fn family(&self) -> Names {
+        [0, self.scope_address()]
+    }
+}
+
+impl Item for Job {
+    /// Of one kind, and of one scope or none.
+    #[inline]
+    fn is_akin(&self, other: &Self) -> bool {
+        discriminant(self) == discriminant(other) && self.scope_address() == other.scope_address()
+    }
+
+    /// A fork that was claimed where it lay.
+    #[inline]
+    fn is_stale(&self) -> bool {
+        matches!(self, Self::Forked { ticket, .. } if ticket.task().is_claimed())
+    }
+
+    fn discard(self) {
+        if let Self::Forked { ticket, credit } = self {
+            drop(ticket);
+            credit.into_iter().for_each(Credit::give_back);
+        }
     }
 }
 
@@ -67,13 +99,14 @@ impl Runner<'_> {
                 self.count(|counters| &counters.tasks, 1);
                 self.run_job(job, ancestry);
             }
-            Loot::Batch(jobs, ancestry) => {
-                self.count(|counters| &counters.tasks, jobs.len());
-                let credit = jobs[0]
-                    .credit()
-                    .expect("only a scope's jobs come in batches")
-                    .another();
-                scope::take_part(self, credit, ancestry, jobs);
+            Loot::Batch(first, more, ancestry) => {
+                self.count(|counters| &counters.tasks, 1 + more.len());
+                match first {
+                    Job::Spawned { ref credit, .. } => {
+                        scope::take_part(self, credit.another(), ancestry, first, more);
+                    }
+                    Job::Forked { .. } => self.run_forks(first, more, ancestry),
+                }
             }
             Loot::Frame {
                 offer,
@@ -100,13 +133,30 @@ impl Runner<'_> {
         let names = job.names();
         match job {
             Job::Spawned { ref credit, .. } => {
-                scope::take_part(self, credit.another(), ancestry, [job])
+                scope::take_part(self, credit.another(), ancestry, job, Vec::new());
             }
-            Job::Forked { ticket, credit } => {
-                self.run_as(Tag::new(names, ancestry), || ticket.task().run_part());
-                credit.into_iter().for_each(Credit::give_back);
+            Job::Forked { ref ticket, .. } => {
+                if !job.is_stale() {
+                    self.run_as(Tag::new(names, ancestry), || ticket.task().run_part());
+                }
+                job.discard();
             }
         }
+    }
+
+    /// Runs forks newest first, so as to keep out of the way of a loop that joins them in order.
+    fn run_forks(&self, first: Job, more: Vec<Job>, ancestry: Ancestry) {
+        // The tag names the scope, which must therefore outlast it.
+        let credit = first.credit().map(Credit::another);
+        self.run_as(Tag::new(first.family(), ancestry.clone()), || {
+            once(first)
+                .chain(more)
+                .for_each(|fork| _ = self.push_job(fork));
+            while let Some(fork) = self.activation().lane.jobs.pop() {
+                self.run_job(fork, ancestry.clone());
+            }
+        });
+        credit.into_iter().for_each(Credit::give_back);
     }
 
     pub(super) fn run_entry(&self, entry: Entry) {
@@ -134,10 +184,7 @@ impl Runner<'_> {
     #[cold]
     pub(super) fn set_aside(&self, job: Job) {
         match job {
-            Job::Forked {
-                ticket,
-                credit: None,
-            } if ticket.task().is_claimed() => {}
+            _ if job.is_stale() => job.discard(),
             Job::Forked {
                 ticket,
                 credit: None,

@@ -1,18 +1,14 @@
 //! Java's `RecursiveTask`: fork now, and join later in any order.
 #![expect(unsafe_code)]
 
-use std::fmt;
-
 use std::ptr::NonNull;
-use std::sync::Arc;
-use std::task::Waker;
 
+use super::forked::{Forked, Home};
 use super::injector::Queue;
 use super::job::{Entry, Job};
-
+use super::ring::{NOWHERE, Position};
 use super::runner::Runner;
-use super::scheduler::PoolId;
-use super::scope::{Credit, Scope, Shared};
+use super::scope::{Scope, Shared};
 use super::{depth, entry, global};
 use crate::panic::{PanicHandler, Payload};
 use crate::sys::Process;
@@ -54,27 +50,28 @@ pub trait RecursiveTask: Send + Sized {
     where
         Self: 'static,
     {
-        Runner::with_current(|runner| {
-            let scheduler = entry::scheduler_of(runner);
-            let (handler, carried) = match runner {
-                Some(runner) => (&runner.desk.panic_handler, runner.capture()),
-                None => (&scheduler.config.thread.panic_handler, scheduler.capture()),
-            };
-            // SAFETY: nothing is borrowed.
-            let (ticket, handle) =
-                unsafe { new_fork(self, carried, Unscoped(handler.clone(), scheduler.process)) };
-            match runner {
-                Some(runner) => runner.push_job(Job::Forked {
-                    ticket,
-                    credit: None,
-                }),
-                None => fork_from_outside(ticket),
-            }
-            Forked {
-                handle,
-                home: Home::Pool(scheduler.id),
-            }
-        })
+        Runner::with_current(
+            #[inline(always)]
+            |runner| {
+                let scheduler = entry::scheduler_of(runner);
+                let (handler, carried) = match runner {
+                    Some(runner) => (&runner.desk.panic_handler, runner.capture()),
+                    None => (&scheduler.config.thread.panic_handler, scheduler.capture()),
+                };
+                // SAFETY: nothing is borrowed.
+                let (ticket, handle) = unsafe {
+                    new_fork(self, carried, Unscoped(handler.clone(), scheduler.process))
+                };
+                let position = match runner {
+                    Some(runner) => runner.push_job(Job::Forked {
+                        ticket,
+                        credit: None,
+                    }),
+                    None => fork_from_outside(ticket),
+                };
+                Forked::new(handle, position, Home::Pool(scheduler.id))
+            },
+        )
     }
 
     /// Computes the task on the calling thread, in the current pool or else the global one.
@@ -86,7 +83,7 @@ pub trait RecursiveTask: Send + Sized {
 /// # Safety
 ///
 /// As for [`task::new_borrowed`].
-#[inline]
+#[inline(always)]
 unsafe fn new_fork<T: RecursiveTask>(
     task: T,
     carried: Carried,
@@ -104,7 +101,7 @@ unsafe fn new_fork<T: RecursiveTask>(
 }
 
 #[cold]
-fn fork_from_outside(ticket: Ticket) {
+fn fork_from_outside(ticket: Ticket) -> Position {
     let scheduler = global::scheduler();
     match scheduler
         .process
@@ -115,6 +112,7 @@ fn fork_from_outside(ticket: Ticket) {
         Some(slot) => scheduler.inject(slot, Entry::Part(ticket), Queue::Normal),
         None => entry::beside(scheduler, |runner| runner.run_entry(Entry::Part(ticket))),
     }
+    NOWHERE
 }
 
 struct Unscoped(PanicHandler, Process);
@@ -203,147 +201,14 @@ impl<'scope> Scope<'scope> {
         // handle borrows the scope.
         let (ticket, handle) =
             unsafe { new_fork(task, shared.scheduler().capture(), Scoped(shared.into())) };
-        Runner::with_current(|runner| {
+        let position = Runner::with_current(|runner| {
             self.submit(runner, |credit| Job::Forked {
                 ticket,
                 credit: Some(credit),
             })
         });
-        Forked {
-            handle,
-            home: Home::Scope(self.for_joining()),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Home<'a> {
-    Pool(PoolId),
-    Scope(&'a Scope<'static>),
-}
-
-/// A forked [`RecursiveTask`].
-///
-/// If it is dropped, the task still runs. A panic then leaves the task's scope if it has one, and
-/// otherwise goes to the pool's panic handler.
-#[must_use = "a fork is usually joined"]
-pub struct Forked<'a, T> {
-    handle: RawHandle<T>,
-    home: Home<'a>,
-}
-
-impl<T> Forked<'_, T> {
-    /// Returns the task's result, running it here if no other thread has started it.
-    ///
-    /// Otherwise this helps with what the task forked, and lends the thread's place if there is
-    /// nothing to help with. Forks may be joined in any order, even on a pool of one thread.
-    ///
-    /// # Panics
-    ///
-    /// If the task panicked.
-    #[inline]
-    pub fn join(self) -> T {
-        let pool = match self.home {
-            Home::Pool(pool) => pool,
-            Home::Scope(scope) => scope.shared().scheduler().id,
-        };
-        Runner::with_current(|runner| match runner {
-            Some(runner) if runner.scheduler.id == pool => {
-                runner.with_headroom(|| self.join_in(runner))
-            }
-            _ => self.join_from_outside(),
-        })
-    }
-
-    /// Whether [`join`](Self::join) would return at once.
-    pub fn is_finished(&self) -> bool {
-        self.handle.task().has_ended()
-    }
-
-    #[inline]
-    fn join_in(self, runner: &Runner<'_>) -> T {
-        let Self { handle, home } = self;
-        let handle = match runner.activation().lane.jobs.pop() {
-            Some(Job::Forked { ticket, credit }) if ticket.task().id() == handle.task().id() => {
-                if let Some(Err(credit)) = credit.map(|credit| home.redeem(runner, credit)) {
-                    credit.give_back();
-                }
-                match handle.run_if_sole(ticket) {
-                    Ok(value) => return value,
-                    Err((handle, ticket)) => {
-                        ticket.task().run_part();
-                        handle
-                    }
-                }
-            }
-            other => {
-                home.finish_out_of_order(runner, other, handle.task());
-                handle
-            }
-        };
-        handle
-            .into_result()
-            .unwrap_or_else(|payload| depth::resume(payload))
-    }
-
-    #[cold]
-    fn join_from_outside(self) -> T {
-        let scheduler = match self.home {
-            Home::Scope(scope) => Some(scope.shared().scheduler()),
-            Home::Pool(pool) => global::started().filter(|global| global.id == pool),
-        };
-        if let Some(scheduler) = scheduler.filter(|scheduler| !scheduler.config.dedicated) {
-            return entry::beside(scheduler, |runner| self.join_in(runner));
-        }
-        // A stopped pool has no thread that could run it.
-        if matches!(self.home, Home::Pool(PoolId::STOPPED)) {
-            self.handle.task().run_part();
-        }
-        entry::wait_for_part(self.handle)
-    }
-}
-
-impl Home<'_> {
-    #[inline]
-    fn redeem(self, runner: &Runner<'_>, credit: Credit) -> Result<(), Credit> {
-        match self {
-            Self::Scope(scope) => scope.redeem(runner, credit),
-            Self::Pool(_) => Err(credit),
-        }
-    }
-
-    /// Sees `fork` to its end, having found `top` where it should have been.
-    #[cold]
-    fn finish_out_of_order(self, runner: &Runner<'_>, top: Option<Job>, fork: &TaskRef) {
-        let jobs = &runner.activation().lane.jobs;
-        top.into_iter().for_each(|top| runner.push_job(top));
-        if fork.run_part() != task::Ran::Stale {
-            jobs.note_stale(|job| match job {
-                Job::Forked { ticket, credit } if ticket.task().is_claimed() => {
-                    let kept = self.redeem(runner, credit?).err()?;
-                    Some(Job::Forked {
-                        ticket,
-                        credit: Some(kept),
-                    })
-                }
-                live => Some(live),
-            });
-            return runner.pushed();
-        }
-        runner.wait_for(Some(fork.id().address()), &|| fork.has_ended(), &|parker| {
-            fork.set_waker(Waker::from(Arc::clone(parker)));
-            // We may not run the fork's siblings, so let a spare do so.
-            if !fork.has_ended() {
-                task::lend_while(|| parker.park());
-            }
-        });
-    }
-}
-
-impl<T> fmt::Debug for Forked<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Forked")
-            .field("finished", &self.is_finished())
-            .finish()
+        // SAFETY: a `Forked` spawns nothing.
+        let home = Home::Scope(unsafe { self.for_any_lifetime() });
+        Forked::new(handle, position, home)
     }
 }

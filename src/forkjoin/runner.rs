@@ -9,6 +9,7 @@ use super::injector::Queue;
 use super::job::{Entry, Job};
 use super::lineage::Tag;
 use super::places::{Tenure, Then};
+use super::ring::Position;
 use super::scheduler::Scheduler;
 use super::seat::{Desk, Lane, Seat};
 use super::stats::{Counter, Counters};
@@ -252,10 +253,11 @@ impl<'a> Runner<'a> {
         }
     }
 
-    #[inline]
-    pub(super) fn push_job(&self, job: Job) {
-        self.activation().lane.jobs.push(job);
+    #[inline(always)]
+    pub(super) fn push_job(&self, job: Job) -> Position {
+        let position = self.activation().lane.jobs.push(job);
         self.pushed();
+        position
     }
 
     #[inline]

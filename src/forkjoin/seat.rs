@@ -4,7 +4,7 @@
 //!
 //! Forked work is kept in *levels*. A thread that steals while it waits opens a new level for what
 //! that work forks, so all of a level's frames and jobs descend from one [`Tag`]. A waiter can then
-//! tell whether it may take something before it takes it, which a Chase-Lev deque alone cannot show.
+//! tell whether it may take something before it takes it.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -12,9 +12,10 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 use super::appetite::Appetite;
-use super::deque::{Deque, Stealer, batch, insist};
+use super::deque::{Deque, Stealer, batch, insist, share};
 use super::job::{Entry, Job};
 use super::lineage::{Ancestry, Awaited, Tag};
+use super::ring::{Ring, RingStealer};
 use super::runner::Runner;
 use crate::frames::{FrameStack, Offer};
 use crate::panic::PanicHandler;
@@ -23,7 +24,7 @@ use crate::sync::{Mutex, MutexGuard, Parker};
 
 /// The deque for one level's scope jobs and forks.
 pub(super) struct Lane {
-    pub(super) jobs: Deque<Job>,
+    pub(super) jobs: Ring<Job>,
     /// Kept for reuse. A list, so that lanes stay in place while deeper ones are added.
     deeper: OnceCell<Box<Lane>>,
 }
@@ -31,7 +32,7 @@ pub(super) struct Lane {
 impl Lane {
     fn new() -> Self {
         Self {
-            jobs: Deque::new(),
+            jobs: Ring::new(),
             deeper: OnceCell::new(),
         }
     }
@@ -62,25 +63,19 @@ pub(super) struct Desk {
 
 struct Level {
     tag: Tag,
-    jobs: Stealer<Job>,
+    jobs: RingStealer<Job>,
 }
 
 impl Level {
-    /// A steal cannot look before it takes, so a batch may end in a `stray` job of another kind.
-    fn steal_jobs(&mut self, stray: &mut Option<Job>) -> Option<Loot<'static>> {
-        let first = insist(|| self.jobs.steal())?;
-        let names = first.names();
-        let ancestry = self.tag.bequeath(names);
-        let mut more = batch(&self.jobs).peekable();
-        if !matches!(first, Job::Spawned { .. }) || more.peek().is_none() {
-            return Some(Loot::Job(first, ancestry));
-        }
-        let mut jobs = vec![first];
-        jobs.extend(std::iter::from_fn(|| {
-            more.next_if(|job| job.names() == names)
-        }));
-        *stray = more.next_if(|job| job.names() != names);
-        Some(Loot::Batch(jobs, ancestry))
+    fn steal_jobs(&mut self) -> Option<Loot<'static>> {
+        let (first, more) = self.jobs.steal(share)?;
+        Some(if more.is_empty() {
+            let ancestry = self.tag.bequeath(first.names());
+            Loot::Job(first, ancestry)
+        } else {
+            let ancestry = self.tag.bequeath(first.family());
+            Loot::Batch(first, more, ancestry)
+        })
     }
 }
 
@@ -92,8 +87,8 @@ pub(super) enum Loot<'a> {
         ancestry: Ancestry,
     },
     Job(Job, Ancestry),
-    /// Jobs spawned in one scope.
-    Batch(Vec<Job>, Ancestry),
+    /// A job, and newer ones that are akin to it.
+    Batch(Job, Vec<Job>, Ancestry),
     Entry(Entry),
 }
 
@@ -116,7 +111,7 @@ pub(super) struct Seat {
     busy: CachePadded<AtomicBool>,
     /// Whether there is more than one level.
     nested: AtomicBool,
-    first_lane: Stealer<Job>,
+    first_lane: RingStealer<Job>,
     entries: Stealer<Entry>,
     pub(super) parker: Arc<Parker>,
     /// Locked for as long as the seat is occupied, and never waited for.
@@ -229,7 +224,6 @@ impl Seat {
 
     /// Takes the oldest work that an idle thread may run, or with `awaited`, a waiter.
     pub(super) fn steal(&self, thief: &Runner<'_>, awaited: Option<Awaited>) -> Option<Loot<'_>> {
-        let mut stray = None;
         let forked = self
             .levels
             .lock()
@@ -247,9 +241,8 @@ impl Seat {
                         ancestry,
                     });
                 }
-                level.steal_jobs(&mut stray)
+                level.steal_jobs()
             });
-        stray.into_iter().for_each(|job| thief.set_aside(job));
         forked.or_else(|| {
             awaited
                 .is_none()

@@ -104,6 +104,61 @@ fn forks_may_be_joined_in_any_order() {
 }
 
 #[test]
+fn wide_trees_run_every_leaf_once_however_they_are_joined() {
+    const WIDTH: u64 = 150;
+    /// Forks in both ways and spawns, and joins at random as it goes. Gives the leaves that it joined.
+    fn branch(seed: u64, levels: u32, leaves: &Counter) -> u64 {
+        if levels == 0 {
+            leaves.increment();
+            return 1;
+        }
+        let mut random = fastrand::Rng::with_seed(seed);
+        scope(|scope| {
+            let (mut forks, mut joined) = (Vec::new(), 0);
+            for _ in 0..WIDTH {
+                let (child, leaves) = (random.u64(..), leaves.clone());
+                let task = Call(move || branch(child, levels - 1, &leaves));
+                forks.push(match seed % 3 {
+                    0 => task.fork(),
+                    1 => scope.fork(task),
+                    _ => (scope.spawn(|_| ()), task.fork()).1,
+                });
+                if random.u8(..4) == 0 {
+                    joined += forks.remove(random.usize(..forks.len())).join();
+                }
+            }
+            joined + forks.into_iter().map(|fork| fork.join()).sum::<u64>()
+        })
+    }
+    in_any_pool(|| {
+        for seed in 0..3 {
+            let leaves = Counter::new();
+            assert_eq!(branch(seed, 2, &leaves), WIDTH * WIDTH);
+            assert_eq!(leaves.get() as u64, WIDTH * WIDTH);
+        }
+    });
+}
+
+#[test]
+fn forks_that_a_blocked_thief_took_along_still_run() {
+    const FORKS: usize = 500;
+    watchdog(|| {
+        let (pool, ran) = (pool(2), Counter::new());
+        let (gate, others_done) = (hold_places(&pool, 1), Latch::new(FORKS - 1));
+        pool.scope(|scope| {
+            let task = || match ran.increment() {
+                0 => others_done.wait(),
+                _ => others_done.count_down(),
+            };
+            (0..FORKS).for_each(|_| drop(scope.fork(Call(task))));
+            gate.open();
+            wait_until("a fork is stolen", || ran.get() > 0);
+        });
+        assert_eq!(ran.get(), FORKS);
+    });
+}
+
+#[test]
 fn a_joiner_runs_a_fork_that_nobody_took() {
     in_pools(&[1], || {
         let forked = Call(|| thread::current().id()).fork();

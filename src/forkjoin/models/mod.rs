@@ -1,7 +1,10 @@
 //! loom models of whole pools, driven through their public interface.
 
 mod admission;
+mod forks;
+mod mail;
 mod places;
+mod ring;
 mod scopes;
 mod sleep;
 
@@ -36,28 +39,35 @@ fn builder(threads: usize) -> ForkJoinPoolBuilder {
 /// Runs `model` on a pool whose workers are asleep, and which has `guests` seats for callers and
 /// spares.
 fn with_pool(builder: ForkJoinPoolBuilder, guests: usize, model: impl FnOnce(&Arc<ForkJoinPool>)) {
-    EXPLORING.set(true);
-    explore(false);
     let config = builder.stack_size(STACK_SIZE).check().unwrap();
     let pool = Arc::new(ForkJoinPool {
         scheduler: Scheduler::new(config),
     });
     let scheduler = pool.scheduler();
+    run_workers(&pool, guests, pool.num_threads(), |index| {
+        scheduler.crew.start_worker(scheduler, index).unwrap();
+    });
+    model(&pool);
+    explore(false);
+    drop(pool);
+}
+
+/// Has `start` start so many workers, and begins to explore once they are asleep.
+fn run_workers(pool: &ForkJoinPool, guests: usize, workers: usize, mut start: impl FnMut(usize)) {
+    EXPLORING.set(true);
+    explore(false);
     // loom cannot see how the list of seats publishes a new one, so all are added now.
     drop(Vec::from_iter(
-        (0..guests).map(|_| scheduler.borrow_seat(0)),
+        (0..guests).map(|_| pool.scheduler().borrow_seat(0)),
     ));
-    for index in 0..pool.num_threads() {
-        scheduler.crew.start_worker(scheduler, index).unwrap();
+    for index in 0..workers {
+        start(index);
         while pool.stats().workers[index].parks == 0 {
             yield_now();
         }
     }
     fence(Ordering::SeqCst);
     explore(true);
-    model(&pool);
-    explore(false);
-    drop(pool);
 }
 
 /// Starts `f` on another thread from outside the pool.

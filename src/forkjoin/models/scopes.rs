@@ -1,7 +1,7 @@
 //! A scope ends after all of its jobs, wherever their credits went.
 
 use super::{builder, explore, rendezvous, with_pool};
-use crate::forkjoin::scope::scope_from_outside;
+use crate::forkjoin::scope::{Role, scope_from_outside};
 use crate::join;
 use crate::sync::model::{Witness, check};
 
@@ -60,7 +60,9 @@ fn an_owner_outside_the_pool_is_woken_by_the_last_credit() {
     check(3, || {
         with_pool(builder(1), 0, |pool| {
             let ran = Witness::new();
-            scope_from_outside(pool.scheduler(), |s| s.spawn(|_| ran.touch()));
+            scope_from_outside(pool.scheduler(), Role::Bystander, |s| {
+                s.spawn(|_| ran.touch())
+            });
             assert_eq!(ran.count(), 1);
         });
     });

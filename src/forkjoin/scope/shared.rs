@@ -9,22 +9,18 @@
 //! job has ended, and the owner reads it with acquire.
 #![expect(unsafe_code)]
 
-use std::mem;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use crate::forkjoin::injector::Queue;
-use crate::forkjoin::job::{Entry, Job};
-use crate::forkjoin::lineage::Ancestry;
+use super::inbox::Inbox;
+use crate::forkjoin::entry;
 use crate::forkjoin::runner::Runner;
 use crate::forkjoin::scheduler::Scheduler;
-use crate::forkjoin::spawn::TaskOwner;
-use crate::forkjoin::{depth, entry};
 use crate::frames::Context;
 use crate::panic::Payload;
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::sync::{Mutex, Parker};
-use crate::task::{self, Ambient, Inherited, Ticket};
+use crate::task::Ambient;
 
 /// How many credits a thread takes at a time.
 pub(super) const BLOCK: usize = 1024;
@@ -36,29 +32,11 @@ pub(in crate::forkjoin) struct Shared {
     owner: NonNull<Arc<Parker>>,
     /// The cancellation that the scope was opened under.
     pub(super) context: Context,
-    /// As in [`Ancestry`].
-    depth: usize,
-    /// Whether there is a courier. Written under the lock.
-    has_mail: AtomicBool,
+    /// As in [`Ancestry`](crate::forkjoin::lineage::Ancestry).
+    pub(super) depth: usize,
+    pub(super) inbox: Inbox,
     panicked: AtomicBool,
-
-    rare: Mutex<Rare>,
-}
-
-#[derive(Default)]
-struct Rare {
-    /// Posted jobs, oldest first.
-    inbox: Vec<Job>,
-    /// The task that will empty the inbox. Idle workers are offered a second ticket for it.
-    courier: Option<Ticket>,
-    panic: Option<Payload>,
-}
-
-impl Rare {
-    fn take_courier(&mut self, has_mail: &AtomicBool) -> Option<Ticket> {
-        has_mail.store(false, Ordering::Relaxed);
-        self.courier.take()
-    }
+    panic: Mutex<Option<Payload>>,
 }
 
 impl Shared {
@@ -75,10 +53,9 @@ impl Shared {
             owner: owner.into(),
             context: Ambient::current_context(),
             depth,
-            has_mail: AtomicBool::new(false),
+            inbox: Inbox::default(),
             panicked: AtomicBool::new(false),
-
-            rare: Mutex::default(),
+            panic: Mutex::new(None),
         }
     }
 
@@ -88,7 +65,7 @@ impl Shared {
         unsafe { self.scheduler.as_ref() }
     }
 
-    fn owner(&self) -> &Arc<Parker> {
+    pub(super) fn owner(&self) -> &Arc<Parker> {
         // SAFETY: promised to `new`.
         unsafe { self.owner.as_ref() }
     }
@@ -96,6 +73,11 @@ impl Shared {
     /// The caller can reach the scope, so the count cannot reach zero meanwhile.
     pub(super) fn take_credits(&self, count: usize) {
         self.credits.fetch_add(count, Ordering::Relaxed);
+    }
+
+    pub(super) fn new_credit(&self) -> Credit {
+        self.take_credits(1);
+        Credit(self.into())
     }
 
     /// Whether every job has ended, given the credits that the owner holds.
@@ -111,73 +93,12 @@ impl Shared {
         let Some(runner) = runner else {
             return entry::wait_elsewhere(self.owner(), &|| self.is_done(0));
         };
-        let interrupted = || self.is_done(0) || self.has_mail.load(Ordering::Relaxed);
+        let interrupted = || self.is_done(0) || self.inbox.has_courier();
         while !self.is_done(0) {
             let address = help.then_some(ptr::from_ref(self).addr());
             runner.wait_for(address, &interrupted, &|parker| parker.park());
-            if self.has_mail.load(Ordering::Relaxed) {
-                let courier = self.rare.lock().take_courier(&self.has_mail);
-                courier.inspect(|courier| _ = courier.task().run_part());
-            }
+            self.inbox.run_courier();
         }
-    }
-
-    /// Puts one of this scope's jobs where both the owner and idle workers will find it. Jobs that
-    /// arrive before the courier starts travel with it, so a burst costs little more than the lock.
-    pub(super) fn post(&self, job: Job) {
-        let mut rare = self.rare.lock();
-        rare.inbox.push(job);
-        if rare.inbox.len() > 1 {
-            return;
-        }
-        self.take_credits(1);
-        let credit = Credit(self.into());
-        let courier = self.errand(move |runner, ancestry| {
-            let shared = credit.shared();
-            let mut rare = shared.rare.lock();
-            let (jobs, _own_ticket) = (
-                mem::take(&mut rare.inbox),
-                rare.take_courier(&shared.has_mail),
-            );
-            drop(rare);
-            super::take_part(runner, credit, ancestry, jobs);
-        });
-        let task = courier.task().clone();
-        rare.courier = Some(courier);
-        self.has_mail.store(true, Ordering::Relaxed);
-        drop(rare);
-        self.owner().unpark();
-        let scheduler = self.scheduler();
-        Runner::with_current(|runner| {
-            if let Some(runner) = runner.filter(|runner| ptr::eq(runner.scheduler, scheduler)) {
-                runner.push_part(task.ticket());
-            } else if let Some(slot) = scheduler.injector.admit_continuation() {
-                scheduler.inject(slot, Entry::Part(task.ticket()), Queue::Normal);
-            }
-        });
-    }
-
-    /// Sends one of this scope's jobs to a worker of a dedicated pool, which the scope keeps running.
-    pub(super) fn send(&self, job: Job, queue: Queue) {
-        let scheduler = self.scheduler();
-        match (queue != Queue::Normal)
-            .then(|| scheduler.injector.admit_continuation())
-            .flatten()
-        {
-            Some(slot) => {
-                let errand = self.errand(|runner, ancestry| runner.run_job(job, ancestry));
-                scheduler.inject(slot, Entry::Part(errand), queue);
-            }
-            None => self.post(job),
-        }
-    }
-
-    /// A task that does some of the scope's work on whichever thread claims it.
-    fn errand(&self, run: impl FnOnce(&Runner<'_>, Ancestry) + Send + 'static) -> Ticket {
-        let ancestry = Ancestry::unknown(self.depth + 1);
-        let run = move || entry::with_runner(|runner| run(runner, ancestry));
-        depth::calm_down();
-        task::new(run, TaskOwner::new(self.scheduler()), Inherited::default()).0
     }
 
     #[cold]
@@ -185,7 +106,7 @@ impl Shared {
         if self.panicked.swap(true, Ordering::Relaxed) {
             self.scheduler().config.thread.panic_handler.report(payload);
         } else {
-            self.rare.lock().panic = Some(payload);
+            *self.panic.lock() = Some(payload);
         }
     }
 
@@ -194,7 +115,7 @@ impl Shared {
     pub(super) fn take_panic(&self) -> Option<Payload> {
         self.panicked
             .load(Ordering::Relaxed)
-            .then(|| self.rare.lock().panic.take())?
+            .then(|| self.panic.lock().take())?
     }
 }
 
@@ -211,8 +132,7 @@ impl Credit {
     }
 
     pub(in crate::forkjoin) fn another(&self) -> Self {
-        self.shared().take_credits(1);
-        Self(self.0)
+        self.shared().new_credit()
     }
 
     pub(in crate::forkjoin) fn scope_address(&self) -> usize {
@@ -231,14 +151,5 @@ impl Credit {
         if credits.fetch_sub(1 + more, Ordering::Release) == 1 + more {
             owner.unpark();
         }
-    }
-
-    /// Posts a scope's job from a thread that may have no other part in the scope.
-    pub(in crate::forkjoin) fn repost(job: Job) {
-        let credit = job.credit().expect("only a scope's jobs are posted");
-        // The job may end at once, before we have finished with the scope.
-        let credit = credit.another();
-        credit.shared().post(job);
-        credit.give_back();
     }
 }
