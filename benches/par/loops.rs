@@ -1,22 +1,12 @@
 //! Loops, by length and by how their cost is spread.
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
 
 use forkweave::par;
 use rayon::prelude::*;
 
 use crate::harness::{Contender, FORKWEAVE, Group, SEQUENTIAL, threads};
-use crate::{RAYON, churn, label};
-
-/// Where a loop is called from.
-#[derive(Clone, Copy)]
-pub enum Caller {
-    /// An ordinary thread, so that each call enters the pool.
-    Outside,
-    /// A job of the contender's own pool.
-    Worker,
-}
+use crate::{Caller, RAYON, churn, label};
 
 pub fn by_length(group: &mut Group<'_>, caller: Caller) {
     for len in [100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000] {
@@ -67,25 +57,8 @@ fn sum(
         let plain = || indices().map(value).fold(0, u64::wrapping_add);
         let rayon = || (indices().into_par_iter().map(value)).reduce(|| 0, u64::wrapping_add);
         let forkweave = || par::map_reduce(indices(), || 0, value, u64::wrapping_add);
-        let expected = plain();
-        workload.compare([
-            Contender::new(SEQUENTIAL, expected, plain),
-            Contender::timed(RAYON, |runs| match caller {
-                Caller::Outside => time(runs, expected, rayon),
-                Caller::Worker => rayon::scope(|_| time(runs, expected, rayon)),
-            }),
-            Contender::timed(FORKWEAVE, |runs| match caller {
-                Caller::Outside => time(runs, expected, forkweave),
-                Caller::Worker => forkweave::scope(|_| time(runs, expected, forkweave)),
-            }),
-        ]);
+        caller.compare(workload, plain, rayon, forkweave);
     });
-}
-
-fn time(runs: u64, expected: u64, routine: impl Fn() -> u64) -> Duration {
-    let start = Instant::now();
-    (0..runs).for_each(|_| assert_eq!(routine(), expected));
-    start.elapsed()
 }
 
 fn nested(group: &mut Group<'_>) {

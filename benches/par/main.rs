@@ -3,19 +3,18 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod caller;
+mod functions;
 mod loops;
 mod sorts;
 mod urgent;
 
-use loops::Caller;
+use caller::Caller;
 use sorts::{Stable, Unstable};
 
 const RAYON: &str = "rayon";
 
 fn main() {
-    // Start both global pools now, or the first workload would be sized by how long that takes.
-    forkweave::join(|| (), || ());
-    rayon::join(|| (), || ());
     harness::run(|suite| {
         suite.group("sort, unstable", sorts::main_patterns::<Unstable>);
         suite.group("sort, stable", sorts::main_patterns::<Stable>);
@@ -24,6 +23,7 @@ fn main() {
         suite.group("loops", |group| loops::by_length(group, Caller::Outside));
         suite.group("in a pool", |group| loops::by_length(group, Caller::Worker));
         suite.group("other shapes", loops::other_shapes);
+        suite.group("functions", functions::workloads);
         suite.group("urgent requests", urgent::workloads);
     });
 }

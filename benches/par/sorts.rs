@@ -61,6 +61,7 @@ pub fn other_patterns<S: Sorts>(group: &mut Group<'_>) {
     workloads::<S, String>(group, &[300_000], &OTHER_PATTERNS);
     workloads::<S, Record>(group, &[300_000], &OTHER_PATTERNS);
     workloads::<S, (u32, u32)>(group, &[5_000, 1_000_000], &MAIN_PATTERNS[..1]);
+    workloads::<S, (u32, u32)>(group, &[10_000], &MAIN_PATTERNS[3..]);
     workloads::<S, Costly>(group, &[500], &MAIN_PATTERNS[..1]);
 }
 

@@ -8,7 +8,8 @@ use super::terms::Cut;
 
 /// The earliest item that `matches`, as [`Iterator::find`] would give it.
 ///
-/// Some later items may be tested too, but the threads keep close together and stop soon after the match.
+/// Some later items may be tested too, but the threads keep close together, and stop once the match
+/// is known.
 ///
 /// ```
 /// let root = forkweave::par::find_first(0..usize::MAX, |&n| n.saturating_mul(n) >= 1_000_000);

@@ -38,12 +38,15 @@ mod items;
 mod loops;
 mod map;
 mod pace;
+mod record;
 mod scan;
 mod scratch;
 mod sort;
 mod span;
 mod stream;
 mod terms;
+
+use std::time::Duration;
 
 pub use find::find_first;
 pub use items::{IntoItems, chunks, chunks_mut, enumerate, zip};
@@ -58,7 +61,7 @@ pub use sort::{
 pub use stream::map_ordered;
 
 /// Work that takes a few times as long as handing it to another thread and getting it back.
-const WORTH_SHARING: std::time::Duration = std::time::Duration::from_micros(4);
+const WORTH_SHARING: Duration = Duration::from_micros(4);
 
 /// Drops a value that the caller will never see. A panic in its destructor goes to the pool's
 /// handler, because during an unwinding it would abort the process.

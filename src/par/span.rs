@@ -150,10 +150,14 @@ impl<I: Items> Walk<'_, I> {
                 leg = pace.next_leg(next);
             }
             assert!(next < leg.end && leg.end <= end && leg.block_len > 0);
-            if claims.claim(leg.block_end(next)) {
+            let block_end = leg.block_end(next);
+            if claims.claim(block_end) {
                 // SAFETY: we own the indices from `next`, and the first block has been granted.
                 (total, next) =
                     unsafe { run_leg(self.items, step, total, next, leg, claims, terms) };
+            } else if !claims.despite_requests().claim(block_end) {
+                pace.note_stall();
+                break;
             } else if pace.holds_on(end - next) {
                 claims = claims.despite_requests();
             } else {

@@ -73,7 +73,7 @@ fn neighbours_in_a_long_loop_of_costly_items_can_meet() {
 #[test]
 fn an_item_that_is_held_keeps_back_one_block_at_most() {
     const LEN: usize = 1_000_000;
-    const LONGEST_BLOCK: usize = 4_096;
+    const LONGEST_BLOCK: usize = if cfg!(debug_assertions) { 16 } else { 4_096 };
     in_pool(2, || {
         for held in (1_000..LEN - LONGEST_BLOCK).step_by(99_991) {
             let both = Latch::new(2);

@@ -1,0 +1,218 @@
+//! What each thread has learnt about the speed of each loop.
+//!
+//! Whether a body gains from running in blocks depends on how it was compiled, so it is measured. A
+//! *trial* times a few hundred items at each of three block lengths, and its outcome serves later runs
+//! of the same code until the next. Blocks are used only while they are clearly faster, and a trial
+//! that an interrupt has spoilt moves their length by one step at most.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::WORTH_SHARING;
+
+/// Long enough to hide the cost of a claim.
+pub(super) const SHORT_BLOCK_LEN: usize = 16;
+
+/// Without optimisation every cheap loop gains from longer blocks, whether or not it can stall.
+const MAX_BLOCK_LEN: usize = if cfg!(debug_assertions) {
+    SHORT_BLOCK_LEN
+} else {
+    4096
+};
+
+/// No block but a short one is expected to take longer.
+const MAX_BLOCK_TIME: Duration = Duration::from_nanos(256);
+
+/// The steps between block lengths. All but the last are timed.
+const BLOCK_LENS: [usize; 4] = [1, SHORT_BLOCK_LEN, 4 * SHORT_BLOCK_LEN, usize::MAX];
+const TIMED: usize = BLOCK_LENS.len() - 1;
+
+/// How many items each length is timed on.
+const SAMPLE_LEN: usize = 512;
+
+/// Only a loop that has been vectorised is this many times as fast in blocks.
+const VECTORISED_GAIN: u32 = 3;
+
+/// The number of items between two trials, which grows from the one to the other.
+const FIRST_INTERVAL: usize = 1 << 12;
+const LAST_INTERVAL: usize = 1 << 22;
+
+thread_local! {
+    /// By the address of each loop's code.
+    static RECORDS: RefCell<BTreeMap<usize, Record>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// Calls `f` with the record of the loop at `site`. Gives the default if the thread is exiting.
+pub(super) fn with_record<R: Default>(site: usize, f: impl FnOnce(&mut Record) -> R) -> R {
+    RECORDS
+        .try_with(|records| f(records.borrow_mut().entry(site).or_insert(Record::NEW)))
+        .unwrap_or_default()
+}
+
+/// How to run a loop's next items.
+pub(super) struct Advice {
+    pub(super) len: usize,
+    pub(super) block_len: usize,
+    /// Whether their time is wanted for [`Record::add_sample`].
+    pub(super) is_sample: bool,
+}
+
+pub(super) struct Record {
+    /// Indexes [`BLOCK_LENS`].
+    step: usize,
+    /// How many items take [`MAX_BLOCK_TIME`].
+    longest_block: usize,
+    /// How many items take less time than sharing them would.
+    pub(super) crumb_len: usize,
+    /// The step that is being timed, during a trial.
+    sampling: Option<usize>,
+    times: [Duration; TIMED],
+    /// How many items remain of the sample, or until the next trial.
+    remaining: usize,
+    interval: usize,
+}
+
+impl Record {
+    const NEW: Self = Self {
+        step: 0,
+        longest_block: 1,
+        crumb_len: 0,
+        sampling: None,
+        times: [Duration::ZERO; TIMED],
+        remaining: 0,
+        interval: FIRST_INTERVAL,
+    };
+
+    /// Covers `available` items at most. A sample may be spread over several short loops.
+    pub(super) fn advise(&mut self, available: usize) -> Advice {
+        if self.remaining == 0 {
+            self.times = Self::NEW.times;
+            (self.sampling, self.remaining) = (Some(0), SAMPLE_LEN);
+        }
+        let len = available.min(self.remaining);
+        let block_len = match self.sampling {
+            Some(step) => BLOCK_LENS[step],
+            None => {
+                self.remaining -= len;
+                BLOCK_LENS[self.step].min(self.longest_block)
+            }
+        };
+        Advice {
+            len,
+            block_len: block_len.min(MAX_BLOCK_LEN),
+            is_sample: self.sampling.is_some(),
+        }
+    }
+
+    pub(super) fn add_sample(&mut self, len: usize, time: Duration) {
+        // A loop that runs inside itself may have ended the trial meanwhile.
+        let Some(step) = self.sampling else { return };
+        self.times[step] += time;
+        self.remaining = self.remaining.saturating_sub(len);
+        if self.times[0] >= MAX_BLOCK_TIME * SAMPLE_LEN as u32 {
+            (self.step, self.crumb_len) = (0, 0);
+            self.rest();
+        } else if self.remaining == 0 && step + 1 < TIMED {
+            (self.sampling, self.remaining) = (Some(step + 1), SAMPLE_LEN);
+        } else if self.remaining == 0 {
+            self.conclude();
+            self.rest();
+        }
+    }
+
+    /// A thief had to take the loop over, which long blocks are never meant to allow time for.
+    pub(super) fn note_stall(&mut self) {
+        if self.step > 1 {
+            (self.step, self.interval) = (1, FIRST_INTERVAL);
+            self.rest();
+        }
+    }
+
+    fn conclude(&mut self) {
+        let [singly, short, longer] = self.times;
+        // By at least one part in `parts`.
+        let beats = |time: Duration, other: Duration, parts| time * parts < other * (parts - 1);
+        let best = if longer * VECTORISED_GAIN <= singly && beats(longer, short, 12) {
+            3
+        } else if beats(longer, singly.min(short), 7) {
+            2
+        } else {
+            usize::from(beats(short, singly, 7))
+        };
+        self.step = best.clamp(self.step.saturating_sub(1), self.step + 1);
+
+        // A coarse clock may have seen no time pass.
+        let fastest = singly.min(short).min(longer).as_nanos().max(1);
+        let items_in = |time: Duration| (time.as_nanos() * SAMPLE_LEN as u128 / fastest) as usize;
+        self.longest_block = (items_in(MAX_BLOCK_TIME).max(SHORT_BLOCK_LEN)).next_power_of_two();
+        self.crumb_len = items_in(WORTH_SHARING);
+    }
+
+    /// Begins the interval before the next trial.
+    fn rest(&mut self) {
+        (self.sampling, self.remaining) = (None, self.interval);
+        self.interval = (4 * self.interval).min(LAST_INTERVAL);
+    }
+}
+
+#[cfg(all(test, not(forkweave_loom)))]
+mod tests {
+    use super::*;
+
+    /// Nanoseconds for a sample at each timed length.
+    type Body = [u64; TIMED];
+
+    const VECTORISED: Body = [280, 90, 40];
+    const CHEAP: Body = [300, 150, 140];
+    const INDIFFERENT: Body = [530, 540, 510];
+    const DEAR: Body = [1_000_000, 1, 1];
+
+    /// Runs up to the end of the next trial, and returns the step that it leads to.
+    fn trial(record: &mut Record, body: Body) -> usize {
+        while !record.advise(usize::MAX).is_sample {}
+        while let Some(step) = record.sampling {
+            // In two parts, as short loops would supply it.
+            let len = record.advise(SAMPLE_LEN / 2).len;
+            record.add_sample(len, Duration::from_nanos(body[step] / 2));
+        }
+        record.step
+    }
+
+    fn steps<const N: usize>(bodies: [Body; N]) -> [usize; N] {
+        let mut record = Record::NEW;
+        bodies.map(|body| trial(&mut record, body))
+    }
+
+    #[test]
+    fn blocks_grow_step_by_step_as_far_as_they_gain() {
+        assert_eq!(steps([VECTORISED; 4]), [1, 2, 3, 3]);
+        assert_eq!(steps([CHEAP; 3]), [1, 1, 1]);
+        assert_eq!(steps([INDIFFERENT; 2]), [0, 0]);
+    }
+
+    #[test]
+    fn a_body_that_turns_dear_goes_singly_at_once() {
+        assert_eq!(steps([VECTORISED, VECTORISED, DEAR]), [1, 2, 0]);
+    }
+
+    #[test]
+    fn a_stall_ends_long_blocks_until_they_are_earned_again() {
+        let mut record = Record::NEW;
+        for _ in 0..5 {
+            trial(&mut record, VECTORISED);
+        }
+        record.note_stall();
+        let advice = record.advise(usize::MAX);
+        assert_eq!(
+            (advice.len, advice.block_len),
+            (FIRST_INTERVAL, SHORT_BLOCK_LEN)
+        );
+        assert_eq!(trial(&mut record, VECTORISED), 2);
+    }
+
+    #[test]
+    fn a_clock_that_does_not_move_leaves_items_single() {
+        assert_eq!(steps([[0; TIMED]; 2]), [0, 0]);
+    }
+}
