@@ -3,7 +3,6 @@
 #![expect(unsafe_code)]
 
 use std::mem;
-use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
 use super::discard;
@@ -54,12 +53,12 @@ unsafe fn fill_step<T, S, U>(
 ) -> impl Fn(Filling<'_, S, U>, T) -> Flow<Filling<'_, S, U>> {
     move |(mut filled, state), item| {
         let Some(value) = value(state, item) else {
-            return Break((filled, state));
+            return Flow::last((filled, state));
         };
         // SAFETY: this is the slot of the item that we were given.
         unsafe { filled.buffer.0.add(filled.indices.end).write(value) };
         filled.indices.end += 1;
-        Continue((filled, state))
+        Flow::more((filled, state))
     }
 }
 

@@ -1,9 +1,8 @@
 //! Searching for the earliest match.
 
-use std::ops::ControlFlow::{Break, Continue};
-
 use super::divide::divide_with;
 use super::items::IntoItems;
+use super::span::Flow;
 use super::terms::Cut;
 
 /// The earliest item that `matches`, as [`Iterator::find`] would give it.
@@ -20,8 +19,8 @@ where
     I: IntoItems<Item: Send>,
 {
     let step = move |_, item| match matches(&item) {
-        true => Break(Some(item)),
-        false => Continue(None),
+        true => Flow::last(Some(item)),
+        false => Flow::more(None),
     };
     let items = items.into_items();
     divide_with(

@@ -1,9 +1,8 @@
 //! Loops that visit or reduce every item.
 
-use std::ops::ControlFlow::{Break, Continue};
-
 use super::divide::divide;
 use super::items::IntoItems;
+use super::span::Flow;
 use crate::forkjoin::until_error;
 
 /// Calls `body` on every item.
@@ -16,7 +15,7 @@ use crate::forkjoin::until_error;
 pub fn for_each<I: IntoItems>(items: I, body: impl Fn(I::Item) + Sync) {
     let step = move |(), item| {
         body(item);
-        Continue(())
+        Flow::more(())
     };
     divide(items.into_items(), |walk| walk.fold((), &step), |(), ()| ());
 }
@@ -55,7 +54,7 @@ pub fn map_reduce<I: IntoItems, R: Send>(
     combine: impl Fn(R, R) -> R + Sync,
 ) -> R {
     let combine = &combine;
-    let step = move |total, item| Continue(combine(total, map(item)));
+    let step = move |total, item| Flow::more(combine(total, map(item)));
     divide(
         items.into_items(),
         |walk| walk.fold(identity(), &step),
@@ -81,8 +80,8 @@ pub fn try_map_reduce<I: IntoItems, R: Send, E: Send>(
     let combine = &combine;
     let total = until_error(|first| {
         let step = move |total, item| match first.attempt(|| map(item)) {
-            Some(value) => Continue(combine(total, value)),
-            None => Break(total),
+            Some(value) => Flow::more(combine(total, value)),
+            None => Flow::last(total),
         };
         divide(
             items.into_items(),

@@ -5,13 +5,12 @@
 //! a scan that nobody steals from does exactly the sequential work.
 
 use std::mem;
-use std::ops::ControlFlow::Continue;
 use std::ops::Range;
 
 use super::divide::divide;
 use super::for_each;
 use super::items::{IntoItems, SliceMut};
-use super::span::Walk;
+use super::span::{Flow, Walk};
 use crate::sync::Mutex;
 
 /// Consecutive elements that have been scanned together.
@@ -60,7 +59,7 @@ fn scan_stretches<T: Clone + Send>(
     let step = move |total, value: &mut T| {
         let total = combine(&total, value);
         value.clone_from(&total);
-        Continue(total)
+        Flow::more(total)
     };
     let scan = |walk: &mut Walk<'_, SliceMut<'_, T>>| {
         let next = walk.position();

@@ -1,6 +1,5 @@
 //! Loops with mutable state that is built once for each thread taking part.
 
-use std::ops::ControlFlow::Continue;
 use std::panic::resume_unwind;
 use std::{mem, ptr, thread};
 
@@ -43,7 +42,7 @@ pub fn for_each_with<I: IntoItems, S: Send>(
 fn step_with<S, T>(body: impl Fn(&mut S, T)) -> impl Fn(&mut S, T) -> Flow<&mut S> {
     move |state, item| {
         body(state, item);
-        Continue(state)
+        Flow::more(state)
     }
 }
 

@@ -6,7 +6,6 @@
 #![expect(unsafe_code)]
 
 use std::mem;
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
@@ -131,7 +130,7 @@ impl<I: Items> Walk<'_, I> {
     }
 
     /// Folds the items from [`position`](Self::position) on, in order. It may end at any, and the loop
-    /// then goes on in other walks. A `Break` gives up all the later items of the loop.
+    /// then goes on in other walks.
     ///
     /// `step` should own the user's closure. The compiler then knows that no item changes it.
     #[inline]
@@ -170,7 +169,30 @@ impl<I: Items> Walk<'_, I> {
 }
 
 /// A fold's total, and whether to go on.
-pub(super) type Flow<A> = ControlFlow<A, A>;
+// Not `ControlFlow<A, A>`, which keeps a total of several words out of registers.
+pub(super) struct Flow<A> {
+    total: A,
+    is_last: bool,
+}
+
+impl<A> Flow<A> {
+    #[inline(always)]
+    pub(super) fn more(total: A) -> Self {
+        Self {
+            total,
+            is_last: false,
+        }
+    }
+
+    /// Gives up all the later items of the loop.
+    #[inline(always)]
+    pub(super) fn last(total: A) -> Self {
+        Self {
+            total,
+            is_last: true,
+        }
+    }
+}
 
 /// Adds an item to a fold's total.
 pub(super) trait Step<I: Items, A>: Fn(A, I::Item) -> Flow<A> {}
@@ -201,13 +223,11 @@ unsafe fn run_leg<I: Items, A>(
             // SAFETY: the index lies in a claim that was granted, and `next` only grows.
             let flow = step(total, unsafe { items.take(next) });
             next += 1;
-            total = match flow {
-                Continue(total) => total,
-                Break(total) => {
-                    terms.stop_at(next);
-                    return (total, next);
-                }
-            };
+            total = flow.total;
+            if flow.is_last {
+                terms.stop_at(next);
+                return (total, next);
+            }
         };
     }
     if leg.block_len == 1 {
