@@ -4,6 +4,7 @@
 mod harness;
 
 mod fine_grain;
+mod interfaces;
 mod leaf;
 mod lifetime;
 #[cfg(unix)]
@@ -26,6 +27,7 @@ fn main() {
         suite.group("shapes", shapes::workloads);
         suite.group("progress", progress::workloads);
         suite.group("other ways to fork", other_forks::workloads);
+        suite.group("interfaces", interfaces::workloads);
         suite.group("from outside", outside::workloads);
         suite.group("pinning", pinning::workloads);
         suite.group("lifetime", lifetime::workloads);

@@ -104,9 +104,14 @@ pub(super) fn in_pool<R: Send>(
     scheduler: &Scheduler,
     f: impl FnOnce(&Runner<'_>) -> R + Send,
 ) -> R {
-    let mut f = Erased::new(f);
-    visit_or_queue(scheduler, &mut |runner| f.call(runner));
-    f.into_result()
+    Runner::with_current(|runner| match runner {
+        Some(runner) if runner.is_in(scheduler) => runner.with_headroom(|| f(runner)),
+        _ => {
+            let mut f = Erased::new(f);
+            visit_or_queue(scheduler, &mut |runner| f.call(runner));
+            f.into_result()
+        }
+    })
 }
 
 /// What a caller does when every place is held.
@@ -118,10 +123,6 @@ enum Crowded {
 
 fn visit_or_queue(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Send)) {
     let done = Runner::with_current(|runner| match runner {
-        Some(runner) if ptr::eq(runner.scheduler, scheduler) => {
-            runner.with_headroom(|| body(runner));
-            true
-        }
         // A dedicated worker cannot lend its place, so it must stay in its pool and keep working.
         Some(runner)
             if runner.working_parker().is_some()

@@ -172,7 +172,7 @@ impl Runner<'_> {
     }
 
     pub(super) fn run_task(&self, ticket: Ticket) {
-        let stop = &self.scheduler.stop;
+        let stop = self.desk.stop.get_or_init(|| self.scheduler.stop.relay());
         if !ticket.task().is_claimed() && !stop.is_requested() {
             self.count(|counters| &counters.tasks, 1);
             ticket.run(stop);

@@ -1,6 +1,7 @@
 //! The public handle to a scheduler.
 
 use std::fmt;
+use std::hint::cold_path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,6 +85,7 @@ impl ForkJoinPool {
     }
 
     /// [`join`](crate::join) in this pool.
+    #[inline]
     pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
     where
         A: FnOnce() -> RA + Send,
@@ -91,6 +93,12 @@ impl ForkJoinPool {
         RA: Send,
         RB: Send,
     {
+        // A recursion through this method should cost no more than one through the function.
+        if Runner::with_current(|runner| runner.is_some_and(|runner| runner.is_in(&self.scheduler)))
+        {
+            return super::join(a, b);
+        }
+        cold_path();
         self.install(|| super::join(a, b))
     }
 

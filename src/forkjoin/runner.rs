@@ -138,12 +138,17 @@ impl<'a> Runner<'a> {
         let mut next = CURRENT.with(Cell::get);
         // SAFETY: each runner outlives the one that was made inside it. Otherwise as above.
         while let Some(runner) = unsafe { next.as_ref() } {
-            if ptr::eq(runner.scheduler, scheduler) {
+            if runner.is_in(scheduler) {
                 return Some(f(runner));
             }
             next = runner.outer;
         }
         None
+    }
+
+    #[inline(always)]
+    pub(super) fn is_in(&self, scheduler: &Scheduler) -> bool {
+        ptr::eq(self.scheduler, scheduler)
     }
 
     #[inline(always)]

@@ -147,9 +147,21 @@ impl Scheduler {
     /// The calling thread's context, for work that will run in this pool.
     #[inline]
     pub(super) fn capture(&self) -> Carried {
-        self.config
-            .propagators
-            .capture(&self.config.thread.panic_handler)
+        let Config {
+            propagators,
+            thread,
+            ..
+        } = &self.config;
+        if !propagators.is_active() {
+            return Carried::default();
+        }
+        Runner::with_current(|runner| match runner.filter(|runner| runner.is_in(self)) {
+            Some(Runner { desk, .. }) => desk
+                .propagators
+                .get_or_init(|| propagators.relay())
+                .capture(&desk.panic_handler),
+            None => propagators.capture(&thread.panic_handler),
+        })
     }
 
     pub(super) fn inject(&self, slot: Slot, entry: Entry, queue: Queue) {

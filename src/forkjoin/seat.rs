@@ -21,6 +21,7 @@ use crate::frames::{FrameStack, Offer};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, MutexGuard, Parker};
+use crate::task::{CancelToken, Propagators};
 
 /// The deque for one level's scope jobs and forks.
 pub(super) struct Lane {
@@ -58,6 +59,9 @@ pub(super) struct Desk {
     pub(super) first_lane: Lane,
     /// With a reference count of its own, so that making a task writes no shared cache line.
     pub(super) panic_handler: PanicHandler,
+    /// Likewise. The occupant makes these, so that they lie in its own memory.
+    pub(super) stop: OnceCell<CancelToken>,
+    pub(super) propagators: OnceCell<Propagators>,
     pub(super) appetite: Appetite,
 }
 
@@ -124,6 +128,8 @@ impl Seat {
             entries: Deque::new(),
             first_lane: Lane::new(),
             panic_handler: panic_handler.relay(),
+            stop: OnceCell::new(),
+            propagators: OnceCell::new(),
             appetite: Appetite::default(),
         };
         let first_level = Level {

@@ -9,12 +9,43 @@ use crate::panic::{PanicHandler, catch, drop_payload};
 type Exit = Box<dyn FnOnce()>;
 /// Installs one captured value on the calling thread.
 type Enter = Box<dyn FnOnce() -> Exit + Send>;
-type Capture = Arc<dyn Fn() -> Enter + Send + Sync>;
+
+/// One kind of context.
+trait Propagator: Send + Sync {
+    fn capture(&self) -> Enter;
+    fn relay(&self) -> Arc<dyn Propagator>;
+}
+
+struct Hooks<C, E> {
+    capture: Arc<C>,
+    /// Every captured value holds the outer count, of which each relay has its own.
+    enter: Arc<Arc<E>>,
+}
+
+impl<C, E, V, X> Propagator for Hooks<C, E>
+where
+    C: Fn() -> V + Send + Sync + 'static,
+    E: Fn(V) -> X + Send + Sync + 'static,
+    V: Send + 'static,
+    X: FnOnce() + 'static,
+{
+    fn capture(&self) -> Enter {
+        let (value, enter) = ((self.capture)(), Arc::clone(&self.enter));
+        Box::new(move || Box::new(enter(value)))
+    }
+
+    fn relay(&self) -> Arc<dyn Propagator> {
+        Arc::new(Self {
+            capture: Arc::clone(&self.capture),
+            enter: Arc::new(Arc::clone(&*self.enter)),
+        })
+    }
+}
 
 /// The kinds of context that a pool carries.
 #[derive(Clone)]
 pub(crate) struct Propagators {
-    custom: Vec<Capture>,
+    custom: Vec<Arc<dyn Propagator>>,
     #[cfg(feature = "tracing")]
     pub(crate) follow_spans: bool,
 }
@@ -40,11 +71,18 @@ impl Propagators {
         C: Send + 'static,
         X: FnOnce() + 'static,
     {
-        let enter = Arc::new(enter);
-        self.custom.push(Arc::new(move || {
-            let (value, enter) = (capture(), Arc::clone(&enter));
-            Box::new(move || Box::new(enter(value)))
+        self.custom.push(Arc::new(Hooks {
+            capture: Arc::new(capture),
+            enter: Arc::new(Arc::new(enter)),
         }));
+    }
+
+    /// The same behind new reference counts, for a thread that captures often.
+    pub(crate) fn relay(&self) -> Self {
+        Self {
+            custom: self.custom.iter().map(|kind| kind.relay()).collect(),
+            ..*self
+        }
     }
 
     /// Whether [`capture`](Self::capture) can find anything.
@@ -79,7 +117,7 @@ impl Propagators {
         let custom = self
             .custom
             .iter()
-            .filter_map(|capture| handler.contain(&**capture));
+            .filter_map(|kind| handler.contain(|| kind.capture()));
         #[cfg(feature = "tracing")]
         let custom = custom.chain(
             self.follows_spans()
@@ -111,8 +149,8 @@ fn capture_span() -> Option<Enter> {
 
 impl Drop for Propagators {
     fn drop(&mut self) {
-        for capture in self.custom.drain(..) {
-            catch(|| drop(capture)).unwrap_or_else(drop_payload);
+        for kind in self.custom.drain(..) {
+            catch(|| drop(kind)).unwrap_or_else(drop_payload);
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The cancellation that a task takes with it when it may outlive the code that made it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::ambient::{self, Ambient, Verdict};
@@ -99,20 +98,22 @@ impl Inherited {
     /// successor would keep every ancestor alive.
     #[cold]
     fn compacted(&self, innermost: Source, deadline: Deadline) -> Self {
-        let mut seen = HashSet::new();
-        let live: Vec<_> = (self.links().map(|link| &link.source))
-            .filter(|source| {
-                source
-                    .live_address()
-                    .is_some_and(|address| seen.insert(address))
-            })
-            .cloned()
+        let mut live: Vec<_> = (self.links())
+            .filter_map(|link| Some((link.source.live_address()?, &link.source)))
             .collect();
+        live.sort_unstable_by_key(|&(address, _)| address);
+        live.dedup_by_key(|&mut (address, _)| address);
         let room = live.len() + SLACK;
-        let sources = live.into_iter().rev().chain([innermost]);
-        sources.fold(Self(None), |chain, source| {
-            chain.extended(source, deadline, room)
-        })
+        // In a tree of tasks nearly every link is live, and many tasks get here with the same chain.
+        if live.len() * 2 > self.links().count() {
+            return self.clone().extended(innermost, deadline, room);
+        }
+        let sources = live.into_iter().map(|(_, source)| source.clone());
+        sources
+            .chain([innermost])
+            .fold(Self(None), |chain, source| {
+                chain.extended(source, deadline, room)
+            })
     }
 
     /// Adds this chain's sources to `outer`.

@@ -28,6 +28,8 @@ pub struct CancelToken(Arc<State>);
 struct State {
     requested: AtomicBool,
     deadline: Deadline,
+    /// In a [relay](CancelToken::relay), the token that it stands for.
+    origin: Option<CancelToken>,
 }
 
 impl CancelToken {
@@ -50,6 +52,16 @@ impl CancelToken {
         Self(Arc::new(State {
             requested: AtomicBool::new(false),
             deadline,
+            origin: None,
+        }))
+    }
+
+    /// Follows this token behind a new reference count, for a thread that clones it often.
+    pub(crate) fn relay(&self) -> Self {
+        Self(Arc::new(State {
+            requested: AtomicBool::new(false),
+            deadline: self.deadline(),
+            origin: Some(self.clone()),
         }))
     }
 
@@ -78,7 +90,13 @@ impl CancelToken {
 
     #[inline]
     pub(crate) fn is_requested(&self) -> bool {
-        self.0.requested.load(Ordering::Acquire)
+        self.0
+            .origin
+            .as_ref()
+            .unwrap_or(self)
+            .0
+            .requested
+            .load(Ordering::Acquire)
     }
 
     pub(super) fn deadline(&self) -> Deadline {
