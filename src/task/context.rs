@@ -18,7 +18,10 @@ trait Propagator: Send + Sync {
 
 struct Hooks<C, E> {
     capture: Arc<C>,
-    /// Every captured value holds the outer count, of which each relay has its own.
+    #[expect(
+        clippy::redundant_allocation,
+        reason = "captured values hold the outer count, and each relay has its own"
+    )]
     enter: Arc<Arc<E>>,
 }
 
