@@ -1,14 +1,27 @@
 //! An ordered, bounded parallel map over any iterator.
 //!
-//! Each input waits in a slot, and a forked task offers to map it. Whoever takes the input out
-//! first does so. That lets the reader map later inputs while it waits for the next result, which
-//! merely joining the task would not: a waiter runs only what it waits for.
+//! Inputs and results wait in one shared [`Window`], from which the reader and its forked *helpers*
+//! take the oldest input. A helper is tied to no input, so most items need no fork. The reader keeps
+//! a helper on offer for each waiting input, so all can start even while it is busy.
+//!
+//! The reader waits only once every input has been taken. It then joins the helper that has the next
+//! one, which ends with that item because only the reader adds more.
 
 use std::collections::VecDeque;
-use std::iter;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{iter, mem};
 
-use crate::{Forked, RecursiveTask, scope};
+use slab::Slab;
+
+use super::discard;
+use crate::sync::Mutex;
+use crate::{RecursiveTask, scope};
+
+/// A helper takes no more inputs after this long, so that an endless stream lets other jobs run.
+const TURN: Duration = Duration::from_micros(50);
+
+/// It also stops after an item this short, as it would only be contending with the reader.
+const CRUMB: Duration = Duration::from_nanos(200);
 
 /// Maps `inputs` in parallel, and lends `read` an iterator over the results, in order.
 ///
@@ -16,8 +29,8 @@ use crate::{Forked, RecursiveTask, scope};
 /// of them. So `inputs` may be endless, may borrow, and need not be `Send`. Once `read` returns,
 /// nothing more is pulled or started, and the call ends when the running items have.
 ///
-/// Each item is a task, so cheap items are best mapped in batches. A few times the number of
-/// threads makes a good window.
+/// Each item passes through a lock, so those of under a microsecond are best mapped in batches. A few
+/// times the number of threads makes a good window.
 ///
 /// ```
 /// use forkweave::par;
@@ -38,75 +51,176 @@ pub fn map_ordered<T: Send, U: Send, R>(
 ) -> R {
     assert!(window > 0, "the window must hold at least 1 item");
     let mut inputs = inputs.into_iter().fuse();
-    let map = &map;
+    let (shared, map) = (&Mutex::new(Window::new()), &map);
     scope(|scope| {
-        let mut pending = VecDeque::new();
-        // How many at the front of `pending` are known to have been taken.
-        let mut taken = 0_usize;
+        let _close = Close(shared);
+        let mut helpers = Slab::new();
+        let mut unread = 0;
         read(&mut iter::from_fn(|| {
-            for input in inputs.by_ref().take(window - pending.len()) {
-                let slot = Arc::new(Slot(Mutex::new(Some(input))));
-                pending.push_back(Pending {
-                    task: scope.fork(Offer(Arc::clone(&slot), map)),
-                    input: Withdraw(slot),
-                    result: None,
-                });
+            for input in inputs.by_ref().take(window - unread) {
+                unread += 1;
+                let (needs_helper, retired) = shared.lock().push(input);
+                if let Some(id) = retired {
+                    helpers.remove(id);
+                }
+                if needs_helper {
+                    let id = helpers.vacant_key();
+                    helpers.insert(Some(scope.fork(Helper { id, shared, map })));
+                }
             }
-            while !pending.front()?.is_ready()
-                && let Some(later) = pending.get_mut(taken)
-            {
-                taken += 1;
-                later.result = later.input.0.take().map(map);
+            let mut duty = shared.lock().readers_duty();
+            loop {
+                let mapped = match duty {
+                    Duty::End => return None,
+                    Duty::Read(result) => {
+                        unread -= 1;
+                        return Some(result);
+                    }
+                    Duty::Map(number, input) => Some((number, map(input))),
+                    Duty::Await(id) => {
+                        let helper = id.and_then(|id| helpers[id].take());
+                        helper.expect(NO_RESULT).join();
+                        None
+                    }
+                };
+                let mut window = shared.lock();
+                if let Some((number, result)) = mapped {
+                    window.finish(number, result);
+                }
+                duty = window.readers_duty();
             }
-            taken = taken.saturating_sub(1);
-            pending.pop_front().map(Pending::into_result)
         }))
     })
 }
 
-struct Slot<T>(Mutex<Option<T>>);
-
-impl<T> Slot<T> {
-    fn take(&self) -> Option<T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
-    }
-}
-
-/// The task that maps a slot's input if nobody else has.
-struct Offer<T, F>(Arc<Slot<T>>, F);
-
-impl<T: Send, U: Send, F: FnOnce(T) -> U + Send> RecursiveTask for Offer<T, F> {
-    type Output = Option<U>;
-
-    fn compute(self) -> Option<U> {
-        self.0.take().map(self.1)
-    }
-}
-
-/// Empties a slot when the reader stops, so that its task has nothing to do.
-struct Withdraw<T>(Arc<Slot<T>>);
-
-impl<T> Drop for Withdraw<T> {
-    fn drop(&mut self) {
-        self.0.take();
-    }
-}
+const NO_RESULT: &str = "this item has no result, because mapping it panicked";
 
 /// An item that has been pulled but not read.
-struct Pending<'scope, T, U> {
-    input: Withdraw<T>,
-    task: Forked<'scope, Option<U>>,
-    /// Set if the reader mapped the input.
-    result: Option<U>,
+enum Slot<T, U> {
+    Waiting(T),
+    /// By this helper, or else by the reader.
+    Running(Option<usize>),
+    Done(U),
 }
 
-impl<T, U> Pending<'_, T, U> {
-    fn is_ready(&self) -> bool {
-        self.result.is_some() || self.task.is_finished()
+/// What the reader must do next.
+enum Duty<T, U> {
+    Read(U),
+    Map(u64, T),
+    Await(Option<usize>),
+    End,
+}
+
+/// No method but its destructor drops an input or a result, as they run under a lock.
+struct Window<T, U> {
+    slots: VecDeque<Slot<T, U>>,
+    /// How many results have been read, which is the number of the first slot.
+    read: u64,
+    /// How many slots, at the end, are waiting.
+    waiting: usize,
+    /// How many helpers have been forked and have not started.
+    on_offer: usize,
+    /// Helpers that have ended without a panic, whose handles the reader may drop.
+    retired: Vec<usize>,
+}
+
+impl<T, U> Window<T, U> {
+    fn new() -> Self {
+        Self {
+            slots: VecDeque::new(),
+            read: 0,
+            waiting: 0,
+            on_offer: 0,
+            retired: Vec::new(),
+        }
     }
 
-    fn into_result(self) -> U {
-        let result = self.task.join().or(self.result);
-        result.expect("this item has no result, because mapping it panicked")
+    /// Returns whether the caller must fork a helper, and one that it may forget.
+    fn push(&mut self, input: T) -> (bool, Option<usize>) {
+        self.slots.push_back(Slot::Waiting(input));
+        self.waiting += 1;
+        let needs_helper = self.on_offer < self.waiting;
+        self.on_offer += usize::from(needs_helper);
+        (needs_helper, self.retired.pop())
+    }
+
+    /// Takes the oldest input, with its number.
+    fn start(&mut self, helper: Option<usize>) -> Option<(u64, T)> {
+        let index = self.slots.len() - self.waiting;
+        let slot = mem::replace(self.slots.get_mut(index)?, Slot::Running(helper));
+        let Slot::Waiting(input) = slot else {
+            unreachable!("inputs start in order")
+        };
+        self.waiting -= 1;
+        Some((self.read + index as u64, input))
+    }
+
+    fn finish(&mut self, number: u64, result: U) {
+        self.slots[(number - self.read) as usize] = Slot::Done(result);
+    }
+
+    fn readers_duty(&mut self) -> Duty<T, U> {
+        let front = self
+            .slots
+            .pop_front_if(|slot| matches!(slot, Slot::Done(_)));
+        if let Some(Slot::Done(result)) = front {
+            self.read += 1;
+            Duty::Read(result)
+        } else if let Some((number, input)) = self.start(None) {
+            Duty::Map(number, input)
+        } else if let Some(&Slot::Running(helper)) = self.slots.front() {
+            Duty::Await(helper)
+        } else {
+            Duty::End
+        }
+    }
+}
+
+struct Helper<'a, T, U, F> {
+    id: usize,
+    shared: &'a Mutex<Window<T, U>>,
+    map: &'a F,
+}
+
+impl<T: Send, U: Send, F: Fn(T) -> U + Sync> RecursiveTask for Helper<'_, T, U, F> {
+    type Output = ();
+
+    fn compute(self) {
+        let began = Instant::now();
+        let mut window = self.shared.lock();
+        window.on_offer -= 1;
+        while let Some((number, input)) = window.start(Some(self.id)) {
+            drop(window);
+            let item_began = Instant::now();
+            let result = (self.map)(input);
+            let now = Instant::now();
+            window = self.shared.lock();
+            window.finish(number, result);
+            if now - began >= TURN || now - item_began < CRUMB {
+                break;
+            }
+        }
+        window.retired.push(self.id);
+    }
+}
+
+/// Withdraws the waiting inputs when the reader stops.
+struct Close<'a, T, U>(&'a Mutex<Window<T, U>>);
+
+impl<T, U> Drop for Close<'_, T, U> {
+    fn drop(&mut self) {
+        let withdrawn = {
+            let mut window = self.0.lock();
+            let started = window.slots.len() - mem::take(&mut window.waiting);
+            window.slots.split_off(started)
+        };
+        withdrawn.into_iter().for_each(discard);
+    }
+}
+
+impl<T, U> Drop for Window<T, U> {
+    /// Results are left if the reader stopped early, perhaps by a panic.
+    fn drop(&mut self) {
+        self.slots.drain(..).for_each(discard);
     }
 }

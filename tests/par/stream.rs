@@ -1,11 +1,13 @@
 //! The ordered, bounded map over an iterator.
 
+use std::hint::black_box;
 use std::rc::Rc;
+use std::thread;
 
-use forkweave::par;
+use forkweave::{ForkJoinPool, blocking, par};
 use proptest::prelude::*;
 
-use crate::support::{Counter, Latch, panic_message};
+use crate::support::{Counter, Latch, panic_message, watchdog};
 use crate::{in_pool, seeded};
 
 proptest! {
@@ -92,4 +94,59 @@ fn a_panic_reaches_the_reader_and_leaks_nothing() {
 fn a_window_of_zero_is_refused() {
     let message = panic_message(|| par::map_ordered(0..1, 0, |i| i, |all| all.count()));
     assert!(message.contains("window"));
+}
+
+#[test]
+fn an_endless_stream_lets_other_jobs_run() {
+    watchdog(|| {
+        let pool = ForkJoinPool::new(2).unwrap();
+        let (both_threads, other_job) = (Latch::new(2), Counter::new());
+        let ran = other_job.clone();
+        pool.install(|| {
+            par::map_ordered(
+                0_u64..,
+                1_000,
+                |_| {
+                    both_threads.meet();
+                    (0..1_000).for_each(|step| _ = black_box(step));
+                },
+                |results| {
+                    results.next();
+                    thread::scope(|threads| {
+                        _ = threads.spawn(|| pool.spawn(move || ran.increment()))
+                    });
+                    results.take_while(|()| other_job.get() == 0).count()
+                },
+            )
+        });
+    });
+}
+
+#[test]
+fn a_whole_window_can_block_at_once() {
+    const WINDOW: usize = 8;
+    in_pool(2, || {
+        let all = Latch::new(WINDOW);
+        let meet = |_| blocking(|| all.meet());
+        assert_eq!(
+            par::map_ordered(0..100, WINDOW, meet, |all| all.count()),
+            100
+        );
+    });
+}
+
+#[test]
+fn a_panic_in_an_item_that_is_never_read_reaches_the_caller() {
+    in_pool(2, || {
+        let second_started = Latch::new(1);
+        let map = |i| {
+            if i == 1 {
+                second_started.count_down();
+                panic!("an item failed");
+            }
+            second_started.wait();
+        };
+        let message = panic_message(|| par::map_ordered(0..2, 2, map, |all| all.next()));
+        assert_eq!(message, "an item failed");
+    });
 }
