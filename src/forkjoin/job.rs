@@ -93,6 +93,13 @@ impl Runner<'_> {
     pub(super) fn run_stolen(&self, loot: Loot<'_>, spotted: Instant) {
         self.count(|counters| &counters.steals, 1);
         let started = Instant::now();
+        self.run_loot(loot);
+        self.desk
+            .appetite
+            .note_theft(started - spotted, started.elapsed());
+    }
+
+    pub(super) fn run_loot(&self, loot: Loot<'_>) {
         match loot {
             Loot::Entry(entry) => self.run_entry(entry),
             Loot::Job(job, ancestry) => {
@@ -124,9 +131,6 @@ impl Runner<'_> {
                 victim.parker.unpark();
             }
         }
-        self.desk
-            .appetite
-            .note_theft(started - spotted, started.elapsed());
     }
 
     pub(super) fn run_job(&self, job: Job, ancestry: Ancestry) {

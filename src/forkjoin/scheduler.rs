@@ -166,12 +166,15 @@ impl Scheduler {
 
     pub(super) fn inject(&self, slot: Slot, entry: Entry, queue: Queue) {
         self.injector.push(slot, entry, queue);
-        self.announce();
         match queue {
-            Queue::Normal => {}
-            Queue::Urgent if self.config.dedicated => {}
-            Queue::Urgent => _ = self.crew.assign(self, Assignment::Urgent),
+            Queue::Urgent if !self.config.dedicated => {
+                self.announce();
+                self.crew.assign(self, Assignment::Urgent);
+            }
+            Queue::Normal | Queue::Urgent => self.announce(),
             Queue::Worker(index) => {
+                // No other worker need wake. This pairs with a waiter's fence, and an absent worker's.
+                fence(Ordering::SeqCst);
                 self.worker_seat(index).parker.unpark();
                 self.waiters.wake_all();
                 self.forward_mail_if_absent(index);

@@ -171,11 +171,17 @@ impl FrameStack {
 
     /// Asks for work on behalf of a thread that is about to want it.
     pub(crate) fn arm(&self) {
-        self.raise(if self.has_latent() {
+        let bits = if self.has_latent() {
             WANTED
         } else {
             WANTED | WATCHED
-        });
+        };
+        if self.signal() & bits == bits {
+            // Only we clear them, and thieves poll their line.
+            self.wires.limit.store(TRIPPED, Ordering::Relaxed);
+        } else {
+            self.raise(bits);
+        }
     }
 
     /// The check that follows a push, for work that was pushed elsewhere.

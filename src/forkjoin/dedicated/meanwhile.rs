@@ -2,7 +2,6 @@
 //! something that another pool, or every worker, has to do.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use crate::forkjoin::hunt::Hunt;
 use crate::forkjoin::injector::Queue;
@@ -93,7 +92,7 @@ impl Runner<'_> {
             .or_else(|| (reach == Reach::Anywhere && !self.has_mail()).then(elsewhere)?);
         match loot {
             Some(Loot::Entry(entry)) => self.run_apart(entry),
-            Some(stolen) => self.run_stolen(stolen, Instant::now()),
+            Some(stolen) => self.run_loot(stolen),
             None => return self.run_mail(),
         }
         true
