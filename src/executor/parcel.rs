@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Runnable;
 use super::pool::{Berth, Pool, Refusal, Slot, Tether};
 use super::runnable::{Ended, Luggage};
-use crate::task::{self, Inherited, Rejected, Task};
+use crate::task::{self, Inherited, Rejected, Task, Ticket};
 
 /// A way to turn a closure into a queue's entry and what the submitter keeps.
 pub(super) trait Pack<F>: Copy {
@@ -30,13 +30,24 @@ impl<F: FnOnce() + Send + 'static> Pack<F> for Detached {
 #[derive(Clone, Copy)]
 pub(super) struct WithHandle;
 
+impl WithHandle {
+    #[inline(always)]
+    pub fn task<F, T>(f: F, pool: &Pool, berth: Berth) -> (Ticket, Task<T>)
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        // As in Java, a submitted task does not share the fate of the code that submitted it.
+        task::new(f, Tether::new(pool, berth), Inherited::default())
+    }
+}
+
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for WithHandle {
     type Handle = Task<T>;
 
     #[inline(always)]
     fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Task<T>) {
-        // As in Java, a submitted task does not share the fate of the code that submitted it.
-        let (ticket, handle) = task::new(f, Tether::new(pool, berth), Inherited::default());
+        let (ticket, handle) = Self::task(f, pool, berth);
         (Runnable::from_ticket(ticket), handle)
     }
 }

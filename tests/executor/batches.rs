@@ -233,3 +233,52 @@ fn rule_46_cancelled_and_discarded_tasks_are_yielded_at_once() {
         gate.open();
     });
 }
+
+#[test]
+fn a_task_taken_by_a_policy_that_panics_is_not_mistaken_for_the_next() {
+    watchdog(|| {
+        let policy = RejectionPolicy::custom(|task, _| {
+            drop(task.into_runnable());
+            panic!("overflow");
+        });
+        let ((pool, first), second) = (held(0, policy), Gate::new());
+        let mut service = CompletionService::new(&pool);
+        assert_eq!(panic_message(|| service.submit(|| ())), "overflow");
+        release(&pool, &first);
+        let index = service.submit(second.job()).unwrap();
+        assert!(service.poll().is_none() && service.poll_timeout(ms(1)).is_none());
+        second.open();
+        assert_eq!(service.take().unwrap().0, index);
+        assert!(service.take().is_none());
+    });
+}
+
+#[test]
+fn polling_does_not_wait_for_the_panic_handler_of_a_discarded_task() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("bomb");
+        }
+    }
+    watchdog(|| {
+        let handler = Gate::new();
+        let builder = sized(1, 1, 1).panic_handler(with!(handler => move |_| handler.wait()));
+        let pool = builder.build().unwrap();
+        let worker = hold(&pool, 1);
+        let (mut service, bomb) = (CompletionService::new(&pool), Bomb);
+        service.submit(move || drop(bomb)).unwrap();
+        let unstarted = pool.shutdown_now();
+        thread::scope(|scope| {
+            scope.spawn(|| drop(unstarted));
+            handler.await_arrivals(1);
+            assert!(service.poll().is_none() && service.poll_timeout(ms(1)).is_none());
+            handler.open();
+        });
+        assert!(matches!(
+            service.poll(),
+            Some((0, Err(TaskError::Discarded)))
+        ));
+        worker.open();
+    });
+}

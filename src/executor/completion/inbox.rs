@@ -6,14 +6,11 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use crate::executor::parcel::{Pack, WithHandle};
-use crate::executor::pool::{Berth, Pool};
-use crate::executor::{Runnable, backoff};
+use crate::executor::backoff;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, Parker};
-use crate::task::Task;
 
-/// The indices of tasks that have ended. One may appear twice, or after its result has been taken.
+/// The indices of tasks that are settled. One may appear twice, or have no result to take.
 #[derive(Clone, Default)]
 pub(super) struct Inbox(Arc<Shared>);
 
@@ -63,60 +60,5 @@ impl Inbox {
             self.0.has_mail.store(false, Ordering::Relaxed);
             mem::swap(&mut mail.indices, empty);
         }
-    }
-}
-
-/// Packs a closure so that it posts `index` however it ends, a moment before its handle is settled.
-#[derive(Clone, Copy)]
-pub(super) struct Notifying<'a> {
-    pub inbox: &'a Inbox,
-    pub index: usize,
-}
-
-/// A task's value comes with its reference to the inbox, so that workers never write that count.
-pub(super) type NotifyingTask<T> = Task<(T, Option<Inbox>)>;
-
-impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for Notifying<'_> {
-    type Handle = (NotifyingTask<T>, Berth);
-
-    #[inline(always)]
-    fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Self::Handle) {
-        let (inbox, index) = (Some(self.inbox.clone()), self.index);
-        let notice = Notice { inbox, index };
-        let errand = Errand { f, notice };
-        let (task, handle) = WithHandle.pack(|| errand.run(), pool, berth);
-        (task, (handle, berth))
-    }
-}
-
-/// The fields are dropped in this order, so that no user code runs after the notice.
-struct Errand<F> {
-    f: F,
-    notice: Notice,
-}
-
-impl<F: FnOnce() -> T, T> Errand<F> {
-    fn run(mut self) -> (T, Option<Inbox>) {
-        ((self.f)(), self.notice.post())
-    }
-}
-
-struct Notice {
-    /// `None` once posted.
-    inbox: Option<Inbox>,
-    index: usize,
-}
-
-impl Notice {
-    #[inline]
-    fn post(&mut self) -> Option<Inbox> {
-        self.inbox.take().inspect(|inbox| inbox.post(self.index))
-    }
-}
-
-impl Drop for Notice {
-    #[inline]
-    fn drop(&mut self) {
-        self.post();
     }
 }

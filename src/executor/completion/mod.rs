@@ -1,5 +1,6 @@
 //! Results in the order that they arrive.
 
+mod errand;
 mod inbox;
 mod roll;
 
@@ -8,14 +9,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use inbox::{Inbox, Notifying, NotifyingTask};
+use errand::Notifying;
+use inbox::Inbox;
 use roll::Roll;
 
 use super::Executor;
 use super::pool::Berth;
 use super::submitter::Unfed;
 use crate::sync::{Deadline, Parker};
-use crate::task::{Rejected, TaskError, block};
+use crate::task::{Rejected, Task, TaskError, block};
 
 /// Submits tasks to an [`Executor`], and yields each result once, in the order that they finish.
 ///
@@ -37,8 +39,8 @@ use crate::task::{Rejected, TaskError, block};
 /// ```
 pub struct CompletionService<'a, T> {
     executor: &'a Executor,
-    outstanding: Roll<(NotifyingTask<T>, Berth)>,
-    submitted: usize,
+    outstanding: Roll<(Task<T>, Berth)>,
+    next_index: usize,
     /// Tasks below this index have started, so a worker that waits here need not offer to run them.
     helped: usize,
     inbox: Inbox,
@@ -55,7 +57,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         Self {
             executor,
             outstanding: Roll::new(),
-            submitted: 0,
+            next_index: 0,
             helped: 0,
             inbox: Inbox::default(),
             arrived: VecDeque::new(),
@@ -67,12 +69,19 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     /// # Errors
     ///
     /// As for [`Executor::execute`].
+    ///
+    /// # Panics
+    ///
+    /// If a custom rejection policy does. A task that it took first is detached, and its index is
+    /// skipped.
     pub fn submit<F>(&mut self, f: F) -> Result<usize, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
     {
-        let task = self.executor.submitter().send(f, self.packer())?;
-        Ok(self.track(task))
+        let packer = Notifying::new(&self.inbox, &mut self.next_index);
+        let (index, task) = self.executor.submitter().send(f, packer)?;
+        self.outstanding.push(index, task);
+        Ok(index)
     }
 
     /// Submits `f` when there is room, unless a result or `deadline` comes first.
@@ -81,31 +90,22 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         F: FnOnce() -> T + Send + 'static,
     {
         let has_result = |reader: &Arc<Parker>| self.inbox.has_mail_or_notify(reader);
-        let task = self
-            .executor
-            .submitter()
-            .feed(f, self.packer(), deadline, has_result)?;
-        Ok(self.track(task))
-    }
-
-    fn packer(&self) -> Notifying<'_> {
-        let (inbox, index) = (&self.inbox, self.submitted);
-        Notifying { inbox, index }
-    }
-
-    fn track(&mut self, task: (NotifyingTask<T>, Berth)) -> usize {
-        let index = self.submitted;
+        let packer = Notifying::new(&self.inbox, &mut self.next_index);
+        let (index, task) = (self.executor.submitter()).feed(f, packer, deadline, has_result)?;
         self.outstanding.push(index, task);
-        self.submitted += 1;
-        index
+        Ok(index)
     }
 
     /// Waits for the next result. Gives `None` at once if nothing is outstanding.
+    ///
+    /// # Panics
+    ///
+    /// If the wait could never end, as for [`Task::wait`].
     pub fn take(&mut self) -> Option<Completion<T>> {
         self.take_before(Deadline::Never)
     }
 
-    /// The next result, if one is ready.
+    /// The next result, if one is ready. It never waits.
     pub fn poll(&mut self) -> Option<Completion<T>> {
         loop {
             if self.arrived.is_empty() {
@@ -113,7 +113,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
             }
             let index = self.arrived.pop_front()?;
             if let Some((task, _)) = self.outstanding.remove(index) {
-                return Some((index, task.wait().map(|(value, _)| value)));
+                return Some((index, task.wait()));
             }
         }
     }
