@@ -4,8 +4,8 @@
 //! the pool's one count twice. So they point at an anchor instead, which is never freed: when its
 //! pool ends, it serves the next one to be built.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, RwLock, Weak};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 use crossbeam_utils::CachePadded;
 
@@ -13,34 +13,59 @@ use super::Pool;
 use super::identity::PoolId;
 use crate::sys::Process;
 
+/// The anchors that one process has made and is not using.
+///
+/// A child of `fork()` starts a store of its own, so it meets no lock that was left taken.
+struct Store {
+    process: Process,
+    vacant: Mutex<Vec<&'static Anchor>>,
+}
+
+impl Store {
+    fn new() -> Self {
+        Self {
+            process: Process::current(),
+            vacant: Mutex::default(),
+        }
+    }
+
+    /// Threads that race to be first may each add a store, which does no harm.
+    fn current() -> &'static Self {
+        static STORES: boxcar::Vec<Store> = boxcar::Vec::new();
+        let mut stores = STORES.iter().map(|(_, store)| store);
+        let ours = stores.find(|store| store.process.is_current());
+        ours.unwrap_or_else(|| &STORES[STORES.push(Self::new())])
+    }
+
+    fn take(&self) -> &'static Anchor {
+        let vacant = self.vacant().pop();
+        vacant.unwrap_or_else(|| {
+            Box::leak(Box::new(Anchor {
+                pool: RwLock::default(),
+                process: self.process,
+                awaited: CachePadded::default(),
+            }))
+        })
+    }
+
+    fn put(&self, anchor: &'static Anchor) {
+        anchor.point_at(Weak::new());
+        self.vacant().push(anchor);
+    }
+
+    fn vacant(&self) -> MutexGuard<'_, Vec<&'static Anchor>> {
+        self.vacant.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 struct Anchor {
-    /// Taken with acquire and given back with release, so one pool's use of the anchor follows another's.
-    is_taken: AtomicBool,
     pool: RwLock<Weak<Pool>>,
     process: Process,
     /// The id of a queued task that somebody has lately waited for. Only a hint.
     awaited: CachePadded<AtomicU64>,
 }
 
-/// As many as there have been pools at one time. It has no lock that `fork()` could leave taken.
-static ANCHORS: boxcar::Vec<Anchor> = boxcar::Vec::new();
-
 impl Anchor {
-    fn take() -> &'static Self {
-        let mut anchors = ANCHORS.iter().map(|(_, anchor)| anchor);
-        let vacant = anchors.find(|anchor| {
-            anchor.process.is_current() && !anchor.is_taken.swap(true, Ordering::Acquire)
-        });
-        vacant.unwrap_or_else(|| {
-            &ANCHORS[ANCHORS.push(Self {
-                is_taken: AtomicBool::new(true),
-                pool: RwLock::default(),
-                process: Process::current(),
-                awaited: CachePadded::default(),
-            })]
-        })
-    }
-
     fn point_at(&self, pool: Weak<Pool>) {
         *self.pool.write().unwrap_or_else(PoisonError::into_inner) = pool;
         self.awaited.store(0, Ordering::Relaxed);
@@ -57,15 +82,14 @@ pub(in crate::executor) struct PoolRef {
 impl PoolRef {
     /// Anchors a new pool, which calls [`vacate`](Self::vacate) when it is dropped.
     pub(super) fn new(pool: &Weak<Pool>) -> Self {
-        let (anchor, id) = (Anchor::take(), PoolId::unique());
+        let (anchor, id) = (Store::current().take(), PoolId::unique());
         anchor.point_at(Weak::clone(pool));
         Self { anchor, id }
     }
 
     pub(super) fn vacate(self) {
         if self.has_threads() {
-            self.anchor.point_at(Weak::new());
-            self.anchor.is_taken.store(false, Ordering::Release);
+            Store::current().put(self.anchor);
         }
     }
 
@@ -91,5 +115,29 @@ impl PoolRef {
     #[inline]
     pub fn awaited(self) -> u64 {
         self.anchor.awaited.load(Ordering::Relaxed)
+    }
+}
+
+#[cfg(all(test, not(forkweave_loom)))]
+mod tests {
+    use std::collections::HashSet;
+    use std::ptr;
+
+    use super::*;
+
+    #[test]
+    fn a_store_holds_only_vacant_anchors_and_gives_each_out_once() {
+        let store = Store::new();
+        let take_many = || Vec::from_iter((0..100).map(|_| store.take()));
+        let addresses = |anchors: &[&Anchor]| -> HashSet<_> {
+            anchors.iter().copied().map(ptr::from_ref).collect()
+        };
+        let first = take_many();
+        assert!(addresses(&first).len() == first.len() && store.vacant().is_empty());
+        first.iter().for_each(|anchor| store.put(anchor));
+        let second = take_many();
+        assert!(addresses(&second) == addresses(&first) && store.vacant().is_empty());
+        // Anchors are never freed, so they go where a leak detector can find them.
+        (second.iter()).for_each(|anchor| Store::current().put(anchor));
     }
 }
