@@ -29,16 +29,25 @@ const BATCH_BYTES: usize = 32 << 10;
 /// The most that the depot keeps of each class.
 const DEPOT_BYTES: usize = 2 << 20;
 
+/// Tools that check memory see a use after free only if every block goes back to the allocator.
+/// Miri and loom never recycle. `.ci/sanitizers` turns it off for AddressSanitizer, except in the
+/// unit tests, so that the same run checks this module too.
+const RECYCLES: bool = !cfg!(any(
+    miri,
+    forkweave_loom,
+    all(forkweave_no_recycling, not(test))
+));
+
 /// A size of block.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 struct Class(usize);
 
 impl Class {
-    /// `None` if a `T` goes straight to the allocator, as all do for tools that check memory.
+    /// `None` if a `T` goes straight to the allocator.
     const fn of<T>() -> Option<Self> {
         let fits = size_of::<T>() <= LARGEST && align_of::<T>() <= ALIGN;
-        if fits && !cfg!(any(miri, forkweave_loom)) {
+        if fits && RECYCLES {
             Some(Self::fitting(size_of::<T>()))
         } else {
             None

@@ -159,3 +159,20 @@ fn after_fork_a_pool_refuses_by_name_and_a_new_one_works() {
         assert_eq!(queued.wait().unwrap(), 1);
     });
 }
+
+#[test]
+#[cfg(forkweave_no_recycling)]
+#[expect(unsafe_code)]
+fn the_sanitizer_sees_a_task_freed() {
+    unsafe extern "C" {
+        safe fn __sanitizer_get_current_allocated_bytes() -> usize;
+    }
+    in_own_process(|| {
+        let ((pool, gate), ballast) = (held(0, RejectionPolicy::Discard), [0u8; 4096]);
+        let task = pool.submit(move || ballast).unwrap();
+        let before = __sanitizer_get_current_allocated_bytes();
+        assert_discarded(task);
+        assert!(__sanitizer_get_current_allocated_bytes() + ballast.len() <= before);
+        gate.open();
+    });
+}
