@@ -4,10 +4,8 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
-use forkweave::ForkJoinPool;
-
-use crate::harness::{Contender, FORKWEAVE, Group, Unit, process_cpu_time, threads};
-use crate::pools::{CAPACITY, Job, Pool, Rayon, for_each_pool};
+use crate::harness::{Contender, Group, Unit, process_cpu_time, threads};
+use crate::pools::{CAPACITY, Pool, for_each_pool};
 use crate::throughput::Countdown;
 
 pub fn describe(group: &mut Group<'_>) {
@@ -20,28 +18,17 @@ pub fn describe(group: &mut Group<'_>) {
     group.workload("build, use every thread, drop", |workload| {
         workload.compare(for_each_pool!(lifetime()));
     });
-    group.workload("the same, for a fork-join pool", |workload| {
-        let ours = || {
-            let pool = ForkJoinPool::new(threads()).unwrap();
-            occupy_every_thread(|job| _ = pool.spawn(job));
-        };
-        workload.compare([Contender::new(FORKWEAVE, (), ours), lifetime::<Rayon>()]);
-    });
 }
 
 /// A pool whose threads have all started, for some start them on demand.
 fn warm<P: Pool>() -> P {
     let pool = P::new(CAPACITY);
-    occupy_every_thread(|job| pool.execute(job));
-    pool
-}
-
-fn occupy_every_thread(execute: impl Fn(Box<dyn Job<()>>)) {
     let all = Arc::new(Barrier::new(threads() + 1));
     for all in std::iter::repeat_n(Arc::clone(&all), threads()) {
-        execute(Box::new(move || _ = all.wait()));
+        pool.execute(move || _ = all.wait());
     }
     all.wait();
+    pool
 }
 
 /// The whole process's CPU time during `work`, which includes the caller's own sleeps.

@@ -9,7 +9,6 @@ mod batches;
 mod cost;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod memory;
-mod neighbour;
 mod ordering;
 mod pools;
 mod round_trip;
@@ -18,9 +17,6 @@ mod throughput;
 mod timers;
 
 fn main() {
-    if neighbour::act_if_asked() {
-        return;
-    }
     harness::run(|suite| {
         suite.group("executor throughput", |group| {
             throughput::describe(group);
@@ -36,7 +32,6 @@ fn main() {
         suite.group("executor memory", memory::describe);
         #[cfg(unix)]
         suite.group("cost", cost::describe);
-        suite.group("cost of sharing", neighbour::describe);
         suite.group("adaptive", adaptive::describe);
     });
 }
