@@ -1,6 +1,19 @@
 //! Telling the user when the queue is filling up, and when it has recovered.
 
 /// What [`on_backlog`](super::ExecutorBuilder::on_backlog) is told. The two alternate.
+///
+/// ```
+/// use forkweave::executor::{Backlog, Executor};
+///
+/// let pool = Executor::builder()
+///     .queue_capacity(100)
+///     .on_backlog(|event| match event {
+///         Backlog::High { depth } => eprintln!("falling behind: {depth} tasks wait"),
+///         Backlog::Cleared { .. } => eprintln!("caught up"),
+///     })
+///     .build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backlog {
     /// The queue's depth has risen to the high threshold.

@@ -39,6 +39,10 @@ impl Executor {
 
     /// Like [`invoke_all`](Self::invoke_all), but after `timeout` it cancels whatever is unfinished,
     /// and gives [`TaskError::Cancelled`] for that.
+    ///
+    /// # Errors
+    ///
+    /// As for [`invoke_all`](Self::invoke_all).
     pub fn invoke_all_timeout<F, T>(
         &self,
         tasks: impl IntoIterator<Item = F>,
@@ -113,6 +117,10 @@ impl Executor {
     }
 
     /// Like [`invoke_any`](Self::invoke_any), but after `timeout` it cancels every task and fails.
+    ///
+    /// # Errors
+    ///
+    /// As for [`invoke_any`](Self::invoke_any), or if time runs out.
     pub fn invoke_any_timeout<F, T, E>(
         &self,
         tasks: impl IntoIterator<Item = F>,
@@ -175,6 +183,15 @@ fn in_input_order<E>(mut failures: Vec<(usize, Failure<E>)>) -> Vec<Failure<E>> 
 }
 
 /// How one task of [`Executor::invoke_any`] failed.
+///
+/// ```
+/// use forkweave::executor::{Executor, Failure, InvokeAnyError};
+///
+/// let outcome = Executor::single()?.invoke_any([|| Err::<(), _>("down")]);
+/// let Err(InvokeAnyError::AllFailed(failures)) = outcome else { unreachable!() };
+/// assert!(matches!(failures[..], [Failure::Returned("down")]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub enum Failure<E> {
     /// It returned this error.
@@ -193,6 +210,15 @@ impl<E: fmt::Display> fmt::Display for Failure<E> {
 }
 
 /// Why [`Executor::invoke_any`] has no value.
+///
+/// ```
+/// use forkweave::executor::{Executor, InvokeAnyError};
+///
+/// let mirrors = ["down", "busy"].map(|reply| move || reply.parse::<u32>());
+/// let error = Executor::fixed(2)?.invoke_any(mirrors).unwrap_err();
+/// assert!(matches!(error, InvokeAnyError::AllFailed(failures) if failures.len() == 2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub enum InvokeAnyError<E, F> {
     /// There were no tasks.
     Empty,

@@ -10,6 +10,18 @@ const BUCKETS: usize = ((u64::BITS - PRECISION + 1) as usize) << PRECISION;
 /// A summary of the durations seen since the pool was built.
 ///
 /// Each figure is at most about 3% above the true one, and all are zero while `count` is.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let pool = forkweave::executor::Executor::builder().track_latency(true).build()?;
+/// pool.execute(|| std::thread::sleep(Duration::from_millis(1)))?;
+/// pool.shutdown();
+/// pool.await_termination(Duration::MAX);
+/// let run_time = pool.stats().run_time.unwrap();
+/// assert!(run_time.count == 1 && run_time.p99 >= Duration::from_millis(1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Percentiles {

@@ -10,7 +10,7 @@ use super::{
     CompletionService, Executor, ExecutorBuilder, PendingTimers, RejectionPolicy, ScheduledExecutor,
 };
 use crate::sync::model::{Latch, STACK_SIZE, Witness, check, spawn};
-use crate::{RejectReason, TaskError};
+use crate::task::{RejectReason, TaskError};
 
 const HOUR: Duration = Duration::from_secs(3600);
 

@@ -20,6 +20,16 @@ use crate::task::{
 };
 
 /// What a fixed-rate task does about the ticks that passed while it, or the pool, was busy.
+///
+/// ```
+/// use std::time::Duration;
+/// use forkweave::executor::{MissedTicks, ScheduledExecutor};
+///
+/// let timers = ScheduledExecutor::builder().missed_ticks(MissedTicks::CatchUp).build()?;
+/// let second = Duration::from_secs(1);
+/// timers.schedule_at_fixed_rate(second, second, || println!("one for every second"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MissedTicks {
     /// Drops them. The next run is at the next tick, so the phase is kept.

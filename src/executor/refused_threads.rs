@@ -5,7 +5,8 @@ use std::sync::{Arc, RwLock};
 
 use super::settings::Settings;
 use super::{Executor, RejectionPolicy, ScheduledExecutor};
-use crate::{BuildError, RejectReason};
+use crate::error::BuildError;
+use crate::task::RejectReason;
 
 /// Lets `allowed` threads start, and gives the means to allow more.
 fn ration(settings: &mut Settings, allowed: usize) -> Arc<AtomicUsize> {

@@ -49,6 +49,10 @@ pub enum PendingTimers {
 
 impl ScheduledExecutor {
     /// A pool of up to `threads`, with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// If `threads` is zero or too large.
     pub fn new(threads: usize) -> Result<Self, BuildError> {
         Self::builder().threads(threads).build()
     }
@@ -124,6 +128,10 @@ impl ScheduledExecutor {
 
     /// Runs `f` after `initial`, and then `delay` after each run ends. In all else it is like
     /// [`schedule_at_fixed_rate`](Self::schedule_at_fixed_rate).
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if `delay` is zero, or the pool is shut down.
     pub fn schedule_with_fixed_delay<F>(
         &self,
         initial: Duration,
@@ -137,6 +145,10 @@ impl ScheduledExecutor {
     }
 
     /// Runs `f` as soon as it can, with no handle.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule`](Self::schedule).
     pub fn execute<F>(&self, f: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -145,6 +157,10 @@ impl ScheduledExecutor {
     }
 
     /// [`schedule`](Self::schedule) with no delay.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schedule`](Self::schedule).
     pub fn submit<F, T>(&self, f: F) -> Result<Task<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,

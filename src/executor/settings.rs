@@ -157,7 +157,7 @@ macro_rules! setters {
         /// It is shown the task's panic, unless that went to a handle.
         pub fn after_task(
             mut self,
-            hook: impl Fn(Option<&$crate::Panic>) + Send + Sync + 'static,
+            hook: impl Fn(Option<&$crate::panic::Panic>) + Send + Sync + 'static,
         ) -> Self {
             self.settings.after_task = Some(std::sync::Arc::new(hook));
             self
@@ -173,7 +173,7 @@ macro_rules! setters {
         /// tasks, hooks, wakers and destructors. Without one, the process's panic hook prints them.
         pub fn panic_handler(
             mut self,
-            handler: impl Fn($crate::Panic) + Send + Sync + 'static,
+            handler: impl Fn($crate::panic::Panic) + Send + Sync + 'static,
         ) -> Self {
             self.settings.threads.panic_handler = $crate::panic::PanicHandler::new(handler);
             self

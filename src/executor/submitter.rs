@@ -49,6 +49,10 @@ impl<'a> Submitter<'a> {
     }
 
     /// See [`Executor::execute`](super::Executor::execute).
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the pool is shut down, or is full and its policy refuses.
     #[inline]
     pub fn execute<F>(self, f: F) -> Result<(), Rejected<F>>
     where
@@ -58,6 +62,10 @@ impl<'a> Submitter<'a> {
     }
 
     /// See [`Executor::submit`](super::Executor::submit).
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the pool is shut down, or is full and its policy refuses.
     #[inline]
     pub fn submit<F, T>(self, f: F) -> Result<Task<T>, Rejected<F>>
     where
@@ -68,6 +76,10 @@ impl<'a> Submitter<'a> {
     }
 
     /// See [`Executor::execute_async`](super::Executor::execute_async).
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the pool is shut down, or has no thread and cannot start one.
     pub async fn execute_async<F>(self, f: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -76,6 +88,10 @@ impl<'a> Submitter<'a> {
     }
 
     /// See [`Executor::submit_async`](super::Executor::submit_async).
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the pool is shut down, or has no thread and cannot start one.
     pub async fn submit_async<F, T>(self, f: F) -> Result<Task<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,

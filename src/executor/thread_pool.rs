@@ -41,18 +41,30 @@ impl Executor {
     }
 
     /// A pool of `threads` with a queue of 10,000, whose submissions wait when that is full.
+    ///
+    /// # Errors
+    ///
+    /// If `threads` is zero or too large.
     pub fn fixed(threads: usize) -> Result<Self, BuildError> {
         let builder = Self::builder().core_threads(threads).max_threads(threads);
         builder.rejection(RejectionPolicy::Block).build()
     }
 
     /// [`fixed(1)`](Self::fixed): tasks run one at a time, in order.
+    ///
+    /// # Errors
+    ///
+    /// These settings are always valid. The `Result` matches that of [`fixed`](Self::fixed).
     pub fn single() -> Result<Self, BuildError> {
         Self::fixed(1)
     }
 
     /// A pool that gives each task an idle thread or a new one, and lets threads go after an idle
     /// minute. Submissions wait while 1,024 threads are busy.
+    ///
+    /// # Errors
+    ///
+    /// These settings are always valid. The `Result` matches that of [`fixed`](Self::fixed).
     pub fn cached() -> Result<Self, BuildError> {
         let builder = (Self::builder().core_threads(0)).max_threads(CACHED_MAX_THREADS);
         (builder.queue_capacity(0).rejection(RejectionPolicy::Block)).build()
@@ -63,6 +75,10 @@ impl Executor {
     /// # Errors
     ///
     /// Hands `f` back if the pool is shut down, or is full and its policy refuses.
+    ///
+    /// # Panics
+    ///
+    /// If a custom rejection policy does.
     #[inline]
     pub fn execute<F>(&self, f: F) -> Result<(), Rejected<F>>
     where
@@ -87,6 +103,10 @@ impl Executor {
 
     /// Like [`execute`](Self::execute), but awaits room in place of applying the rejection policy.
     /// Dropping the future before it is ready submits nothing.
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the pool is shut down, or has no thread and cannot start one.
     pub async fn execute_async<F>(&self, f: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -105,6 +125,10 @@ impl Executor {
     /// assert_eq!(task.await?, 42);
     /// # Ok(()) }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the pool is shut down, or has no thread and cannot start one.
     pub async fn submit_async<F, T>(&self, f: F) -> Result<Task<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,

@@ -39,6 +39,16 @@ impl<T> Task<T> {
     ///
     /// A worker of the task's own pool runs the task itself if it has not started. Otherwise a
     /// fork-join worker lends its place while it waits, so waiting never starves the pool.
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked, was cancelled or was discarded.
+    ///
+    /// # Panics
+    ///
+    /// If `.await` has taken the result already, or if the wait could never end: the task was
+    /// running when `fork()` made this process, or is queued behind the caller under the same key.
+    /// Also if waits that run their tasks nest without end.
     #[inline]
     pub fn wait(mut self) -> Result<T, TaskError> {
         let task = self.task();
@@ -63,6 +73,15 @@ impl<T> Task<T> {
     /// assert_eq!(task.wait()?, 7);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`wait`](Self::wait), or with the handle if time runs out.
+    ///
+    /// # Panics
+    ///
+    /// If `.await` has taken the result already, or the task was unfinished when `fork()` made this
+    /// process. With no limit, as for [`wait`](Self::wait).
     pub fn wait_timeout(mut self, timeout: Duration) -> Result<T, WaitError<T>> {
         if !self.is_finished() {
             match Deadline::after(timeout) {
@@ -92,12 +111,24 @@ impl<T> Task<T> {
     /// let task = forkweave::spawn(|| while forkweave::checkpoint().is_ok() {});
     /// assert!(task.cancel_and_wait().is_err());
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`TaskError::Cancelled`], unless the task had a result already.
+    ///
+    /// # Panics
+    ///
+    /// As for [`wait`](Self::wait).
     pub fn cancel_and_wait(self) -> Result<T, TaskError> {
         self.task().cancel_and_wait();
         self.wait()
     }
 
     /// A way to cancel the task while another thread waits on this handle.
+    ///
+    /// # Panics
+    ///
+    /// If `.await` has taken the result already.
     pub fn canceller(&self) -> Canceller {
         Canceller(self.task().clone())
     }

@@ -11,7 +11,7 @@ use crate::executor::Runnable;
 use crate::executor::settings::Limits;
 use crate::executor::timers::Timer;
 use crate::sync::Deadline;
-use crate::task::{empty_depot, lend_while};
+use crate::task::{RejectReason, empty_depot, lend_while};
 
 /// A pool only moves down this list.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl Pool {
         self: &Arc<Self>,
         change: impl FnOnce(&mut Limits),
     ) -> Result<(), BuildError> {
-        let forked = || io::Error::other(crate::RejectReason::Forked.to_string());
+        let forked = || io::Error::other(RejectReason::Forked.to_string());
         let mut state = self
             .try_enter()
             .ok_or_else(|| BuildError::Spawn(forked()))?;
