@@ -104,6 +104,10 @@ impl Recording {
     }
 
     /// Stops, and writes the Chrome trace format. A thread that never changed activity is left out.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails.
     pub fn finish(self, out: impl Write) -> io::Result<()> {
         let (started, ended) = (self.started, Instant::now());
         let tracks = lock(&TRACKS).clone().unwrap_or_default();

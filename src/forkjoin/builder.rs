@@ -196,6 +196,10 @@ impl ForkJoinPoolBuilder {
     }
 
     /// Starts the pool.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or the system refuses to start a thread.
     pub fn build(self) -> Result<ForkJoinPool, BuildError> {
         ForkJoinPool::start(self.check()?)
     }
@@ -209,6 +213,10 @@ impl ForkJoinPoolBuilder {
     /// assert_eq!(forkweave::current_num_threads(), 3);
     /// # Ok::<(), forkweave::BuildError>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`build`](Self::build), or if the global pool has started already.
     pub fn build_global(self) -> Result<(), BuildError> {
         global::start(&self)
     }

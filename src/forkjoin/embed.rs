@@ -38,6 +38,10 @@ use crate::error::BuildError;
 ///
 /// The jobs that a waiting worker runs lie on top of the one that waits. So in such a pool a job
 /// must wait only on the handles of tasks and forks that it made itself.
+///
+/// # Errors
+///
+/// If a setting is out of range.
 pub fn dedicated(builder: ForkJoinPoolBuilder) -> Result<(ForkJoinPool, Vec<Worker>), BuildError> {
     let scheduler = Scheduler::new(Config {
         dedicated: true,
@@ -51,17 +55,29 @@ pub fn dedicated(builder: ForkJoinPoolBuilder) -> Result<(ForkJoinPool, Vec<Work
 pub const MAX_THREADS: usize = crate::thread::MAX_THREADS;
 
 /// The number in `FORKWEAVE_THREADS`, if there is one.
+///
+/// # Errors
+///
+/// If the variable is neither `auto` nor a number of threads.
 pub fn threads_from_env() -> Result<Option<usize>, BuildError> {
     global::threads_from_environment()
 }
 
 /// The setting in `FORKWEAVE_PINNING`, if there is one.
+///
+/// # Errors
+///
+/// If the variable is not understood, or names a core that the process may not use.
 pub fn pinning_from_env() -> Result<Option<Pinning>, BuildError> {
     global::pinning_from_environment()
 }
 
 /// Makes the pool that `build` returns the global one. Returns false, without calling `build`, if
 /// the global pool has started.
+///
+/// # Errors
+///
+/// Whatever `build` fails with. The global pool can then still be started.
 pub fn start_global<E>(build: impl FnOnce() -> Result<ForkJoinPool, E>) -> Result<bool, E> {
     global::start_with(build)
 }

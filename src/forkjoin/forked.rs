@@ -12,7 +12,7 @@ use super::ring::Position;
 use super::runner::Runner;
 use super::scheduler::PoolId;
 use super::scope::Scope;
-use super::{depth, entry, global};
+use super::{depth, entry, global, standby};
 use crate::task::{self, Ran, RawHandle, TaskRef};
 
 /// What a fork was made in.
@@ -122,7 +122,7 @@ impl<'a, T> Forked<'a, T> {
         if matches!(home, Home::Pool(PoolId::STOPPED)) {
             handle.task().run_part();
         }
-        entry::wait_for_part(handle)
+        standby::wait_for_part(handle)
     }
 }
 

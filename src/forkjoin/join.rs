@@ -6,7 +6,7 @@ use std::panic::resume_unwind;
 use std::ptr::{self, NonNull};
 
 use super::runner::Runner;
-use super::{depth, entry};
+use super::{current, depth, entry};
 use crate::erased::Erased;
 use crate::frames::{self, Frame, Node, Wires};
 use crate::panic::{PanicHandler, Payload, catch};
@@ -200,7 +200,7 @@ pub(crate) fn panic_handler() -> PanicHandler {
 #[cold]
 #[inline(never)]
 unsafe fn reclaim_or_wait(node: NonNull<Node>, help: bool) -> bool {
-    entry::with_runner(|runner| {
+    current::with_runner(|runner| {
         // SAFETY: a runner owns its seat's stack.
         if unsafe { runner.seat.frames.reclaim(node) } {
             return true;
@@ -229,7 +229,7 @@ where
     let go_on = !depth::is_exhaustion(&payload);
     // SAFETY: as in `run_halves`.
     let second = unsafe {
-        let popped = entry::with_runner(|runner| runner.seat.frames.wires().pop(frame.node()));
+        let popped = current::with_runner(|runner| runner.seat.frames.wires().pop(frame.node()));
         if popped || reclaim_or_wait(frame.node(), go_on) {
             let b = frame.take_closure();
             catch(|| go_on.then(b))
@@ -294,7 +294,7 @@ unsafe fn tripped<A, B, RA, RB>(
 }
 
 fn attend_and_run(halves: &mut dyn FnMut()) -> Result<(), Payload> {
-    entry::with_runner(|runner| {
+    current::with_runner(|runner| {
         runner.attend();
         catch(|| runner.with_headroom(halves))
     })

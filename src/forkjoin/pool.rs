@@ -45,6 +45,10 @@ impl std::panic::RefUnwindSafe for ForkJoinPool {}
 
 impl ForkJoinPool {
     /// Starts a pool of `threads` workers, with the other settings at their defaults.
+    ///
+    /// # Errors
+    ///
+    /// If `threads` is not from 1 to 8,192, or the system refuses to start one.
     pub fn new(threads: usize) -> Result<Self, BuildError> {
         Self::builder().threads(threads).build()
     }
@@ -138,6 +142,10 @@ impl ForkJoinPool {
     /// assert_eq!(answer, 42);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Gives `f` back if the queue is full or the pool has been shut down.
     pub fn try_spawn<F, T>(&self, f: F) -> Result<Task<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,

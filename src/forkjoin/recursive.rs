@@ -9,7 +9,7 @@ use super::job::{Entry, Job};
 use super::ring::{NOWHERE, Position};
 use super::runner::Runner;
 use super::scope::{Scope, Shared};
-use super::{depth, entry, global};
+use super::{current, depth, entry, global};
 use crate::panic::{PanicHandler, Payload};
 use crate::sys::Process;
 use crate::task::{self, Carried, Inherited, Owner, RawHandle, TaskRef, Ticket};
@@ -53,7 +53,7 @@ pub trait RecursiveTask: Send + Sized {
         Runner::with_current(
             #[inline(always)]
             |runner| {
-                let scheduler = entry::scheduler_of(runner);
+                let scheduler = current::scheduler_of(runner);
                 let (handler, carried) = match runner {
                     Some(runner) => (&runner.desk.panic_handler, runner.capture()),
                     None => (&scheduler.config.thread.panic_handler, scheduler.capture()),

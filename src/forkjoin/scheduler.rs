@@ -317,6 +317,13 @@ impl Drop for Scheduler {
 /// Counts its holder as running.
 pub(super) struct Running<'a>(&'a Scheduler);
 
+impl Running<'_> {
+    /// Leaves it to [`Runner::end_shift`] to stop counting.
+    pub(super) fn until_end_of_shift(self) {
+        std::mem::forget(self);
+    }
+}
+
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.0.stop_running();

@@ -4,7 +4,7 @@ use super::injector::{Queue, Slot};
 use super::job::Entry;
 use super::runner::Runner;
 use super::scheduler::{PoolId, Scheduler};
-use super::{depth, entry};
+use super::{current, depth};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::sys::Process;
@@ -31,7 +31,7 @@ where
     T: Send + 'static,
 {
     Runner::with_current(|runner| {
-        let scheduler = entry::scheduler_of(runner);
+        let scheduler = current::scheduler_of(runner);
         scheduler.spawn(f, Queue::Normal)
     })
 }
@@ -205,7 +205,7 @@ impl Scheduler {
     fn enqueue(&self, admission: Admission, ticket: Ticket, queue: Queue) {
         match admission {
             Admission::OwnDeque => {
-                entry::with_runner(|runner| runner.push_entry(Entry::Task(ticket)))
+                current::with_runner(|runner| runner.push_entry(Entry::Task(ticket)))
             }
             Admission::Injector(slot) => self.inject(slot, Entry::Task(ticket), queue),
         }

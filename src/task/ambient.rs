@@ -60,6 +60,10 @@ pub(super) fn reason(requested: bool, deadline: Deadline) -> Option<CancelReason
 /// });
 /// assert!(search.cancel());
 /// ```
+///
+/// # Errors
+///
+/// Once the running work is cancelled or overdue. [`cancel_reason`] says which.
 #[inline]
 pub fn checkpoint() -> Result<(), Cancelled> {
     cancel_reason().map_or(Ok(()), |_| Err(Cancelled))

@@ -13,7 +13,7 @@ use crate::forkjoin::job::{Entry, Job};
 use crate::forkjoin::lineage::Ancestry;
 use crate::forkjoin::runner::Runner;
 use crate::forkjoin::spawn::TaskOwner;
-use crate::forkjoin::{depth, entry};
+use crate::forkjoin::{current, depth};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::task::{self, Inherited, Ticket};
@@ -104,7 +104,7 @@ impl Shared {
     /// A task that does some of the scope's work on whichever thread claims it.
     fn errand(&self, run: impl FnOnce(&Runner<'_>, Ancestry) + Send + 'static) -> Ticket {
         let ancestry = Ancestry::unknown(self.depth + 1);
-        let run = move || entry::with_runner(|runner| run(runner, ancestry));
+        let run = move || current::with_runner(|runner| run(runner, ancestry));
         depth::calm_down();
         task::new(run, TaskOwner::new(self.scheduler()), Inherited::default()).0
     }

@@ -18,7 +18,7 @@ pub(super) use shared::{Credit, Shared};
 use super::join::discard_and_resume;
 use super::runner::Runner;
 use super::scheduler::Scheduler;
-use super::{entry, global};
+use super::{entry, global, standby};
 use crate::erased::Erased;
 use crate::panic::catch;
 
@@ -83,7 +83,7 @@ fn open_from_outside<'scope>(scheduler: &Scheduler, role: Role, f: &mut dyn FnMu
         || role == Role::Bystander && Runner::find(scheduler, |_| ()).is_none();
     // Being counted as running keeps the workers there for as long as the scope is.
     if stands_by && let Some(_running) = scheduler.stay_open() {
-        Scope::open(scheduler, None, &entry::parker_for_elsewhere(), f);
+        Scope::open(scheduler, None, &standby::parker(), f);
     } else {
         entry::beside(scheduler, |runner| scope_in(runner, f));
     }

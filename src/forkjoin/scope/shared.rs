@@ -13,9 +13,9 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use super::inbox::Inbox;
-use crate::forkjoin::entry;
 use crate::forkjoin::runner::Runner;
 use crate::forkjoin::scheduler::Scheduler;
+use crate::forkjoin::standby;
 use crate::frames::Context;
 use crate::panic::Payload;
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -91,7 +91,7 @@ impl Shared {
     pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize, help: bool) {
         self.credits.fetch_sub(held, Ordering::Release);
         let Some(runner) = runner else {
-            return entry::wait_elsewhere(self.owner(), &|| self.is_done(0));
+            return standby::wait(self.owner(), &|| self.is_done(0));
         };
         let interrupted = || self.is_done(0) || self.inbox.has_courier();
         while !self.is_done(0) {
