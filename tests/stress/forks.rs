@@ -1,5 +1,7 @@
 //! Operations whose jobs have all ended by the time that they return or unwind.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -11,6 +13,7 @@ use forkweave::{blocking, invoke_all, join, par, scope, try_join, try_scope};
 
 use crate::job::{Job, Value};
 use crate::ledger::{Id, catch};
+use crate::lineage::Lineage;
 use crate::pools::{Pool, waiting_elsewhere};
 
 /// The results in the order of the jobs, as far as the operation gives any.
@@ -44,6 +47,7 @@ const OPERATIONS: &[Operation] = operations! {
     scope_relay: false, false;
     scope_fed_by_a_stranger: false, false;
     scope_forks: false, true;
+    fork_list: false, true;
     fork_joined_by_a_thief: false, true;
     try_scope_spawns: true, false;
     invoke_each: true, false;
@@ -55,13 +59,28 @@ const OPERATIONS: &[Operation] = operations! {
     par_map_ordered: true, true;
 };
 
+/// Those that are also run on hundreds of jobs, which fill a lane and are stolen in batches.
+const CROWD_OPERATIONS: &[Operation] = operations! {
+    scope_spawns: false, false;
+    scope_fed_by_a_stranger: false, false;
+    scope_forks: false, true;
+    fork_list: false, true;
+    try_scope_spawns: true, false;
+    invoke_each: true, false;
+};
+
 /// Forks in whichever pool the job is in.
 pub fn fork_here(parent: &mut Job) {
-    let mut operation = parent.random.choice(OPERATIONS).unwrap();
+    let (operations, counts) = match parent.random.u16(..400) {
+        0 => (CROWD_OPERATIONS, 1000..2000),
+        1..10 => (CROWD_OPERATIONS, 40..400),
+        _ => (OPERATIONS, 2..6),
+    };
+    let mut operation = parent.random.choice(operations).unwrap();
     if parent.random.u8(..4) == 0 || parent.program.broadcasts && operation.waits_on_handles {
         operation = &OPERATIONS[0];
     }
-    let (count, mut random) = (parent.random.usize(2..6), parent.random.fork());
+    let (count, mut random) = (parent.random.usize(counts), parent.random.fork());
     let run = |jobs| (operation.run)(jobs, &mut random);
     check(parent, operation.name, count, operation.stops_early, run);
 }
@@ -198,17 +217,67 @@ fn scope_fed_by_a_stranger(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
     }))
 }
 
-/// Joins most of the forks, in any order, and leaves the others to the scope.
+/// Starts each job and finishes it later: the oldest first, the newest first or at random, and
+/// either once all have started or whenever a window of them is full.
+fn in_some_order<T>(
+    jobs: Vec<Job>,
+    random: &mut Rng,
+    start: impl FnMut(Job) -> Option<T>,
+    mut finish: impl FnMut(T),
+) {
+    let (window, order) = (random.usize(1..=2 * jobs.len()), random.u8(..3));
+    let (mut later, mut started) = (jobs.into_iter().filter_map(start), VecDeque::new());
+    loop {
+        started.extend(later.by_ref().take(window - started.len()));
+        let next = match order {
+            0 => started.pop_front(),
+            1 => started.pop_back(),
+            _ => started.swap_remove_back(random.usize(..started.len().max(1))),
+        };
+        let Some(next) = next else { return };
+        finish(next);
+    }
+}
+
+/// Joins most of the forks and leaves the others to the scope. Some jobs may be spawned among them.
 fn scope_forks(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    let spawn_rate = random.choice([0, 2, 30]).unwrap();
+    let (mut spawns, mut joins) = (random.fork(), random.fork());
+    let unstarted = Cell::new(jobs.len());
     scope(|scope| {
-        let fork = |job: Job| (job.id(), job.lineage.clone(), scope.fork(job));
-        let mut forks: Vec<_> = jobs.into_iter().map(fork).collect();
-        random.shuffle(&mut forks);
-        for (id, lineage, fork) in forks.into_iter().filter(|_| random.u8(..5) > 0) {
-            assert_eq!(lineage.awaited(|| fork.join()).of, id);
-        }
+        let start = |job: Job| {
+            unstarted.set(unstarted.get() - 1);
+            if spawns.u8(..100) < spawn_rate {
+                scope.spawn(|_| drop(job.run()));
+                return None;
+            }
+            Some((job.id(), job.lineage.clone(), scope.fork(job)))
+        };
+        in_some_order(jobs, random, start, |(id, lineage, fork)| {
+            if joins.u8(..5) == 0 {
+                return;
+            }
+            // A panic may leave the scope only once it would take no unstarted job with it.
+            if unstarted.get() > 0 {
+                catch(|| join_fork(id, &lineage, fork));
+            } else {
+                join_fork(id, &lineage, fork);
+            }
+        });
     });
     Ok(Vec::new())
+}
+
+fn fork_list(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    let start = |job: Job| Some((job.id(), job.lineage.clone(), job.fork()));
+    in_some_order(jobs, random, start, |(id, lineage, fork)| {
+        catch(|| join_fork(id, &lineage, fork));
+    });
+    Ok(Vec::new())
+}
+
+fn join_fork(id: Id, lineage: &Lineage, fork: Forked<'_, Value>) {
+    assert_eq!(lineage.awaited(|| fork.join()).of, id);
 }
 
 fn fork_joined_by_a_thief(mut jobs: Vec<Job>, random: &mut Rng) -> Outcome {

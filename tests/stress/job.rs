@@ -12,6 +12,8 @@ use crate::program::Program;
 use crate::{forks, leaves, tasks};
 
 const ROOT: &str = "a caller";
+/// How many of one operation's jobs do any work.
+const MOST_WORKING: usize = 8;
 
 pub struct Job {
     pub program: Arc<Program>,
@@ -19,6 +21,8 @@ pub struct Job {
     pub lineage: Lineage,
     /// How many descendants it may have.
     fuel: usize,
+    /// Whether it only makes up the numbers in a crowd.
+    is_filler: bool,
     /// The first pool that it may wait for.
     pub rank: usize,
     /// Whether it or an ancestor may be cancelled.
@@ -40,6 +44,7 @@ impl Job {
             program: Arc::clone(program),
             lineage: Lineage::default(),
             fuel: random.usize(20..500),
+            is_filler: false,
             random,
             rank: 0,
             cancellable: program.stops,
@@ -63,15 +68,17 @@ impl Job {
     /// Makes the jobs of one operation, and gives them most of the fuel.
     pub fn children(&mut self, origin: &'static str, count: usize) -> (Lineage, Vec<Self>) {
         let operation = self.lineage.child();
-        let share = self.fuel * self.random.usize(1..4) / 4 / count;
-        self.fuel = self.fuel.saturating_sub((share + 1) * count);
+        let working = count.min(MOST_WORKING);
+        let share = self.fuel * self.random.usize(1..4) / 4 / working;
+        self.fuel = self.fuel.saturating_sub((share + 1) * working);
         // An executor cannot tell that a thread of another pool is waiting on its worker's behalf.
         let rank = self.rank + usize::from(self.program.pools[self.rank].is_executor());
-        let child = |_| Self {
+        let child = |index: usize| Self {
             program: Arc::clone(&self.program),
             random: self.random.fork(),
             lineage: operation.child(),
             fuel: share,
+            is_filler: !index.is_multiple_of(count.div_ceil(working)),
             rank,
             cancellable: self.cancellable,
             intrudes: false,
@@ -101,6 +108,9 @@ impl Job {
         assert!(is_wanted, "a job of {origin} saw a stranger's cancellation");
 
         self.lineage.clone().awaited(|| {
+            if self.is_filler {
+                return;
+            }
             leaves::work(&mut self);
             while self.fuel > 0 {
                 self.step();
