@@ -1,8 +1,8 @@
 //! The ordered, bounded map over an iterator.
 
-use std::hint::black_box;
 use std::rc::Rc;
-use std::thread;
+use std::time::Duration;
+use std::{iter, thread};
 
 use forkweave::{ForkJoinPool, blocking, par};
 use proptest::prelude::*;
@@ -97,28 +97,38 @@ fn a_window_of_zero_is_refused() {
 }
 
 #[test]
-fn an_endless_stream_lets_other_jobs_run() {
+fn a_job_from_outside_does_not_wait_for_the_window_to_drain() {
+    const LEN: usize = 20;
     watchdog(|| {
         let pool = ForkJoinPool::new(2).unwrap();
-        let (both_threads, other_job) = (Latch::new(2), Counter::new());
-        let ran = other_job.clone();
+        let (queued, ran, mapped) = (Latch::new(1), Latch::new(1), Counter::new());
+        let helper_started = Latch::new(1);
+        let job = || {
+            let (ran, mapped) = (ran.clone(), mapped.clone());
+            pool.spawn(move || (mapped.get(), ran.count_down()).0)
+        };
+        let map = |()| {
+            helper_started.count_down();
+            queued.wait();
+            // Long enough to use up a helper's turn.
+            thread::sleep(Duration::from_millis(1));
+            mapped.increment();
+        };
+        let mut task = None;
         pool.install(|| {
-            par::map_ordered(
-                0_u64..,
-                1_000,
-                |_| {
-                    both_threads.meet();
-                    (0..1_000).for_each(|step| _ = black_box(step));
-                },
-                |results| {
-                    results.next();
-                    thread::scope(|threads| {
-                        _ = threads.spawn(|| pool.spawn(move || ran.increment()))
-                    });
-                    results.take_while(|()| other_job.get() == 0).count()
-                },
-            )
+            // The reader is held in the input, so the other thread is alone with a full window.
+            let hold = iter::from_fn(|| {
+                helper_started.wait();
+                task = thread::scope(|threads| threads.spawn(job).join().ok());
+                queued.count_down();
+                ran.wait();
+                None
+            });
+            par::map_ordered(iter::repeat_n((), LEN).chain(hold), 2 * LEN, map, |all| {
+                all.count()
+            })
         });
+        assert!(task.unwrap().wait().unwrap() < LEN);
     });
 }
 
