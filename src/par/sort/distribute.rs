@@ -11,8 +11,8 @@ use crate::{join, par};
 
 pub(super) const LEVELS: u32 = 5;
 
-/// Below this length the extra moves cost more than the misses that they save.
-pub(super) const MIN_LEN: usize = 1 << 19;
+/// In a shorter sort, the extra moves cost more than the misses that they save.
+pub(super) const MIN_SORT_LEN: usize = 1 << 19;
 
 const BUCKETS: usize = 1 << LEVELS;
 

@@ -34,6 +34,7 @@ pub(super) fn sort<T: Send + Sync>(values: &mut [T], compare: &impl Compare<T>) 
     let quicksort = Quicksort {
         compare,
         cost,
+        may_distribute: len >= distribute::MIN_SORT_LEN,
         leaf_len: if is_wide {
             leaf_len.min(MAX_WIDE_LEAF_LEN)
         } else {
@@ -51,6 +52,8 @@ pub(super) fn sort<T: Send + Sync>(values: &mut [T], compare: &impl Compare<T>) 
 struct Quicksort<'a, C> {
     compare: &'a C,
     cost: Cost,
+    /// Goes by the whole sort, since what a part points to is scattered among the rest.
+    may_distribute: bool,
     /// Up to this length, a slice with no visible pattern is a leaf.
     leaf_len: usize,
     /// Up to this length, the standard library makes as good use of a pattern.
@@ -77,7 +80,7 @@ impl<C> Quicksort<'_, C> {
         }
         // With either pattern, most parts turn out to be sorted long before they are short.
         if !sample.is_ascending && sample.repeats == Repeats::Never {
-            if len >= distribute::MIN_LEN && self.cost.is_mostly_misses(len) {
+            if self.may_distribute && self.cost.is_mostly_misses(len) {
                 let levels = levels.saturating_sub(distribute::LEVELS);
                 return distribute(values, compare, &|bucket| self.sort(bucket, levels));
             }
