@@ -190,11 +190,11 @@ impl<'r, 'a> Hunt<'r, 'a> {
         any
     }
 
-    /// Takes whatever there is, at once.
+    /// Takes one piece of whatever there is, at once.
     pub(super) fn steal_now(&self) -> Option<Loot<'a>> {
         self.rescue_all();
         self.others(0)
-            .find_map(|seat| seat.steal(self.runner, self.awaited))
+            .find_map(|seat| seat.steal(self.runner, self.awaited, |_| 0))
     }
 
     fn rescue_all(&self) {

@@ -89,17 +89,18 @@ impl Item for Job {
 
 /// None of these unwinds.
 impl Runner<'_> {
-    /// `spotted` is when the theft began.
-    pub(super) fn run_stolen(&self, loot: Loot<'_>, spotted: Instant) {
+    /// `spotted` is when the theft began. See [`run_loot`](Self::run_loot) for `enough`.
+    pub(super) fn run_stolen(&self, loot: Loot<'_>, spotted: Instant, enough: &dyn Fn() -> bool) {
         self.count(|counters| &counters.steals, 1);
         let started = Instant::now();
-        self.run_loot(loot);
+        self.run_loot(loot, enough);
         self.desk
             .appetite
             .note_theft(started - spotted, started.elapsed());
     }
 
-    pub(super) fn run_loot(&self, loot: Loot<'_>) {
+    /// Once the thread has had `enough`, the rest of a batch is handed on.
+    pub(super) fn run_loot(&self, loot: Loot<'_>, enough: &dyn Fn() -> bool) {
         match loot {
             Loot::Entry(entry) => self.run_entry(entry),
             Loot::Job(job, ancestry) => {
@@ -110,9 +111,9 @@ impl Runner<'_> {
                 self.count(|counters| &counters.tasks, 1 + more.len());
                 match first {
                     Job::Spawned { ref credit, .. } => {
-                        scope::take_part(self, credit.another(), ancestry, first, more);
+                        scope::take_part(self, credit.another(), ancestry, first, more, enough);
                     }
-                    Job::Forked { .. } => self.run_forks(first, more, ancestry),
+                    Job::Forked { .. } => self.run_forks(first, more, ancestry, enough),
                 }
             }
             Loot::Frame {
@@ -137,7 +138,7 @@ impl Runner<'_> {
         let names = job.names();
         match job {
             Job::Spawned { ref credit, .. } => {
-                scope::take_part(self, credit.another(), ancestry, job, Vec::new());
+                scope::take_part(self, credit.another(), ancestry, job, Vec::new(), &|| false);
             }
             Job::Forked { ref ticket, .. } => {
                 if !job.is_stale() {
@@ -149,14 +150,16 @@ impl Runner<'_> {
     }
 
     /// Runs forks newest first, so as to keep out of the way of a loop that joins them in order.
-    fn run_forks(&self, first: Job, more: Vec<Job>, ancestry: Ancestry) {
+    fn run_forks(&self, first: Job, more: Vec<Job>, ancestry: Ancestry, enough: &dyn Fn() -> bool) {
         // The tag names the scope, which must therefore outlast it.
         let credit = first.credit().map(Credit::another);
         self.run_as(Tag::new(first.family(), ancestry.clone()), || {
             once(first)
                 .chain(more)
                 .for_each(|fork| _ = self.push_job(fork));
-            while let Some(fork) = self.activation().lane.jobs.pop() {
+            while !enough()
+                && let Some(fork) = self.activation().lane.jobs.pop()
+            {
                 self.run_job(fork, ancestry.clone());
             }
         });

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 use super::appetite::Appetite;
-use super::deque::{Deque, Stealer, batch, insist, share};
+use super::deque::{Deque, Stealer, batch, insist};
 use super::job::{Entry, Job};
 use super::lineage::{Ancestry, Awaited, Tag};
 use super::ring::{Ring, RingStealer};
@@ -71,7 +71,7 @@ struct Level {
 }
 
 impl Level {
-    fn steal_jobs(&mut self) -> Option<Loot<'static>> {
+    fn steal_jobs(&mut self, share: fn(usize) -> usize) -> Option<Loot<'static>> {
         let (first, more) = self.jobs.steal(share)?;
         Some(if more.is_empty() {
             let ancestry = self.tag.bequeath(first.names());
@@ -228,8 +228,14 @@ impl Seat {
         }
     }
 
-    /// Takes the oldest work that an idle thread may run, or with `awaited`, a waiter.
-    pub(super) fn steal(&self, thief: &Runner<'_>, awaited: Option<Awaited>) -> Option<Loot<'_>> {
+    /// Takes the oldest work that an idle thread may run, or with `awaited`, a waiter. A job comes
+    /// with a `share` of those behind it.
+    pub(super) fn steal(
+        &self,
+        thief: &Runner<'_>,
+        awaited: Option<Awaited>,
+        share: fn(usize) -> usize,
+    ) -> Option<Loot<'_>> {
         let forked = self
             .levels
             .lock()
@@ -247,7 +253,7 @@ impl Seat {
                         ancestry,
                     });
                 }
-                level.steal_jobs()
+                level.steal_jobs(share)
             });
         forked.or_else(|| {
             awaited

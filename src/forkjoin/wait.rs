@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::deque::share;
 use super::hunt::{Hunt, Quarry, Victim};
 use super::lineage::Awaited;
 use super::runner::Runner;
@@ -123,9 +124,9 @@ impl Runner<'_> {
             } else if let Some(victim) = hunt
                 .glance()
                 .or_else(|| self.idle(&mut hunt, awaited, &interrupted, park))
-                && let Some(loot) = victim.seat.steal(self, Some(awaited))
+                && let Some(loot) = victim.seat.steal(self, Some(awaited), share)
             {
-                self.run_stolen(loot, victim.spotted);
+                self.run_stolen(loot, victim.spotted, done);
             }
         }
     }

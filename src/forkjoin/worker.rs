@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::crew::Assignment;
+use super::deque::share;
 use super::hunt::{Hunt, Quarry, Victim};
 use super::injector::Queue;
 use super::job::Entry;
@@ -181,7 +182,7 @@ impl Runner<'_> {
         let entry = self.next_entry(0);
         let loot = victim
             .filter(|_| entry.is_none())
-            .and_then(|victim| Some((victim.seat.steal(self, None)?, victim.spotted)));
+            .and_then(|victim| Some((victim.seat.steal(self, None, share)?, victim.spotted)));
         if entry.is_none() && loot.is_none() {
             return;
         }
@@ -189,7 +190,7 @@ impl Runner<'_> {
         scheduler.keep_watch(Some(self.seat));
         entry.into_iter().for_each(|entry| self.run_entry(entry));
         loot.into_iter()
-            .for_each(|(loot, spotted)| self.run_stolen(loot, spotted));
+            .for_each(|(loot, spotted)| self.run_stolen(loot, spotted, enough));
         for turn in (0..INJECTOR_TURN).cycle().skip(1) {
             self.clear_lane();
             let Some(entry) = (!enough()).then(|| self.next_entry(turn)).flatten() else {

@@ -8,6 +8,7 @@ mod common;
 mod admission;
 mod allocation;
 mod awaiting;
+mod batches;
 mod blocking;
 mod builder;
 mod cancellation;

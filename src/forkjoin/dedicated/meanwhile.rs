@@ -88,11 +88,11 @@ impl Runner<'_> {
             Hunt::new(self, None).steal_now().or_else(outside)
         };
         let loot = (self.desk.entries.pop().map(Loot::Entry))
-            .or_else(|| self.seat.steal(self, None))
+            .or_else(|| self.seat.steal(self, None, |_| 0))
             .or_else(|| (reach == Reach::Anywhere && !self.has_mail()).then(elsewhere)?);
         match loot {
             Some(Loot::Entry(entry)) => self.run_apart(entry),
-            Some(stolen) => self.run_loot(stolen),
+            Some(stolen) => self.run_loot(stolen, &|| false),
             None => return self.run_mail(),
         }
         true

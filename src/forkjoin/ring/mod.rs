@@ -33,7 +33,7 @@ use crate::sync::atomic::{AtomicU64, Ordering, fence};
 use crate::sync::{Mutex, UnsafeCell};
 
 const FIRST_CAPACITY: usize = if cfg!(forkweave_loom) { 2 } else { 64 };
-/// A larger buffer is freed once a pop finds it empty.
+/// A larger buffer is freed once the owner leaves or finds it empty.
 const KEPT_CAPACITY: usize = 16 * FIRST_CAPACITY;
 
 /// Where an item was pushed. It is only a hint: the item may have left, or have been moved.
@@ -193,9 +193,7 @@ impl<T: Item> Ring<T> {
     pub(super) fn pop(&self) -> Option<T> {
         let positions = self.positions();
         if positions.is_empty() {
-            if self.capacity() > KEPT_CAPACITY {
-                self.free_buffer();
-            }
+            self.trim();
             return None;
         }
         self.take_within(positions.end - 1, positions, |_| true)
@@ -209,6 +207,7 @@ impl<T: Item> Ring<T> {
     pub(super) fn take_if(&self, position: Position, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
         let positions = self.positions();
         if !positions.contains(&position) {
+            self.trim();
             return None;
         }
         self.take_within(position, positions, wanted)
@@ -241,6 +240,7 @@ impl<T: Item> Ring<T> {
         unsafe {
             if floor > position || !shared.holds(position, wanted) {
                 shared.tail.store(positions.end, Ordering::Release);
+                self.trim();
                 return None;
             }
             let item = shared.read(position);
@@ -249,6 +249,7 @@ impl<T: Item> Ring<T> {
             }
             let tail = if is_newest { floor } else { positions.end };
             shared.tail.store(tail, Ordering::Release);
+            self.trim();
             item
         }
     }
@@ -321,6 +322,13 @@ impl<T: Item> Ring<T> {
                 }
             }
         });
+    }
+
+    #[inline(always)]
+    fn trim(&self) {
+        if self.capacity() > KEPT_CAPACITY && self.is_empty() {
+            self.free_buffer();
+        }
     }
 
     /// The ring is empty.

@@ -83,3 +83,19 @@ fn a_sliding_window_above_an_old_item_needs_no_more_room() {
         assert_eq!(std::iter::from_fn(|| ring.pop()).last().unwrap().0, 0);
     }
 }
+
+#[test]
+fn taking_back_the_last_of_a_burst_frees_the_buffer() {
+    for oldest_first in [true, false] {
+        let ring = Ring::new();
+        let push = |number| ring.push(Numbered(number, Rc::default()));
+        let mut positions = Vec::from_iter((0..4 * KEPT_CAPACITY).map(push));
+        if !oldest_first {
+            positions.reverse();
+        }
+        for position in positions {
+            assert!(ring.take_if(position, |_| true).is_some());
+        }
+        assert_eq!(ring.capacity(), 0);
+    }
+}

@@ -43,13 +43,15 @@ pub struct Scope<'scope> {
 unsafe impl Sync for Scope<'_> {}
 
 /// Runs jobs that were taken from elsewhere, first to last, and all that they spawn here, except for
-/// what is stolen in turn. `credit` is a spare one, which keeps the scope open until we have left.
+/// what is stolen in turn or left when the thread has had `enough`. `credit` is a spare one, which
+/// keeps the scope open until we have left.
 pub(in crate::forkjoin) fn take_part(
     runner: &Runner<'_>,
     credit: Credit,
     ancestry: Ancestry,
     first: Job,
     more: Vec<Job>,
+    enough: &dyn Fn() -> bool,
 ) {
     let held = runner.run_as(Tag::new([0, credit.scope_address()], ancestry), || {
         let scope = Scope::new(credit.shared(), runner.activation().id, 0);
@@ -61,7 +63,7 @@ pub(in crate::forkjoin) fn take_part(
         unsafe {
             Ambient::enter_context(scope.context, || {
                 scope.run(first);
-                scope.run_own_jobs(runner);
+                scope.run_own_jobs(runner, enough);
             });
         }
         scope.credits.get()
@@ -100,7 +102,7 @@ impl<'scope> Scope<'scope> {
         let scope = Self::new(&shared, activation, BLOCK);
         let result = catch(|| f(&scope)).map_err(|payload| scope.record_panic(payload));
         if let Some(runner) = runner {
-            scope.run_own_jobs(runner);
+            scope.run_own_jobs(runner, || false);
         }
         if !shared.is_done(scope.credits.get()) {
             shared.wait(runner, scope.credits.get(), !scope.ran_away.get());
@@ -240,8 +242,9 @@ impl<'scope> Scope<'scope> {
     /// Thieves take the oldest first, so while any of ours is unaccounted for, whatever else we pop
     /// is newer and lies on top of it.
     #[inline]
-    fn run_own_jobs(&self, runner: &Runner<'_>) {
+    fn run_own_jobs(&self, runner: &Runner<'_>, enough: impl Fn() -> bool) {
         while self.queued.get() > 0
+            && !enough()
             && let Some(job) = runner.activation().lane.jobs.pop()
         {
             if job.credit().is_none_or(|credit| credit.0 != self.shared) {

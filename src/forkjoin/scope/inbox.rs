@@ -71,7 +71,7 @@ impl Shared {
         let credit = self.new_credit();
         let courier = self.errand(move |runner, ancestry| {
             let mut jobs = credit.shared().inbox.empty();
-            take_part(runner, credit, ancestry, jobs.remove(0), jobs);
+            take_part(runner, credit, ancestry, jobs.remove(0), jobs, &|| false);
         });
         let task = courier.task().clone();
         posted.courier = Some(courier);
