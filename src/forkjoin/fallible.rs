@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::join::{discard_and_resume, join, panic_handler};
+use super::join::join;
 use super::scope::{Lending, scope_lending};
+use super::unread::{discard_and_resume, panic_handler};
 use crate::panic::catch;
 use crate::sync::Mutex;
 use crate::task::Sibling;
@@ -21,6 +22,14 @@ const ONLY_FAILURE_SKIPS: &str = "nothing is skipped unless something has failed
 /// assert_eq!(try_join(|| "4".parse::<u8>(), || "2".parse::<u8>()), Ok((4, 2)));
 /// assert!(try_join(|| "4".parse::<u8>(), || "x".parse::<u8>()).is_err());
 /// ```
+///
+/// # Errors
+///
+/// The first in time that either half returns.
+///
+/// # Panics
+///
+/// As [`join`] does.
 pub fn try_join<A, B, RA, RB, E>(a: A, b: B) -> Result<(RA, RB), E>
 where
     A: FnOnce() -> Result<RA, E> + Send,
@@ -48,6 +57,14 @@ where
 /// });
 /// assert!(parsed.is_err());
 /// ```
+///
+/// # Errors
+///
+/// The first in time that `f` or a job returns.
+///
+/// # Panics
+///
+/// As [`scope`](crate::scope()) does.
 pub fn try_scope<'scope, R, E>(
     f: impl FnOnce(&TryScope<'_, 'scope, E>) -> Result<R, E>,
 ) -> Result<R, E>

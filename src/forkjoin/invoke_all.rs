@@ -2,8 +2,9 @@
 
 use std::panic::resume_unwind;
 
-use super::join::{join, panic_handler};
+use super::join::join;
 use super::recursive::RecursiveTask;
+use super::unread::panic_handler;
 use crate::panic::catch;
 use crate::task::Sibling;
 

@@ -1,15 +1,16 @@
 //! `join`: the fast path, and the slow paths that its two tripwires lead to.
 #![expect(unsafe_code)]
 
-use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::resume_unwind;
 use std::ptr::{self, NonNull};
 
 use super::runner::Runner;
+use super::unread::{Unread, discard, discard_and_resume, panic_handler};
 use super::{current, depth, entry};
 use crate::erased::Erased;
 use crate::frames::{self, Frame, Node, Wires};
-use crate::panic::{PanicHandler, Payload, catch};
+use crate::panic::{Payload, catch};
 
 /// Runs `a` and `b`, in parallel if another worker is free, and returns both results.
 ///
@@ -134,7 +135,7 @@ where
         }
         first.assume_init()
     };
-    let first = Unread(Some(first));
+    let first = Unread::new(first);
     // SAFETY: likewise, so the frame is the head. The closure is ours unless a thief has run it.
     unsafe {
         if wires.pop(frame.node()) || reclaim_or_wait(frame.node(), true) {
@@ -148,48 +149,6 @@ where
             (first.into_inner(), second)
         }
     }
-}
-
-/// The first result, while the second half runs. If that panics, a panic in this one's destructor
-/// goes to the panic handler, where it would otherwise abort the process.
-struct Unread<T>(Option<T>);
-
-impl<T> Unread<T> {
-    #[inline(always)]
-    fn into_inner(mut self) -> T {
-        self.0.take().expect("it is taken once")
-    }
-}
-
-impl<T> Drop for Unread<T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if needs_drop::<T>()
-            && let Some(unread) = self.0.take()
-        {
-            discard(unread);
-        }
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn discard<T>(unread: T) {
-    panic_handler().discard(unread);
-}
-
-/// Drops `unread` first: a destructor that panicked during the unwinding would abort the process.
-#[cold]
-pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
-    discard(unread);
-    depth::resume(payload)
-}
-
-/// That of the pool which the thread is in.
-#[cold]
-pub(crate) fn panic_handler() -> PanicHandler {
-    Runner::with_current(|runner| runner.map(|runner| runner.desk.panic_handler.clone()))
-        .unwrap_or_default()
 }
 
 /// Returns true if the closure is ours, and false once a thief has stored the result.

@@ -46,5 +46,8 @@ fn run<I: Items, R: Send>(
         (Some(earlier), Some(later)) => Some(terms.stop_on_panic(|| combine(earlier, later))),
         (earlier, later) => earlier.or(later),
     };
-    both(both(walked, kept), rest)
+    both(
+        both(walked.into_inner(), kept.into_inner()),
+        rest.into_inner(),
+    )
 }

@@ -28,6 +28,10 @@ pub fn for_each<I: IntoItems>(items: I, body: impl Fn(I::Item) + Sync) {
 /// let checked = par::try_for_each(&[3, 0, 5], |&n| if n > 0 { Ok(()) } else { Err("zero") });
 /// assert_eq!(checked, Err("zero"));
 /// ```
+///
+/// # Errors
+///
+/// The first in time, which need not be that of the earliest item.
 pub fn try_for_each<I: IntoItems, E: Send>(
     items: I,
     body: impl Fn(I::Item) -> Result<(), E> + Sync,
@@ -71,6 +75,10 @@ pub fn map_reduce<I: IntoItems, R: Send>(
 /// let total = par::try_map_reduce(&["1", "20"], || 0, |text| text.parse::<u32>(), |a, b| a + b);
 /// assert_eq!(total, Ok(21));
 /// ```
+///
+/// # Errors
+///
+/// The first in time, which need not be that of the earliest item.
 pub fn try_map_reduce<I: IntoItems, R: Send, E: Send>(
     items: I,
     identity: impl Fn() -> R + Sync,

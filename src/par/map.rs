@@ -24,6 +24,10 @@ pub fn map<I: IntoItems, U: Send>(items: I, map: impl Fn(I::Item) -> U + Sync) -
 /// assert_eq!(par::try_map(&["1", "20"], |text| text.parse::<u32>()), Ok(vec![1, 20]));
 /// assert!(par::try_map(&["1", "x"], |text| text.parse::<u32>()).is_err());
 /// ```
+///
+/// # Errors
+///
+/// The first in time, which need not be that of the earliest item.
 pub fn try_map<I: IntoItems, U: Send, E: Send>(
     items: I,
     map: impl Fn(I::Item) -> Result<U, E> + Sync,

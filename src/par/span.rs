@@ -13,8 +13,8 @@ use crossbeam_utils::CachePadded;
 use super::items::Items;
 use super::pace::{self, Leg, Pace};
 use super::terms::Terms;
+use crate::forkjoin::{Unread, join};
 use crate::frames::{Border, Claims};
-use crate::join;
 
 /// Sole access to the items at some indices.
 pub(super) struct Span<'a, I> {
@@ -44,15 +44,15 @@ impl<I: Items> Span<'_, I> {
         terms: &Terms,
         visit: &(impl Fn(&mut Walk<'_, I>) -> R + Sync),
         divide: impl Fn(Self) -> Option<R> + Sync,
-    ) -> [Option<R>; 3] {
+    ) -> [Unread<Option<R>>; 3] {
         let Self { items, indices } = self;
         if indices.is_empty() || !terms.allows(indices.start) {
-            return [None, None, None];
+            return [None, None, None].map(Unread::new);
         }
         // Padded, because it is written for each item while others read the frames above this one.
         let border = CachePadded::new(Border::new(&indices));
         if indices.start + 1 == indices.end {
-            return [lead(items, indices, &border, terms, visit).0, None, None];
+            return [lead(items, indices, &border, terms, visit).0, None, None].map(Unread::new);
         }
         let divide = |indices: Range<usize>| match indices.is_empty() {
             true => None,
@@ -61,11 +61,11 @@ impl<I: Items> Span<'_, I> {
         let ((walked, kept), rest) = join(
             || {
                 let (walked, kept) = lead(items, indices, &border, terms, visit);
-                (walked, divide(kept))
+                (Unread::new(walked), Unread::new(divide(kept)))
             },
             || divide(border.rest()),
         );
-        [walked, kept, rest]
+        [walked, kept, Unread::new(rest)]
     }
 }
 

@@ -14,8 +14,8 @@ use std::{iter, mem};
 use slab::Slab;
 
 use super::discard;
+use crate::forkjoin::{RecursiveTask, scope};
 use crate::sync::Mutex;
-use crate::{RecursiveTask, scope};
 
 /// A helper takes no more inputs after this long, so that an endless stream lets other jobs run.
 const TURN: Duration = Duration::from_micros(50);

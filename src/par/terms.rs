@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::current_num_threads;
+use crate::forkjoin::current_num_threads;
 use crate::panic::catch;
 
 /// In a search, the shares of all threads together are this fraction of what has been searched.

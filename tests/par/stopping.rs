@@ -1,5 +1,7 @@
 //! Loops that end early, by an error, a cancellation or a panic.
 
+use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use forkweave::{CancelReason, CancelToken, Cancelled, ForkJoinPool, TaskError, checkpoint, par};
@@ -165,5 +167,46 @@ fn destructors_that_panic_do_not_abort_the_process() {
         let both = Latch::new(2);
         let two_states = || par::map_with(0..2, || PanicsOnDrop, |_, _| both.meet());
         assert_eq!(panic_message(two_states), "a destructor failed");
+    });
+}
+
+#[test]
+fn results_that_a_panic_leaves_unread_may_panic_when_dropped() {
+    struct Total<'a>(Option<&'a Counter>);
+    impl Drop for Total<'_> {
+        fn drop(&mut self) {
+            if let Some(explosions) = self.0 {
+                explosions.increment();
+                resume_unwind(Box::new("destructor"));
+            }
+        }
+    }
+
+    watchdog(|| {
+        let (explosions, is_fresh) = (&Counter::new(), AtomicBool::new(false));
+        let identity = || {
+            is_fresh.store(true, Ordering::Relaxed);
+            Total(None)
+        };
+        let item = |index| {
+            // Only a later part panics, and at its first item, when its own total is harmless.
+            assert!(
+                !is_fresh.swap(false, Ordering::Relaxed) || index == 0,
+                "a later part"
+            );
+            if index == 0 {
+                // Yielding leaves a request for work standing, which ends this part.
+                forkweave::scope(|scope| {
+                    scope.spawn(|_| ());
+                    forkweave::embed::run_one(forkweave::embed::Reach::Local);
+                });
+            }
+            Total(None)
+        };
+        let combine = |_, _| Total(Some(explosions));
+        let pool = ForkJoinPool::new(1).unwrap();
+        let reduce = || pool.install(|| par::map_reduce(0..64, identity, item, combine));
+        assert_eq!(panic_message(reduce), "a later part");
+        assert_eq!(explosions.get(), 1);
     });
 }

@@ -15,9 +15,9 @@ pub(super) use handle::take_part;
 pub(super) use lending::{Lending, scope_lending};
 pub(super) use shared::{Credit, Shared};
 
-use super::join::discard_and_resume;
 use super::runner::Runner;
 use super::scheduler::Scheduler;
+use super::unread::discard_and_resume;
 use super::{entry, global, standby};
 use crate::erased::Erased;
 use crate::panic::catch;

@@ -14,7 +14,7 @@ use std::ptr;
 
 use super::Compare;
 use super::cost::compare_pairs;
-use crate::join;
+use crate::forkjoin::join;
 
 /// From this ratio of lengths, searching the longer run beats stepping through it.
 const LOPSIDED: usize = 16;

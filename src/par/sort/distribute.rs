@@ -7,7 +7,8 @@
 use super::partition::swap_strays;
 use super::segments::Segmented;
 use super::{Compare, sample};
-use crate::{join, par};
+use crate::forkjoin::join;
+use crate::par;
 
 pub(super) const LEVELS: u32 = 5;
 

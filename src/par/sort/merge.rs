@@ -8,7 +8,7 @@
 use super::buffered::{self, Pieces, taken_from_left};
 use super::cost::Cost;
 use super::{Compare, moves};
-use crate::join;
+use crate::forkjoin::join;
 
 /// One merge of this many grains takes about as long as sorting one.
 const GRAINS_PER_PIECE: usize = 4;

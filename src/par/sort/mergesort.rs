@@ -7,7 +7,7 @@ use super::cost::{Cost, MIN_PARALLEL_LEN};
 use super::merge::Merger;
 use super::presorted::{self, Ties};
 use super::{Compare, indirect, sample};
-use crate::{current_num_threads, join};
+use crate::forkjoin::{current_num_threads, join};
 
 /// A level of the standard library's sort is cheaper than a level of merging, so each thread gets one
 /// leaf. From this many grains it gets two, which evens out the load.

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use crate::join;
+use crate::forkjoin::join;
 
 /// Moving this much takes a few microseconds.
 const TASK_BYTES: usize = 64 << 10;

@@ -5,8 +5,8 @@ use std::hint::select_unpredictable;
 use std::mem;
 
 use super::segments::Segmented;
-use crate::forkjoin::has_idle_worker;
-use crate::{current_num_threads, par};
+use crate::forkjoin::{current_num_threads, has_idle_worker};
+use crate::par;
 
 /// The elements tested at a time, one for each bit of a mask.
 const BLOCK: usize = u64::BITS as usize;

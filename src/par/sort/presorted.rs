@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Compare, moves};
-use crate::join;
+use crate::forkjoin::join;
 
 /// One pass over this much is too short to share.
 const TASK_BYTES: usize = 96 << 10;

@@ -8,7 +8,7 @@ use super::partition::{in_three, in_two};
 use super::presorted::{self, Ties};
 use super::sample::{Repeats, Sample};
 use super::{Compare, indirect};
-use crate::{current_num_threads, join};
+use crate::forkjoin::{current_num_threads, join};
 
 /// Enough leaves that the last one to finish keeps the other threads waiting only briefly.
 const LEAVES_PER_THREAD: usize = 16;

@@ -1,0 +1,53 @@
+//! Dropping the results that a panic leaves unread. A destructor that panicked during the unwinding
+//! would abort the process, so such a panic goes to the pool's handler.
+
+use std::mem::needs_drop;
+
+use super::depth;
+use super::runner::Runner;
+use crate::panic::{PanicHandler, Payload};
+
+/// A result that is kept while other user code runs.
+pub(crate) struct Unread<T>(Option<T>);
+
+impl<T> Unread<T> {
+    #[inline(always)]
+    pub(crate) fn new(result: T) -> Self {
+        Self(Some(result))
+    }
+
+    #[inline(always)]
+    pub(crate) fn into_inner(mut self) -> T {
+        self.0.take().expect("it is taken once")
+    }
+}
+
+impl<T> Drop for Unread<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if needs_drop::<T>()
+            && let Some(unread) = self.0.take()
+        {
+            discard(unread);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn discard<T>(unread: T) {
+    panic_handler().discard(unread);
+}
+
+#[cold]
+pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
+    discard(unread);
+    depth::resume(payload)
+}
+
+/// That of the pool which the thread is in.
+#[cold]
+pub(crate) fn panic_handler() -> PanicHandler {
+    Runner::with_current(|runner| runner.map(|runner| runner.desk.panic_handler.clone()))
+        .unwrap_or_default()
+}
