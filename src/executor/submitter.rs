@@ -41,6 +41,7 @@ impl<'a> Submitter<'a> {
     }
 
     /// See [`Executor::with_key`](super::Executor::with_key).
+    #[inline]
     pub fn with_key(mut self, key: impl Hash) -> Self {
         // Seeded at random, so that nobody can choose keys that collide.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -136,10 +137,11 @@ impl<'a> Submitter<'a> {
     #[inline(always)]
     fn send_on_credit<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, F> {
         let pool = self.pool;
-        if !(self.route.is_plain() && pool.travels_light()) {
+        if !(self.route.priority == 0 && pool.travels_light()) {
             return Err(f);
         }
         pool.push_on_credit(
+            self.route,
             f,
             #[inline(always)]
             |f, address| packer.pack(f, pool, Berth::Queue(address)),

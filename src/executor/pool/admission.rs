@@ -89,13 +89,14 @@ impl Request {
 }
 
 impl Pool {
-    /// Queues a plain task on credit, or gives `closure` back if there is none. `pack` runs under
-    /// the lock.
+    /// Queues a task of priority 0 on credit, or gives `closure` back if there is none. `pack`
+    /// runs under the lock.
     ///
     /// Everything here is inlined, so the task is built where it will lie.
     #[inline(always)]
     pub fn push_on_credit<F, R>(
         &self,
+        route: Route,
         closure: F,
         pack: impl FnOnce(F, Address) -> (Runnable, R),
     ) -> Result<R, F> {
@@ -103,14 +104,15 @@ impl Pool {
             return Err(closure);
         }
         let mut state = backoff::lock(&self.state);
-        if state.credit == 0 {
+        let lane = state.queue.lane_len(route);
+        if state.credit == 0 || lane.is_some_and(|len| len >= state.limits.per_key) {
             return Err(closure);
         }
         state.credit -= 1;
-        let address = state.queue.address(Route::default());
+        let address = state.queue.address(route);
         let (task, handle) = pack(closure, address);
         state.queue.push(address, task);
-        if !state.has_news {
+        if lane.is_none() && !state.has_news {
             state.has_news = true;
             self.has_news.store(true, Ordering::Relaxed);
         }

@@ -21,7 +21,9 @@
 //!    the front's lock, before rule 3 counts the queue. So a pop is either counted or sent here.
 //!
 //! The one exception is the common submission. `settle` leaves a *credit*: the number of plain tasks
-//! whose arrival would change nothing above. A producer that spends one only pushes its task.
+//! whose arrival would change nothing above. A producer that spends one only pushes its task. A key
+//! with room in its lane makes no difference: its task adds at most one ready item, and is counted
+//! in the depth once.
 //!
 //! A worker that is unparked before it parks finds the token. Wakers, callbacks and destructors run
 //! after the release.

@@ -44,6 +44,7 @@ impl Pool {
     ///
     /// Returns with the lock, taken through `lock`, if it needed it, so that a worker can
     /// give a turn or a timer back and take it again without waking anybody.
+    #[inline(always)]
     pub(super) fn perform<'a>(
         self: &'a Arc<Self>,
         mut work: Work,

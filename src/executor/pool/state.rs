@@ -16,7 +16,7 @@ use crate::executor::{Backlog, Stats};
 /// the lock.
 #[repr(C)]
 pub(super) struct State {
-    /// How many more plain tasks are sure to be queued, and to call for no wake-up.
+    /// How many more tasks of priority 0 are sure to find room, and to call for no wake-up.
     pub credit: usize,
     /// What searchers were last told.
     pub has_news: bool,

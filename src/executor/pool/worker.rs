@@ -79,8 +79,20 @@ impl Worker {
             if state.is_overstaffed() {
                 return state.crew.set(self.id, Activity::Retired);
             }
-            next = self.find_work(state, &mut pacing);
+            next = match self.take_work(&mut state, &mut pacing) {
+                None => self.find_work(state, &mut pacing),
+                work => work,
+            };
         }
+    }
+
+    /// The next task, if there is one now.
+    #[inline(always)]
+    fn take_work(&self, state: &mut State, pacing: &mut Pacing) -> Option<Work> {
+        let queued = state.queue.pop(self.id).map(Work::from);
+        let work = queued.or_else(|| state.timers.fire_earliest().map(Work::from))?;
+        pacing.took_at_lock(state.queue.newest_id(), state.has_backlog());
+        Some(work)
     }
 
     /// Idles until there is a task, or retires.
@@ -92,10 +104,8 @@ impl Worker {
             if self.is_surplus(&mut state) {
                 break;
             }
-            let queued = state.queue.pop(self.id).map(Work::from);
-            if let Some(work) = queued.or_else(|| state.timers.fire_earliest().map(Work::from)) {
+            if let Some(work) = self.take_work(&mut state, pacing) {
                 state.crew.set(self.id, Activity::Busy);
-                pacing.took_at_lock(state.queue.newest_id(), state.has_backlog());
                 return Some(work);
             }
             let retire_at = Self::retirement(&state, &mut expendable_since);

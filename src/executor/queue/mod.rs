@@ -10,6 +10,8 @@ mod lane;
 mod ready;
 mod route;
 
+use std::collections::hash_map::Entry;
+
 pub(super) use fifo::Front;
 use lane::{Lane, LaneTask, Lanes, Turn};
 use ready::{Rank, Ready};
@@ -133,16 +135,18 @@ impl Queue {
         Taken { task, key }
     }
 
+    #[inline(always)]
     pub fn pop(&mut self, worker: WorkerId) -> Option<Taken> {
         let item = self.ready.pop()?;
         Some(self.take(item, worker))
     }
 
+    #[inline(always)]
     fn take(&mut self, item: Item, worker: WorkerId) -> Taken {
         match item {
             Item::Task(task) => Taken { task, key: None },
             Item::Turn(key) => {
-                let lane = self.lane(key);
+                let lane = self.lanes.get_mut(&key).expect("a turn has a lane");
                 lane.turn = Turn::With(worker);
                 let first = lane.tasks.pop_front().expect("a queued turn has a task");
                 let (task, key) = (first.task, Some(key));
@@ -151,36 +155,28 @@ impl Queue {
         }
     }
 
-    fn lane(&mut self, key: Key) -> &mut Lane {
-        self.lanes.get_mut(&key).expect("a turn has a lane")
-    }
-
     /// Takes back the turn of `key`, or gives the next task that the same worker must run with it.
+    #[inline]
     pub fn finish(&mut self, key: Key) -> Option<Taken> {
-        let lane = self.lane(key);
-        let awaited = lane.awaited;
-        let Some(next) = lane.tasks.pop_front_if(|next| Some(next.id) <= awaited) else {
-            self.pass_turn(key);
+        let id = self.fresh_id();
+        let Entry::Occupied(mut entry) = self.lanes.entry(key) else {
+            unreachable!("a turn has a lane")
+        };
+        let lane = entry.get_mut();
+        let Some(next) = lane.tasks.front() else {
+            entry.remove();
             return None;
         };
         self.held -= 1;
-        let (task, key) = (next.task, Some(key));
-        Some(Taken { task, key })
-    }
-
-    /// Queues the turn of `key`, which is not queued now, or closes its lane if that is empty.
-    fn pass_turn(&mut self, key: Key) {
-        let id = self.fresh_id();
-        let lane = self.lane(key);
-        let Some(next) = lane.tasks.front() else {
-            self.lanes.remove(&key);
-            return;
-        };
+        if Some(next.id) <= lane.awaited {
+            let (task, key) = (lane.tasks.pop_front()?.task, Some(key));
+            return Some(Taken { task, key });
+        }
         let rank = Rank::new(next.priority, id);
         lane.turn = Turn::Queued(rank);
         self.ready.prepare();
         self.ready.push(rank, Item::Turn(key));
-        self.held -= 1;
+        None
     }
 
     /// The task at `address`, if it is still there.

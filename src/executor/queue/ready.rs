@@ -71,6 +71,7 @@ impl Ready {
         }
     }
 
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<Item> {
         if !self.has_urgent()
             && let Some(entry) = self.ordinary.pop()

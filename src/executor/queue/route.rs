@@ -18,13 +18,9 @@ impl Route {
         self.has_key.then_some(self.key)
     }
 
+    #[inline]
     pub fn set_key(&mut self, key: Key) {
         (self.has_key, self.key) = (true, key);
-    }
-
-    #[inline]
-    pub fn is_plain(self) -> bool {
-        self.priority == 0 && !self.has_key
     }
 }
 
