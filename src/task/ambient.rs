@@ -89,6 +89,14 @@ pub fn cancel_reason() -> Option<CancelReason> {
 #[derive(Debug, Default)]
 pub(super) struct Verdict(AtomicU64);
 
+impl Verdict {
+    /// Whether nothing in the process has been cancelled since this link was found not to be.
+    #[inline]
+    fn is_still_clear(&self) -> bool {
+        EPOCH.load(Ordering::Acquire) == self.0.load(Ordering::Acquire)
+    }
+}
+
 const CANCELLED: u64 = u64::MAX;
 
 /// Whether any link of a chain, innermost first, has been asked to stop. Every link that is passed
@@ -264,6 +272,11 @@ impl<'a> Ambient<'a> {
 
     #[inline]
     fn is_requested(&self) -> bool {
+        !self.verdict.is_still_clear() && self.ask_each_link()
+    }
+
+    #[inline(never)]
+    fn ask_each_link(&self) -> bool {
         let links = std::iter::successors(Some(self), |link| link.outer);
         any_requested(
             links,
