@@ -9,32 +9,45 @@ use crate::executor::pool::{Berth, Pool};
 use crate::executor::runnable::{Ended, Job};
 use crate::task::{CancelToken, Task, Ticket};
 
-/// Packs a closure as an [`Errand`].
-#[derive(Clone, Copy)]
-pub(super) struct Notifying<'a> {
-    inbox: &'a Inbox,
-    /// Packing uses an index up, since its notice will come even if the submission then panics.
-    next_index: &'a Cell<usize>,
+/// The most references to the inbox that are made at once.
+const STOCK: usize = 64;
+
+/// What a service's next tasks will carry.
+#[derive(Default)]
+pub(super) struct Supplies {
+    next_index: usize,
+    /// Made in bursts, since workers that drop theirs take the count's cache line away.
+    inboxes: Vec<Inbox>,
 }
 
-impl<'a> Notifying<'a> {
+impl Supplies {
     #[inline]
-    pub fn new(inbox: &'a Inbox, next_index: &'a mut usize) -> Self {
-        let next_index = Cell::from_mut(next_index);
-        Self { inbox, next_index }
+    pub fn packer(&mut self, inbox: &Inbox) -> Notifying<'_> {
+        if self.inboxes.is_empty() {
+            (self.inboxes).resize(self.next_index.clamp(1, STOCK), inbox.clone());
+        }
+        Notifying(Cell::from_mut(self))
     }
 }
+
+/// Packs one closure as an [`Errand`]. That uses an index up, since its notice will come even if
+/// the submission then panics.
+#[derive(Clone, Copy)]
+pub(super) struct Notifying<'a>(&'a Cell<Supplies>);
 
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for Notifying<'_> {
     type Handle = (usize, (Task<T>, Berth));
 
     #[inline(always)]
     fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Self::Handle) {
-        let index = self.next_index.replace(self.next_index.get() + 1);
+        let mut supplies = self.0.take();
+        let (index, inbox) = (supplies.next_index, supplies.inboxes.pop());
+        supplies.next_index += 1;
+        self.0.set(supplies);
         let (ticket, task) = WithHandle::task(f, pool, berth);
         let errand = Errand {
             ticket: Some(ticket),
-            inbox: self.inbox.clone(),
+            inbox: inbox.expect("a packer is used once"),
             index,
         };
         (Runnable::new(errand), (index, (task, berth)))

@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use errand::Notifying;
+use errand::Supplies;
 use inbox::Inbox;
 use roll::Roll;
 
@@ -40,7 +40,7 @@ use crate::task::{Rejected, Task, TaskError, block};
 pub struct CompletionService<'a, T> {
     executor: &'a Executor,
     outstanding: Roll<(Task<T>, Berth)>,
-    next_index: usize,
+    supplies: Supplies,
     /// Tasks below this index have started, so a worker that waits here need not offer to run them.
     helped: usize,
     inbox: Inbox,
@@ -57,7 +57,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         Self {
             executor,
             outstanding: Roll::new(),
-            next_index: 0,
+            supplies: Supplies::default(),
             helped: 0,
             inbox: Inbox::default(),
             arrived: VecDeque::new(),
@@ -78,7 +78,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     where
         F: FnOnce() -> T + Send + 'static,
     {
-        let packer = Notifying::new(&self.inbox, &mut self.next_index);
+        let packer = self.supplies.packer(&self.inbox);
         let (index, task) = self.executor.submitter().send(f, packer)?;
         self.outstanding.push(index, task);
         Ok(index)
@@ -90,7 +90,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         F: FnOnce() -> T + Send + 'static,
     {
         let has_result = |reader: &Arc<Parker>| self.inbox.has_mail_or_notify(reader);
-        let packer = Notifying::new(&self.inbox, &mut self.next_index);
+        let packer = self.supplies.packer(&self.inbox);
         let (index, task) = (self.executor.submitter()).feed(f, packer, deadline, has_result)?;
         self.outstanding.push(index, task);
         Ok(index)
