@@ -8,7 +8,6 @@ use std::ops::Range;
 use super::discard;
 use super::divide::divide;
 use super::items::Items;
-use super::span::Flow;
 
 /// Returns the `value` of each item, in order. `lend` supplies the state for each walk.
 ///
@@ -50,15 +49,16 @@ type Filling<'s, S, U> = (Filled<U>, &'s mut S);
 /// The step is given only the item whose index is the end of its `Filled`.
 unsafe fn fill_step<T, S, U>(
     value: impl Fn(&mut S, T) -> Option<U>,
-) -> impl Fn(Filling<'_, S, U>, T) -> Flow<Filling<'_, S, U>> {
-    move |(mut filled, state), item| {
+) -> impl for<'s> Fn(Filling<'s, S, U>, T, &mut bool) -> Filling<'s, S, U> {
+    move |(mut filled, state), item, is_last| {
         let Some(value) = value(state, item) else {
-            return Flow::last((filled, state));
+            *is_last = true;
+            return (filled, state);
         };
         // SAFETY: this is the slot of the item that we were given.
         unsafe { filled.buffer.0.add(filled.indices.end).write(value) };
         filled.indices.end += 1;
-        Flow::more((filled, state))
+        (filled, state)
     }
 }
 

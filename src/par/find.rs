@@ -2,7 +2,6 @@
 
 use super::divide::divide_with;
 use super::items::IntoItems;
-use super::span::Flow;
 use super::terms::Cut;
 
 /// The earliest item that `matches`, as [`Iterator::find`] would give it.
@@ -18,9 +17,9 @@ pub fn find_first<I>(items: I, matches: impl Fn(&I::Item) -> bool + Sync) -> Opt
 where
     I: IntoItems<Item: Send>,
 {
-    let step = move |_, item| match matches(&item) {
-        true => Flow::last(Some(item)),
-        false => Flow::more(None),
+    let step = move |_, item, is_last: &mut bool| {
+        *is_last = matches(&item);
+        is_last.then_some(item)
     };
     let items = items.into_items();
     divide_with(

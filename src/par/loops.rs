@@ -2,7 +2,6 @@
 
 use super::divide::divide;
 use super::items::IntoItems;
-use super::span::Flow;
 use crate::forkjoin::until_error;
 
 /// Calls `body` on every item.
@@ -13,10 +12,7 @@ use crate::forkjoin::until_error;
 /// assert_eq!(prices, [20, 40, 60]);
 /// ```
 pub fn for_each<I: IntoItems>(items: I, body: impl Fn(I::Item) + Sync) {
-    let step = move |(), item| {
-        body(item);
-        Flow::more(())
-    };
+    let step = move |(), item, _: &mut bool| body(item);
     divide(items.into_items(), |walk| walk.fold((), &step), |(), ()| ());
 }
 
@@ -58,7 +54,7 @@ pub fn map_reduce<I: IntoItems, R: Send>(
     combine: impl Fn(R, R) -> R + Sync,
 ) -> R {
     let combine = &combine;
-    let step = move |total, item| Flow::more(combine(total, map(item)));
+    let step = move |total, item, _: &mut bool| combine(total, map(item));
     divide(
         items.into_items(),
         |walk| walk.fold(identity(), &step),
@@ -87,9 +83,12 @@ pub fn try_map_reduce<I: IntoItems, R: Send, E: Send>(
 ) -> Result<R, E> {
     let combine = &combine;
     let total = until_error(|first| {
-        let step = move |total, item| match first.attempt(|| map(item)) {
-            Some(value) => Flow::more(combine(total, value)),
-            None => Flow::last(total),
+        let step = move |total, item, is_last: &mut bool| match first.attempt(|| map(item)) {
+            Some(value) => combine(total, value),
+            None => {
+                *is_last = true;
+                total
+            }
         };
         divide(
             items.into_items(),

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::divide::divide;
 use super::for_each;
 use super::items::{IntoItems, SliceMut};
-use super::span::{Flow, Walk};
+use super::span::Walk;
 use crate::sync::Mutex;
 
 /// Consecutive elements that have been scanned together.
@@ -56,10 +56,10 @@ fn scan_stretches<T: Clone + Send>(
 ) -> Option<(Stretch<T>, Vec<Stretch<T>>)> {
     // Empty while a thread is extending it.
     let prefix = Mutex::new(None::<Stretch<T>>);
-    let step = move |total, value: &mut T| {
+    let step = move |total, value: &mut T, _: &mut bool| {
         let total = combine(&total, value);
         value.clone_from(&total);
-        Flow::more(total)
+        total
     };
     let scan = |walk: &mut Walk<'_, SliceMut<'_, T>>| {
         let next = walk.position();

@@ -7,7 +7,6 @@ use super::collect::collect;
 use super::discard;
 use super::divide::divide;
 use super::items::IntoItems;
-use super::span::Flow;
 use crate::panic::catch;
 use crate::sync::Mutex;
 
@@ -39,10 +38,12 @@ pub fn for_each_with<I: IntoItems, S: Send>(
 }
 
 /// A step whose total is the borrowed state. A closure's lifetimes cannot be written down in place.
-fn step_with<S, T>(body: impl Fn(&mut S, T)) -> impl Fn(&mut S, T) -> Flow<&mut S> {
-    move |state, item| {
+fn step_with<S, T>(
+    body: impl Fn(&mut S, T),
+) -> impl for<'s> Fn(&'s mut S, T, &mut bool) -> &'s mut S {
+    move |state, item, _| {
         body(state, item);
-        Flow::more(state)
+        state
     }
 }
 

@@ -168,36 +168,11 @@ impl<I: Items> Walk<'_, I> {
     }
 }
 
-/// A fold's total, and whether to go on.
-// Not `ControlFlow<A, A>`, which keeps a total of several words out of registers.
-pub(super) struct Flow<A> {
-    total: A,
-    is_last: bool,
-}
+/// Adds an item to a fold's total. Setting the flag gives up all the later items of the loop.
+// The flag is not returned with the total, because wrapping a wide total copies it for each item.
+pub(super) trait Step<I: Items, A>: Fn(A, I::Item, &mut bool) -> A {}
 
-impl<A> Flow<A> {
-    #[inline(always)]
-    pub(super) fn more(total: A) -> Self {
-        Self {
-            total,
-            is_last: false,
-        }
-    }
-
-    /// Gives up all the later items of the loop.
-    #[inline(always)]
-    pub(super) fn last(total: A) -> Self {
-        Self {
-            total,
-            is_last: true,
-        }
-    }
-}
-
-/// Adds an item to a fold's total.
-pub(super) trait Step<I: Items, A>: Fn(A, I::Item) -> Flow<A> {}
-
-impl<I: Items, A, F: Fn(A, I::Item) -> Flow<A>> Step<I, A> for F {}
+impl<I: Items, A, F: Fn(A, I::Item, &mut bool) -> A> Step<I, A> for F {}
 
 /// Folds the items of `leg` from `next`, until a claim fails. Returns the first index not taken.
 ///
@@ -220,11 +195,11 @@ unsafe fn run_leg<I: Items, A>(
     // A macro, because a closure could neither move `total` nor return.
     macro_rules! take_next {
         () => {
+            let mut is_last = false;
             // SAFETY: the index lies in a claim that was granted, and `next` only grows.
-            let flow = step(total, unsafe { items.take(next) });
+            total = step(total, unsafe { items.take(next) }, &mut is_last);
             next += 1;
-            total = flow.total;
-            if flow.is_last {
+            if is_last {
                 terms.stop_at(next);
                 return (total, next);
             }
