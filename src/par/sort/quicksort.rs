@@ -84,7 +84,9 @@ impl<C> Quicksort<'_, C> {
                 let levels = levels.saturating_sub(distribute::LEVELS);
                 return distribute(values, compare, &|bucket| self.sort(bucket, levels));
             }
-            if len <= self.leaf_len {
+            // Wide elements with few keys are in place after fewer moves than references cost.
+            if len <= self.leaf_len && !(indirect::is_wide::<T>() && first_recurs(values, compare))
+            {
                 return sort_leaf(values, compare);
             }
         }
@@ -128,6 +130,12 @@ impl<C> Quicksort<'_, C> {
         values.swap(0, left);
         left..left + equal + 1
     }
+}
+
+/// Whether the first element has an equal close behind it. That shows few distinct keys where the
+/// small sample of a short slice does not.
+fn first_recurs<T>(values: &[T], compare: &impl Compare<T>) -> bool {
+    (values[1..].iter().take(SHORT_LEN)).any(|value| compare(value, &values[0]).is_eq())
 }
 
 fn sort_leaf<T>(values: &mut [T], compare: &impl Compare<T>) {
