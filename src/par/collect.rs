@@ -50,6 +50,7 @@ type Filling<'s, S, U> = (Filled<U>, &'s mut S);
 unsafe fn fill_step<T, S, U>(
     value: impl Fn(&mut S, T) -> Option<U>,
 ) -> impl for<'s> Fn(Filling<'s, S, U>, T, &mut bool) -> Filling<'s, S, U> {
+    #[cfg_attr(debug_assertions, inline(always))]
     move |(mut filled, state), item, is_last| {
         let Some(value) = value(state, item) else {
             *is_last = true;

@@ -1,5 +1,7 @@
 //! Loops that visit or reduce every item.
 
+use std::convert;
+
 use super::divide::divide;
 use super::items::IntoItems;
 use crate::forkjoin::until_error;
@@ -12,7 +14,11 @@ use crate::forkjoin::until_error;
 /// assert_eq!(prices, [20, 40, 60]);
 /// ```
 pub fn for_each<I: IntoItems>(items: I, body: impl Fn(I::Item) + Sync) {
-    let step = move |(), item, _: &mut bool| body(item);
+    // The attribute saves a call for each item, and a closure can have one only as an argument.
+    let step = convert::identity(
+        #[cfg_attr(debug_assertions, inline(always))]
+        move |(), item, _: &mut bool| body(item),
+    );
     divide(items.into_items(), |walk| walk.fold((), &step), |(), ()| ());
 }
 
@@ -54,7 +60,10 @@ pub fn map_reduce<I: IntoItems, R: Send>(
     combine: impl Fn(R, R) -> R + Sync,
 ) -> R {
     let combine = &combine;
-    let step = move |total, item, _: &mut bool| combine(total, map(item));
+    let step = convert::identity(
+        #[cfg_attr(debug_assertions, inline(always))]
+        move |total, item, _: &mut bool| combine(total, map(item)),
+    );
     divide(
         items.into_items(),
         |walk| walk.fold(identity(), &step),

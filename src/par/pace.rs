@@ -8,7 +8,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use super::record::{SHORT_BLOCK_LEN, with_record};
+use super::record::{Record, SHORT_BLOCK_LEN, with_record};
 
 /// A shorter walk goes singly throughout.
 const MIN_BLOCKED_LEN: usize = 128;
@@ -36,7 +36,12 @@ impl Leg {
     /// The end of the block that starts at `next`.
     #[inline(always)]
     pub(super) fn block_end(self, next: usize) -> usize {
-        next + self.block_len.min(self.end - next)
+        // Not `min`, which is a call in a debug build.
+        if self.end - next < self.block_len {
+            self.end
+        } else {
+            next + self.block_len
+        }
     }
 }
 
@@ -125,4 +130,10 @@ impl Pace {
 /// How many items of the loop at `site` are believed to take less time than sharing them would.
 pub(super) fn crumb_len(site: usize) -> usize {
     with_record(site, |record| record.crumb_len)
+}
+
+/// A thief took the rest of a walk at `site` before its owner could divide it, which is a stall too.
+#[cold]
+pub(super) fn note_takeover(site: usize) {
+    with_record(site, Record::note_stall);
 }

@@ -41,6 +41,7 @@ pub fn for_each_with<I: IntoItems, S: Send>(
 fn step_with<S, T>(
     body: impl Fn(&mut S, T),
 ) -> impl for<'s> Fn(&'s mut S, T, &mut bool) -> &'s mut S {
+    #[cfg_attr(debug_assertions, inline(always))]
     move |state, item, _| {
         body(state, item);
         state

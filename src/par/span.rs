@@ -12,9 +12,11 @@ use crossbeam_utils::CachePadded;
 
 use super::items::Items;
 use super::pace::{self, Leg, Pace};
+use super::record::SHORT_BLOCK_LEN;
 use super::terms::Terms;
 use crate::forkjoin::{Unread, join};
 use crate::frames::{Border, Claims};
+use crate::sys::barrier;
 
 /// Sole access to the items at some indices.
 pub(super) struct Span<'a, I> {
@@ -98,7 +100,11 @@ fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
         }
         let next = walk.position();
         let kept = terms.owners_share(next..end, || pace::crumb_len(walk.site));
-        (walked, next..claims.settle(next + kept))
+        let border = claims.settle(next + kept);
+        if walked.is_some() && border < next + kept {
+            pace::note_takeover(walk.site);
+        }
+        (walked, next..border)
     })
 }
 
@@ -155,7 +161,10 @@ impl<I: Items> Walk<'_, I> {
                 (total, next) =
                     unsafe { run_leg(self.items, step, total, next, leg, claims, terms) };
             } else if !claims.despite_requests().claim(block_end) {
-                pace.note_stall();
+                // Without the barrier a mere request ends up here too, and `lead` tells them apart.
+                if barrier::is_asymmetric() {
+                    pace.note_stall();
+                }
                 break;
             } else if pace.holds_on(end - next) {
                 claims = claims.despite_requests();
@@ -186,18 +195,20 @@ impl<I: Items, A, F: Fn(A, I::Item, &mut bool) -> A> Step<I, A> for F {}
 unsafe fn run_leg<I: Items, A>(
     items: &I,
     step: &impl Step<I, A>,
-    mut total: A,
+    total: A,
     mut next: usize,
     leg: Leg,
     claims: Claims<'_>,
     terms: &Terms,
 ) -> (A, usize) {
+    // A call can write its result straight to a local, but not to an argument.
+    let mut total = total;
     // A macro, because a closure could neither move `total` nor return.
     macro_rules! take_next {
         () => {
             let mut is_last = false;
             // SAFETY: the index lies in a claim that was granted, and `next` only grows.
-            total = step(total, unsafe { items.take(next) }, &mut is_last);
+            total = (*step)(total, unsafe { items.take(next) }, &mut is_last);
             next += 1;
             if is_last {
                 terms.stop_at(next);
@@ -215,8 +226,18 @@ unsafe fn run_leg<I: Items, A>(
     }
     let mut block_end = leg.block_end(next);
     loop {
-        while next < block_end {
+        // With a count of its own, or the compiler may merge the two loops and vectorise neither.
+        let mut count = block_end - next;
+        // A constant length lets the compiler unroll a body that it cannot vectorise.
+        if !cfg!(debug_assertions) && count == SHORT_BLOCK_LEN {
+            for _ in 0..SHORT_BLOCK_LEN {
+                take_next!();
+            }
+            count = 0;
+        }
+        while count > 0 {
             take_next!();
+            count -= 1;
         }
         block_end = leg.block_end(next);
         if !(next < leg.end && terms.allows(next) && claims.claim_quickly(block_end)) {
