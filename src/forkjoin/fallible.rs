@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::join::join;
 use super::scope::{Lending, scope_lending};
-use super::unread::{discard_and_resume, panic_handler};
+use super::unread::{discard, discard_and_resume};
 use crate::panic::catch;
 use crate::sync::Mutex;
 use crate::task::Sibling;
@@ -126,7 +126,7 @@ impl<E> FirstError<E> {
         if !self.siblings.is_cancelled() {
             return Ok(result);
         }
-        panic_handler().discard(result);
+        discard(result);
         Err(self.take().expect("only an error or a panic cancels"))
     }
 
@@ -153,7 +153,7 @@ impl<E> FirstError<E> {
         };
         drop(first);
         self.siblings.cancel();
-        panic_handler().discard(later);
+        discard(later);
     }
 
     #[cold]

@@ -12,7 +12,7 @@ use super::ring::Position;
 use super::runner::Runner;
 use super::scheduler::PoolId;
 use super::scope::Scope;
-use super::{depth, entry, global, standby};
+use super::{entry, global, standby};
 use crate::task::{self, Ran, RawHandle, TaskRef};
 
 /// What a fork was made in.
@@ -103,7 +103,7 @@ impl<'a, T> Forked<'a, T> {
     #[cold]
     fn join_in_place(runner: &Runner<'_>, handle: RawHandle<T>) -> T {
         run_or_wait(runner, handle.task());
-        result_of(handle)
+        standby::result_of(handle)
     }
 
     #[cold]
@@ -113,7 +113,7 @@ impl<'a, T> Forked<'a, T> {
             Home::Pool(pool) => global::started().filter(|global| global.id == pool),
         };
         if handle.task().has_ended() {
-            return result_of(handle);
+            return standby::result_of(handle);
         }
         if let Some(scheduler) = scheduler.filter(|scheduler| !scheduler.config.dedicated) {
             return entry::beside(scheduler, |runner| Self::join_in_place(runner, handle));
@@ -124,10 +124,6 @@ impl<'a, T> Forked<'a, T> {
         }
         standby::wait_for_part(handle)
     }
-}
-
-fn result_of<T>(ended: RawHandle<T>) -> T {
-    (ended.into_result()).unwrap_or_else(|payload| depth::resume(payload))
 }
 
 /// Returns once `fork` has ended.

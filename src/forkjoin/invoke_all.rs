@@ -4,7 +4,7 @@ use std::panic::resume_unwind;
 
 use super::join::join;
 use super::recursive::RecursiveTask;
-use super::unread::panic_handler;
+use super::unread::discard;
 use crate::panic::catch;
 use crate::task::Sibling;
 
@@ -36,10 +36,9 @@ pub fn invoke_all<T: RecursiveTask>(tasks: impl IntoIterator<Item = T>) -> Vec<T
     let mut slots: Vec<_> = tasks.into_iter().map(|task| (Some(task), None)).collect();
     let failure = Sibling::default();
     if let Err(payload) = catch(|| failure.run(|| compute_all(&mut slots, &failure))) {
-        let handler = panic_handler();
         for (task, output) in slots {
-            handler.discard(task);
-            handler.discard(output);
+            discard(task);
+            discard(output);
         }
         resume_unwind(payload);
     }

@@ -53,4 +53,4 @@ pub use recursive::RecursiveTask;
 pub use scope::{Scope, scope};
 pub use spawn::spawn;
 pub use stats::{PoolStats, WorkerStats};
-pub(crate) use unread::{Unread, panic_handler};
+pub(crate) use unread::{Unread, discard};

@@ -200,7 +200,7 @@ impl Scheduler {
         // Pairs with the fence after each change of a place's state.
         fence(Ordering::SeqCst);
         if self.places.counts().need_searcher() {
-            self.wake_searcher(None);
+            self.wake_searcher();
         }
     }
 
@@ -209,7 +209,7 @@ impl Scheduler {
     /// unless that may hold work itself.
     pub(super) fn keep_watch(&self, own: Option<&Seat>) {
         if self.places.counts().need_searcher() && !self.is_quiet(own) {
-            self.wake_searcher(None);
+            self.wake_searcher();
         }
     }
 
@@ -223,15 +223,12 @@ impl Scheduler {
         self.injector.is_empty() && (alone || self.busy_seats(0).all(is_quiet))
     }
 
-    /// Wakes one place: `preferred` if possible, and one that needs a spare thread only as a
-    /// last resort.
-    pub(super) fn wake_searcher(&self, preferred: Option<usize>) {
+    /// Wakes one place, and one that needs a spare thread only as a last resort.
+    fn wake_searcher(&self) {
         let places = self.places.all();
         let is_away = |index: usize| places[index].worker_away.load(Ordering::Relaxed);
         // The caller's core is evidently busy, so begin with the next.
-        let start = preferred
-            .or_else(|| self.pins.local_worker().map(|local| local + 1))
-            .unwrap_or(0);
+        let start = self.pins.local_worker().map_or(0, |local| local + 1);
         let tour = |away| {
             (start..places.len())
                 .chain(0..start)
@@ -251,7 +248,7 @@ impl Scheduler {
             }
             // It saw this place searching, and so will not look by itself.
             if self.crew.has_spare_on_call() {
-                return self.wake_searcher(preferred);
+                return self.wake_searcher();
             }
         }
     }

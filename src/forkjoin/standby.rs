@@ -29,7 +29,12 @@ pub(super) fn wait_for_part<T>(handle: RawHandle<T>) -> T {
     let parker = parker();
     handle.task().set_waker(Arc::clone(&parker).into());
     wait(&parker, &|| handle.task().has_ended());
-    handle
+    result_of(handle)
+}
+
+/// The value of a part that has ended, or the continuation of its panic.
+pub(super) fn result_of<T>(ended: RawHandle<T>) -> T {
+    ended
         .into_result()
         .unwrap_or_else(|payload| depth::resume(payload))
 }

@@ -5,7 +5,7 @@ use std::mem::needs_drop;
 
 use super::depth;
 use super::runner::Runner;
-use crate::panic::{PanicHandler, Payload};
+use crate::panic::{PanicHandler, Payload, catch};
 
 /// A result that is kept while other user code runs.
 pub(crate) struct Unread<T>(Option<T>);
@@ -25,18 +25,23 @@ impl<T> Unread<T> {
 impl<T> Drop for Unread<T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if needs_drop::<T>()
-            && let Some(unread) = self.0.take()
-        {
+        if let Some(unread) = self.0.take() {
             discard(unread);
         }
     }
 }
 
-#[cold]
-#[inline(never)]
-pub(super) fn discard<T>(unread: T) {
-    panic_handler().discard(unread);
+/// Drops a value that the caller will never see. It costs nothing if there is no destructor.
+#[inline(always)]
+pub(crate) fn discard<T>(unread: T) {
+    #[cold]
+    #[inline(never)]
+    fn contain<T>(unread: T) {
+        catch(|| drop(unread)).unwrap_or_else(|payload| panic_handler().report(payload));
+    }
+    if needs_drop::<T>() {
+        contain(unread);
+    }
 }
 
 #[cold]
@@ -47,7 +52,7 @@ pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
 
 /// That of the pool which the thread is in.
 #[cold]
-pub(crate) fn panic_handler() -> PanicHandler {
+pub(super) fn panic_handler() -> PanicHandler {
     Runner::with_current(|runner| runner.map(|runner| runner.desk.panic_handler.clone()))
         .unwrap_or_default()
 }

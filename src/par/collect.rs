@@ -5,9 +5,9 @@
 use std::mem;
 use std::ops::Range;
 
-use super::discard;
 use super::divide::divide;
 use super::items::Items;
+use crate::forkjoin::discard;
 
 /// Returns the `value` of each item, in order. `lend` supplies the state for each walk.
 ///

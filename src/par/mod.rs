@@ -62,11 +62,3 @@ pub use stream::map_ordered;
 
 /// Work that takes a few times as long as handing it to another thread and getting it back.
 const WORTH_SHARING: Duration = Duration::from_micros(4);
-
-/// Drops a value that the caller will never see. A panic in its destructor goes to the pool's
-/// handler, because during an unwinding it would abort the process.
-fn discard<T>(value: T) {
-    if let Err(payload) = crate::panic::catch(|| drop(value)) {
-        crate::forkjoin::panic_handler().report(payload);
-    }
-}

@@ -4,9 +4,9 @@ use std::panic::resume_unwind;
 use std::{mem, ptr, thread};
 
 use super::collect::collect;
-use super::discard;
 use super::divide::divide;
 use super::items::IntoItems;
+use crate::forkjoin::discard;
 use crate::panic::catch;
 use crate::sync::Mutex;
 

@@ -13,8 +13,7 @@ use std::{iter, mem};
 
 use slab::Slab;
 
-use super::discard;
-use crate::forkjoin::{RecursiveTask, scope};
+use crate::forkjoin::{RecursiveTask, discard, scope};
 use crate::sync::Mutex;
 
 /// A helper takes no more inputs after this long, so that an endless stream lets other jobs run.

@@ -4,7 +4,7 @@
 //! empties the inbox and is offered to both the owner and the pool's idle workers. Those that arrive
 //! before it starts travel with it, so a burst costs little more than the lock.
 
-use std::{mem, ptr};
+use std::mem;
 
 use super::handle::take_part;
 use super::shared::{Credit, Shared};
@@ -80,7 +80,7 @@ impl Shared {
         self.owner().unpark();
         let scheduler = self.scheduler();
         Runner::with_current(|runner| {
-            if let Some(runner) = runner.filter(|runner| ptr::eq(runner.scheduler, scheduler)) {
+            if let Some(runner) = runner.filter(|runner| runner.is_in(scheduler)) {
                 runner.push_part(task.ticket());
             } else if let Some(slot) = scheduler.injector.admit_continuation() {
                 scheduler.inject(slot, Entry::Part(task.ticket()), Queue::Normal);
