@@ -124,6 +124,16 @@ impl Inherited {
         })
     }
 
+    /// Whether `token` is in the chain, on its own or as the stop token of a task that still runs.
+    pub(super) fn is_under(&self, token: &CancelToken) -> bool {
+        let is_it = |other: &CancelToken| other.origin().address() == token.origin().address();
+        self.links().any(|link| match &link.source {
+            Source::Token(other) => is_it(other),
+            Source::Task(task, stop) => is_it(stop) && !task.has_ended(),
+            Source::Nothing => false,
+        })
+    }
+
     fn links(&self) -> impl Iterator<Item = &Link> + Clone {
         std::iter::successors(self.0.as_deref(), |link| link.outer.0.as_deref())
     }

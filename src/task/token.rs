@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::CancelReason;
 use super::ambient::{self, Ambient};
+use super::{CancelReason, Inherited};
 use crate::sync::Deadline;
 
 /// Asks work to stop, on request or at a deadline. Clones share one state.
@@ -88,15 +88,21 @@ impl CancelToken {
         Ambient::with_token(self, f)
     }
 
+    /// Whether the running code is inside [`run`](Self::run), or is a task whose pool this token
+    /// stops, or was forked or spawned from such code. It walks the whole chain.
+    #[allow(dead_code)]
+    pub(crate) fn is_in_scope(&self) -> bool {
+        Inherited::capture().is_under(self)
+    }
+
     #[inline]
     pub(crate) fn is_requested(&self) -> bool {
-        self.0
-            .origin
-            .as_ref()
-            .unwrap_or(self)
-            .0
-            .requested
-            .load(Ordering::Acquire)
+        self.origin().0.requested.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(super) fn origin(&self) -> &Self {
+        self.0.origin.as_ref().unwrap_or(self)
     }
 
     pub(super) fn deadline(&self) -> Deadline {
