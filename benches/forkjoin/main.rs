@@ -19,9 +19,6 @@ mod shapes;
 mod uts;
 
 fn main() {
-    if pinning::act_as_neighbour_if_asked() {
-        return;
-    }
     harness::run(|suite| {
         suite.group("fine grain", fine_grain::workloads);
         suite.group("shapes", shapes::workloads);

@@ -1,17 +1,12 @@
 //! What pinning gains and costs, on a quiet machine and beside a process that keeps one core busy.
 
-use std::hint::black_box;
-use std::process::{Child, Command, Stdio};
 use std::time::Duration;
-use std::{env, io, thread};
 
 use forkweave::{ForkJoinPool, Pinning};
 
-use crate::harness::{Contender, FORKWEAVE, Group, threads};
+use crate::harness::{Contender, FORKWEAVE, Group, Neighbour, threads};
 use crate::leaf::{Leaf, on_forkweave, on_rayon, sequential};
 use crate::scheduler::{RAYON, RAYON_POOL};
-
-const IS_NEIGHBOUR: &str = "FORKWEAVE_BENCH_NEIGHBOUR";
 
 pub fn workloads(group: &mut Group<'_>) {
     for (machine, crowded) in [("quiet", false), ("busy", true)] {
@@ -35,7 +30,7 @@ pub fn workloads(group: &mut Group<'_>) {
                         })
                     };
                     let rayon = || RAYON_POOL.install(|| on_rayon::balanced((), leaves, leaf));
-                    let _neighbour = crowded.then(Neighbour::start);
+                    let _neighbour = crowded.then(|| Neighbour::start(1));
                     workload.compare([
                         ours(FORKWEAVE, Pinning::Auto),
                         ours("unpinned", Pinning::Off),
@@ -45,37 +40,4 @@ pub fn workloads(group: &mut Group<'_>) {
             }
         }
     }
-}
-
-/// This program again, spinning until its input closes.
-struct Neighbour(Child);
-
-impl Neighbour {
-    fn start() -> Self {
-        let mut command = Command::new(env::current_exe().expect("the program has a path"));
-        let child = command.env(IS_NEIGHBOUR, "1").stdin(Stdio::piped()).spawn();
-        Self(child.expect("the neighbour starts"))
-    }
-}
-
-impl Drop for Neighbour {
-    fn drop(&mut self) {
-        // Waiting closes the child's input first.
-        self.0.wait().expect("the neighbour ends");
-    }
-}
-
-/// Plays the neighbour's part, if this process was started for that, and says whether it was.
-pub fn act_as_neighbour_if_asked() -> bool {
-    let is_neighbour = env::var_os(IS_NEIGHBOUR).is_some();
-    if is_neighbour {
-        let leaf = Leaf::lasting(Duration::from_millis(1));
-        thread::spawn(move || {
-            loop {
-                black_box(leaf.run(black_box(1)));
-            }
-        });
-        io::read_to_string(io::stdin()).expect("the input closes");
-    }
-    is_neighbour
 }

@@ -29,6 +29,17 @@ impl Effort {
         min_rounds: 3,
         budget: Duration::from_millis(250),
     };
+    /// On a busy machine a thread runs for one time slice in five, so a sample must span many.
+    pub const LOADED: Self = Self {
+        sample: Duration::from_millis(100),
+        min_rounds: 5,
+        budget: Duration::from_secs(1),
+    };
+    pub const LOADED_QUICK: Self = Self {
+        sample: Duration::from_millis(40),
+        min_rounds: 3,
+        budget: Duration::ZERO,
+    };
 }
 
 /// Each contender's median cost for one run.
@@ -51,7 +62,7 @@ pub fn medians<'a>(
             } else {
                 count - 1 - turn
             };
-            samplers[index].sample();
+            samplers[index].sample(effort.sample);
         }
         round += 1;
     }
@@ -82,9 +93,16 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    fn sample(&mut self) {
+    fn sample(&mut self, length: Duration) {
         thread::sleep(SETTLE);
-        let total = self.contender.total(self.runs_per_sample);
+        let start = Instant::now();
+        let mut total = self.contender.total(self.runs_per_sample);
+        // Losing the core ends a warm-up early. Samples that short would mostly fit in one time
+        // slice, and their median would hide the stalls.
+        while start.elapsed() < length / 2 {
+            total += self.contender.total(self.runs_per_sample);
+            self.runs_per_sample *= 2;
+        }
         self.samples.push(total / self.runs_per_sample as f64);
     }
 

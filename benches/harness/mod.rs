@@ -4,11 +4,15 @@
 //! A binary describes its workloads once, and they run in either of two ways:
 //!
 //! ```text
-//! cargo bench                                      # criterion, with criterion's options
-//! cargo bench -- --table [--quick] [FILTER]...     # tables of ratios, contenders interleaved
+//! cargo bench                                    # criterion, with criterion's options
+//! cargo bench -- --table [OPTION]... [FILTER]... # tables of ratios, contenders interleaved
 //! ```
 //!
-//! A filter selects the workloads whose `group/name` contains it.
+//! A filter selects the workloads whose `group/name` contains it. The options are:
+//!
+//! - `--quick`: take fewer and shorter samples.
+//! - `--loaded`: measure beside four busy threads for each core.
+//! - `--peer=NAME`: compare only with the peers so named.
 //!
 //! ```ignore
 //! fn main() {
@@ -31,16 +35,19 @@
 
 mod contender;
 mod interleave;
+mod neighbour;
+mod options;
 mod table;
 
+use std::env;
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, process};
 
 use criterion::{Criterion, SamplingMode};
 
 pub use contender::Contender;
-use interleave::Effort;
+pub use neighbour::Neighbour;
+use options::Options;
 use table::Table;
 pub use table::Unit;
 
@@ -65,9 +72,11 @@ pub fn process_cpu_time() -> Duration {
 
 /// Runs the workloads that `describe` lists, as the command line asks.
 pub fn run(describe: impl FnOnce(&mut Suite)) {
+    Neighbour::act_if_asked();
     let rayon = rayon_core::ThreadPoolBuilder::new().num_threads(threads());
     rayon.build_global().expect("rayon's global pool starts");
     let mut suite = Suite::from_args();
+    let _load = suite.is_loaded().then(Neighbour::on_every_core);
     describe(&mut suite);
     if let Suite::Criterion(criterion) = suite {
         criterion.final_summary();
@@ -77,10 +86,7 @@ pub fn run(describe: impl FnOnce(&mut Suite)) {
 /// All of one binary's workloads, and how they are run.
 pub enum Suite {
     Criterion(Box<Criterion>),
-    Tables {
-        effort: Effort,
-        filters: Vec<String>,
-    },
+    Tables(Options),
 }
 
 impl Suite {
@@ -92,24 +98,16 @@ impl Suite {
                 .measurement_time(Duration::from_secs(1));
             return Self::Criterion(Box::new(criterion.configure_from_args()));
         }
-        let mut effort = Effort::FULL;
-        let mut filters = Vec::new();
-        for argument in env::args().skip(1) {
-            match argument.as_str() {
-                "--table" | "--bench" => {}
-                "--quick" => effort = Effort::QUICK,
-                option if option.starts_with('-') => {
-                    eprintln!("unknown option {option}; usage: --table [--quick] [FILTER]...");
-                    process::exit(2);
-                }
-                filter => filters.push(filter.trim().to_lowercase()),
-            }
-        }
-        Self::Tables { effort, filters }
+        Self::Tables(Options::parse(env::args().skip(1)))
+    }
+
+    fn is_loaded(&self) -> bool {
+        matches!(self, Self::Tables(options) if options.loaded)
     }
 
     /// Runs workloads that share a table and a geometric mean.
     pub fn group(&mut self, name: &str, describe: impl FnOnce(&mut Group<'_>)) {
+        let load = if self.is_loaded() { ", loaded" } else { "" };
         let mut group = Group {
             suite: self,
             name,
@@ -117,7 +115,7 @@ impl Suite {
         };
         describe(&mut group);
         if !group.table.is_empty() {
-            println!("### {name}, {} threads\n\n{}", threads(), group.table);
+            println!("### {name}, {} threads{load}\n\n{}", threads(), group.table);
         }
     }
 
@@ -125,10 +123,7 @@ impl Suite {
         match self {
             // Criterion filters by itself, and does not say what it will skip.
             Self::Criterion(_) => true,
-            Self::Tables { filters, .. } => {
-                let id = id.to_lowercase();
-                filters.is_empty() || filters.iter().any(|filter| id.contains(filter))
-            }
+            Self::Tables(options) => options.selects_workload(id),
         }
     }
 }
@@ -185,8 +180,11 @@ impl Workload<'_> {
         unit: Unit,
         contenders: impl IntoIterator<Item = Contender<'c>>,
     ) {
-        if let Suite::Tables { effort, .. } = self.suite {
-            let medians = interleave::medians(contenders, *effort);
+        if let Suite::Tables(options) = self.suite {
+            let selected = contenders.into_iter().filter(|contender| {
+                contender.name() == FORKWEAVE || options.selects_peer(contender.name())
+            });
+            let medians = interleave::medians(selected, options.effort());
             self.table.push(self.name, unit, medians);
         }
     }

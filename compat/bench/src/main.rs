@@ -1,6 +1,6 @@
 //! One rayon program, built with and without the patch. `.ci/rayon-suite bench` builds and runs it.
 //!
-//! `bench PATCHED STOCK [--quick] [FILTER]...` starts the two builds and takes samples from them in
+//! `bench PATCHED STOCK [OPTION]... [FILTER]...` starts the two builds and takes samples from them in
 //! turn. As `bench --serve WORKLOAD`, each reads numbers of runs, and answers in nanoseconds.
 
 #[path = "../../../benches/harness/contender.rs"]
@@ -9,6 +9,11 @@ mod contender;
 #[path = "../../../benches/harness/interleave.rs"]
 #[allow(dead_code)]
 mod interleave;
+#[path = "../../../benches/harness/neighbour.rs"]
+mod neighbour;
+#[path = "../../../benches/harness/options.rs"]
+#[allow(dead_code)]
+mod options;
 #[path = "../../../benches/harness/table.rs"]
 #[allow(dead_code)]
 mod table;
@@ -20,7 +25,8 @@ use std::process::{Child, ChildStdout, Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use contender::Contender;
-use interleave::Effort;
+use neighbour::Neighbour;
+use options::Options;
 use table::{Table, Unit};
 use workloads::WORKLOADS;
 
@@ -30,32 +36,29 @@ const SEQUENTIAL: &str = "sequential";
 const PROCESSES: usize = 3;
 
 fn main() -> ExitCode {
+    Neighbour::act_if_asked();
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.as_slice() {
         [mode, name] if mode == "--serve" => serve(name),
-        [patched, stock, options @ ..] => compare(patched, stock, options),
+        [patched, stock, options @ ..] => {
+            compare(patched, stock, &Options::parse(options.to_vec()))
+        }
         _ => {
-            eprintln!("usage: bench PATCHED STOCK [--quick] [FILTER]...");
+            eprintln!("usage: bench PATCHED STOCK [--quick] [--loaded] [FILTER]...");
             return ExitCode::from(2);
         }
     }
     ExitCode::SUCCESS
 }
 
-fn compare(patched: &str, stock: &str, options: &[String]) {
-    let (quick, filters): (Vec<_>, Vec<_>) = options.iter().partition(|text| *text == "--quick");
-    let effort = if quick.is_empty() {
-        Effort::FULL
-    } else {
-        Effort::QUICK
-    };
-    let selects = |name: &str| {
-        let matches =
-            |filter: &&String| name.to_lowercase().contains(&filter.trim().to_lowercase());
-        filters.is_empty() || filters.iter().any(matches)
-    };
+fn compare(patched: &str, stock: &str, options: &Options) {
+    let _load = options.loaded.then(Neighbour::on_every_core);
+    let effort = options.effort();
     let mut table = Table::default();
-    for &(name, _) in WORKLOADS.iter().filter(|(name, _)| selects(name)) {
+    for &(name, _) in WORKLOADS
+        .iter()
+        .filter(|(name, _)| options.selects_workload(name))
+    {
         let contenders = [(FORKWEAVE, patched), ("stock", stock)].map(|(label, program)| {
             let mut servers = [(); PROCESSES].map(|()| Server::start(program, name));
             Contender::timed(label, move |runs| {

@@ -19,6 +19,10 @@ pub const WORKLOADS: &[(&str, Prepare)] = &[
     ("join: empty, from outside", || {
         timed((1, 2), || rayon::join(|| 1, || 2))
     }),
+    ("install: empty, from outside", || {
+        let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
+        timed(1, move || pool.install(|| 1))
+    }),
     ("par_iter: nested, 1 K x 100", || nested(1000, 100)),
     ("par_iter: nested, 100 x 10 K", || nested(100, 10_000)),
     ("par_iter: recursive, 10 queens", || {
