@@ -30,6 +30,7 @@ mod compile_fail;
 mod erased;
 mod error;
 pub mod executor;
+mod exhaustion;
 mod forkjoin;
 mod frames;
 #[cfg(doctest)]
@@ -45,6 +46,7 @@ mod thread;
 #[cfg(feature = "timeline")]
 pub use activity::timeline;
 pub use error::BuildError;
+pub use exhaustion::StackExhausted;
 pub use forkjoin::{
     ForkJoinPool, ForkJoinPoolBuilder, Forked, Pinning, PoolStats, RecursiveTask, Scope, TryScope,
     WorkerStats, blocking, current_num_threads, current_thread_index, embed, invoke_all, join,

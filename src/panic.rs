@@ -1,9 +1,11 @@
 //! Panics as values, and running user code so that none escapes.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{error, fmt, mem};
+
+use crate::exhaustion::{self, StackExhausted};
 
 /// What `panic!` throws.
 pub(crate) type Payload = Box<dyn Any + Send>;
@@ -29,10 +31,21 @@ pub(crate) fn drop_payload(mut payload: Payload) {
     mem::forget(payload);
 }
 
-/// The text of a payload from `panic!`.
-pub(crate) fn message_of(payload: &Payload) -> Option<&str> {
-    let formatted = || payload.downcast_ref::<String>().map(String::as_str);
-    payload.downcast_ref::<&str>().copied().or_else(formatted)
+/// Runs our own code at a point where unwinding would free a stack frame that another thread can
+/// reach. Only a bug of ours can panic there, and the process is then aborted.
+#[inline(always)]
+pub(crate) fn abort_on_unwind<R>(f: impl FnOnce() -> R) -> R {
+    let guard = scopeguard::guard((), |()| std::process::abort());
+    let result = f();
+    scopeguard::ScopeGuard::into_inner(guard);
+    result
+}
+
+fn message_of(payload: &Payload) -> Option<String> {
+    let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+    literal
+        .or_else(|| payload.downcast_ref::<String>().cloned())
+        .or_else(|| payload.downcast_ref().map(StackExhausted::to_string))
 }
 
 /// A panic caught in a task.
@@ -53,9 +66,8 @@ pub struct Panic {
 
 impl Panic {
     pub(crate) fn new(payload: Payload) -> Self {
-        let message = message_of(&payload)
-            .unwrap_or("(the payload is not a string)")
-            .into();
+        let message =
+            message_of(&payload).map_or("(the payload is not a string)".into(), Box::from);
         Self {
             message,
             payload: Mutex::new(Some(payload)),
@@ -75,7 +87,7 @@ impl Panic {
 
     /// Continues the panic on this thread.
     pub fn resume(self) -> ! {
-        resume_unwind(self.into_payload())
+        exhaustion::resume(self.into_payload())
     }
 
     fn take_payload(&mut self) -> Option<Payload> {

@@ -73,6 +73,10 @@ impl ThreadConfig {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let mut builder = Builder::new().name(format!("{}-{index}", self.name));
+        #[cfg(all(test, forkweave_loom))]
+        {
+            builder = builder.stack_size(crate::sync::model::STACK_SIZE);
+        }
         if let Some(size) = self.stack_size {
             builder = builder.stack_size(size);
         }

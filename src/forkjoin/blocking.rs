@@ -8,9 +8,9 @@ use crate::{sys, task};
 
 /// Runs `f`, which may block, while another thread uses this one's place in the pool.
 ///
-/// Use it for I/O, for a `block_on`, and for starting threads or processes: `f` has all the CPUs
-/// that the process has, where a pinned worker would pass on only its own. At most
-/// [`max_spares`](crate::ForkJoinPoolBuilder::max_spares) threads stand in at a time. Outside a pool
+/// Use it for I/O and for a `block_on`. At most
+/// [`max_spares`](crate::ForkJoinPoolBuilder::max_spares) threads stand in at a time. `f` has all
+/// the process's CPUs, even in a pool whose jobs run [pinned](crate::Pinning::Cores). Outside a pool
 /// this just calls `f`.
 ///
 /// ```
@@ -31,50 +31,47 @@ pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
 /// The [`Lender`](task::Lender) of every thread that is in a pool.
 pub(super) fn lend(wait: &mut dyn FnMut()) {
     Runner::with_current(|runner| {
-        let _loan = runner.and_then(Loan::begin);
+        let lender = runner.filter(|runner| runner.lend_place());
+        scopeguard::defer! { lender.inspect(|runner| _ = runner.resume_place()); }
         Activity::Blocked.during(wait);
     });
 }
 
-/// Takes the place back when dropped, without waiting for it to be free.
-struct Loan<'r, 'a> {
-    runner: &'r Runner<'a>,
-    place: usize,
-}
-
-impl<'r, 'a> Loan<'r, 'a> {
-    fn begin(runner: &'r Runner<'a>) -> Option<Self> {
-        runner.tenure.take()?;
-        let loan = Self {
-            runner,
-            place: runner.place.get()?,
+impl Runner<'_> {
+    /// Returns false if the thread held no place.
+    pub(super) fn lend_place(&self) -> bool {
+        let Some(place) = self.tenure.get().and(self.place.get()) else {
+            return false;
         };
+        self.set_tenure(None);
         // With nothing hidden in our seat, a spare is started only if there is work for it.
-        runner.expose_frames();
-        loan.set_away(true);
-        if runner.scheduler.places.release(loan.place, Then::Sleep) {
-            runner.scheduler.keep_watch(None);
+        self.expose_frames();
+        self.scheduler.injector.note_loan();
+        self.set_away(place, true);
+        if self.scheduler.places.release(place, Then::Sleep) {
+            self.scheduler.keep_watch(None);
         }
-        Some(loan)
+        true
     }
 
-    fn set_away(&self, away: bool) {
-        if self.runner.worker.is_some() {
-            self.runner.scheduler.places.all()[self.place]
+    /// Takes the place back, without waiting for it to be free. Returns false if none was lent.
+    pub(super) fn resume_place(&self) -> bool {
+        let Some(place) = self.place.get().filter(|_| self.tenure.get().is_none()) else {
+            return false;
+        };
+        let scheduler = self.scheduler;
+        self.set_tenure(Some(scheduler.places.resume(place)));
+        self.set_away(place, false);
+        scheduler.injector.note_return();
+        scheduler.keep_watch(None);
+        true
+    }
+
+    fn set_away(&self, place: usize, away: bool) {
+        if self.worker.is_some() {
+            self.scheduler.places.all()[place]
                 .worker_away
                 .store(away, Ordering::Relaxed);
         }
-    }
-}
-
-impl Drop for Loan<'_, '_> {
-    fn drop(&mut self) {
-        let scheduler = self.runner.scheduler;
-        self.runner
-            .tenure
-            .set(Some(scheduler.places.resume(self.place)));
-        self.set_away(false);
-
-        scheduler.keep_watch(None);
     }
 }

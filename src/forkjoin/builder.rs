@@ -7,9 +7,9 @@ use super::pinning::{Pinning, Plan};
 use super::pool::ForkJoinPool;
 use crate::error::BuildError;
 use crate::panic::{Panic, PanicHandler};
-use crate::sys;
 use crate::task::Propagators;
 use crate::thread::{MAX_THREADS, ThreadConfig};
+use crate::{stack, sys};
 
 /// Settings that have been checked.
 #[derive(Clone, Debug)]
@@ -26,6 +26,12 @@ pub(super) struct Config {
 }
 
 impl Config {
+    /// Whether a caller from outside may run the pool's work on its own thread, which has had no
+    /// start hook and has a stack of its own size.
+    pub(super) fn admits_guests(&self) -> bool {
+        !self.dedicated && self.thread.on_start.is_none() && self.thread.stack_size.is_none()
+    }
+
     /// Whether a worker may be slow to start, and so holds its place until it has. A wake-up that
     /// was spent on it would otherwise stall the pool.
     pub(super) fn workers_start_holding(&self) -> bool {
@@ -65,11 +71,7 @@ impl Default for ForkJoinPoolBuilder {
             queue_capacity: usize::MAX,
             max_spares: 256,
             dedicated: false,
-            max_stack_growth: if cfg!(target_pointer_width = "64") {
-                u32::MAX as usize
-            } else {
-                1 << 28
-            },
+            max_stack_growth: stack::DEFAULT_LIMIT,
         };
         Self {
             threads: None,
@@ -82,8 +84,8 @@ impl Default for ForkJoinPoolBuilder {
 impl ForkJoinPoolBuilder {
     /// How many threads run the pool's work at once, from 1 to 8,192.
     ///
-    /// The default is the number of [`Pinning::Cores`] if those are given, and otherwise the number
-    /// of CPUs that the process may use, by its affinity mask and its cgroup quota.
+    /// The default is one for each core under [`Pinning::Cores`] or [`Pinning::Strict`], and otherwise
+    /// the number of CPUs that the process may use, by its affinity mask and its cgroup quota.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = Some(threads);
         self
@@ -102,20 +104,26 @@ impl ForkJoinPoolBuilder {
     }
 
     /// The size of each thread's first piece of stack, in bytes. The default is std's.
+    ///
+    /// With this set, a caller from outside never runs the pool's work on its own thread.
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.config.thread.stack_size = Some(bytes);
         self
     }
 
-    /// How much stack a thread may add for deep recursion, in bytes, before it panics. The default
-    /// is 4 GiB, or 256 MiB on 32-bit targets.
+    /// How much stack all the pool's threads together may add for deep recursion, in bytes, beyond
+    /// one small segment each. The default is 4 GiB, or 256 MiB on 32-bit targets.
+    ///
+    /// A recursion that needs more panics with [`StackExhausted`](crate::StackExhausted).
     pub fn max_stack_growth(mut self, bytes: usize) -> Self {
         self.config.max_stack_growth = bytes;
         self
     }
 
     /// Runs on each of the pool's threads before it takes any work, with the thread's index. Spare
-    /// threads are numbered after the workers. A caller's own thread runs no hook.
+    /// threads are numbered after the workers.
+    ///
+    /// With this set, a caller from outside never runs the pool's work on its own thread.
     pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
         self.config.thread.on_start = Some(Arc::new(hook));
         self
@@ -139,8 +147,9 @@ impl ForkJoinPoolBuilder {
     /// How many jobs from outside may wait to start. By default there is no limit.
     ///
     /// When the queue is full, [`try_spawn`](ForkJoinPool::try_spawn) refuses and
-    /// [`spawn`](ForkJoinPool::spawn) waits. The pool's own jobs and urgent jobs are always let in.
-    /// A cancelled task keeps its slot until a worker comes free.
+    /// [`spawn`](ForkJoinPool::spawn) waits. `try_spawn` also counts the jobs that have started and
+    /// are now waiting or [`blocking`](crate::blocking), so it sheds load when they pile up.
+    /// The pool's own jobs and urgent jobs are always let in.
     pub fn queue_capacity(mut self, capacity: usize) -> Self {
         self.config.queue_capacity = capacity;
         self
@@ -248,6 +257,7 @@ impl ForkJoinPoolBuilder {
             .map_err(|reason| BuildError::invalid("pinning", &pinning, reason))?;
         let threads = threads.unwrap_or_else(|| match &pinning {
             Pinning::Cores(cores) => cores.len(),
+            Pinning::Strict if !allowed.is_empty() => allowed.len(),
             _ => sys::available_cpus().min(MAX_THREADS),
         });
         check_threads(threads).map_err(|reason| BuildError::invalid("threads", threads, reason))?;

@@ -4,9 +4,13 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
+use super::directory::PoolId;
 use super::injector::Queue;
-use super::scheduler::{PoolId, Scheduler};
+use super::job::Awaitable;
+use super::places::Tenure;
+use super::scheduler::Scheduler;
 use super::worker;
+use crate::panic::abort_on_unwind;
 use crate::sync::{Condvar, Deadline, Mutex, const_thread_local};
 use crate::thread::JoinHandle;
 
@@ -15,12 +19,23 @@ const_thread_local! {
 }
 
 /// What a spare thread is called for.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Assignment {
     /// To search in a place whose worker is blocked.
     Place(usize),
     /// To run urgent jobs. One thread at a time does.
     Urgent,
+    /// To run one job that its waiter needs, in a [stalled](super::stall) place. The waiter has
+    /// taken the place, and counted the spare as running. It needs no limit: there is one at most for
+    /// each waiting thread.
+    Awaited(Awaitable, usize, Tenure),
+}
+
+/// What a spare has finished.
+#[derive(Clone, Copy)]
+pub(super) enum Served {
+    Place,
+    Urgent,
+    Awaited,
 }
 
 #[derive(Default)]
@@ -38,8 +53,8 @@ struct Roster {
     retired: Option<JoinHandle<()>>,
     /// The threads that have not finished their exit hook.
     alive: usize,
-    /// The spares that have not decided to retire.
-    spares: usize,
+    /// The spares that are assigned to a place.
+    standing_in: usize,
     /// The spares that wait for an assignment. Never fewer than `assignments`.
     on_call: usize,
     assignments: VecDeque<Assignment>,
@@ -69,7 +84,8 @@ impl Crew {
             .expect("the caller has a reference");
         let thread = scheduler.config.thread.spawn(index, move || {
             STARTED_BY.with(|pool| pool.set(Some(shared.id)));
-            run(&shared);
+            // A thread that died would leave its waiters to hang, or their frames to dangle.
+            abort_on_unwind(|| run(&shared));
             shared.crew.sign_off(index);
         })?;
         roster.threads.insert(index, thread);
@@ -80,16 +96,19 @@ impl Crew {
     /// Gives `assignment` to a spare. Returns false at the limit, or if no thread can be started.
     pub(super) fn assign(&self, scheduler: &Scheduler, assignment: Assignment) -> bool {
         let mut roster = self.roster.lock();
-        let urgent = assignment == Assignment::Urgent;
+        let urgent = matches!(assignment, Assignment::Urgent);
+        let stands_in = matches!(assignment, Assignment::Place(_));
         if urgent && roster.urgent_assigned {
             return true;
+        }
+        if stands_in && roster.standing_in >= scheduler.config.max_spares {
+            return false;
         }
         if roster.on_call > roster.assignments.len() {
             roster.assignments.push_back(assignment);
             self.called.notify_one();
         } else {
-            let standing_in = roster.spares - usize::from(roster.urgent_assigned);
-            if roster.dismissed || !urgent && standing_in >= scheduler.config.max_spares {
+            if roster.dismissed {
                 return false;
             }
             let mut index = scheduler.config.threads;
@@ -100,27 +119,23 @@ impl Crew {
             if Self::start(&mut roster, scheduler, index, run).is_err() {
                 return false;
             }
-            roster.spares += 1;
         }
+        roster.standing_in += usize::from(stands_in);
         roster.urgent_assigned |= urgent;
         true
     }
 
     /// A spare has finished `done`. Blocks until it has something else to do, or should retire.
-    pub(super) fn report_back(
-        &self,
-        scheduler: &Scheduler,
-        done: Assignment,
-    ) -> Option<Assignment> {
+    pub(super) fn report_back(&self, scheduler: &Scheduler, done: Served) -> Option<Assignment> {
         let mut roster = self.roster.lock();
-        roster.urgent_assigned &= done != Assignment::Urgent;
+        match done {
+            Served::Place => roster.standing_in -= 1,
+            Served::Urgent => roster.urgent_assigned = false,
+            Served::Awaited => {}
+        }
         // Those that stay do so without a timeout, which would wake an idle pool.
         let stay = roster.on_call <= scheduler.config.threads;
-        if stay {
-            roster.on_call += 1;
-        } else {
-            roster.spares -= 1;
-        }
+        roster.on_call += usize::from(stay);
         drop(roster);
 
         // A call may have been turned down while we were still counted as busy.
@@ -140,9 +155,10 @@ impl Crew {
     }
 
     /// Whether a spare has come free since a call for one was turned down at the limit.
-    pub(super) fn has_spare_on_call(&self) -> bool {
+    pub(super) fn has_spare_on_call(&self, scheduler: &Scheduler) -> bool {
         let roster = self.roster.lock();
         roster.on_call > roster.assignments.len()
+            && roster.standing_in < scheduler.config.max_spares
     }
 
     /// The pool has terminated.

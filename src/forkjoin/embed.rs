@@ -20,14 +20,16 @@ use std::{fmt, ptr};
 
 use super::builder::{Config, ForkJoinPoolBuilder};
 pub use super::dedicated::{Reach, Worker};
+pub use super::directory::PoolId;
 use super::pinning::Pinning;
 use super::pool::ForkJoinPool;
 use super::runner::Runner;
-pub use super::scheduler::PoolId;
 use super::scheduler::Scheduler;
 use super::scope::{Role, Scope, scope_from_outside};
 use super::{entry, global};
 use crate::error::BuildError;
+use crate::panic::abort_on_unwind;
+use crate::stack;
 
 /// Builds a pool that starts no thread: give each [`Worker`] one.
 ///
@@ -97,7 +99,7 @@ pub fn with_current_pool<R>(f: impl FnOnce(Option<PoolRef<'_>>) -> R) -> R {
 /// outside any pool.
 pub fn run_one(reach: Reach) -> Option<bool> {
     Runner::with_current(|runner| {
-        runner.map(|runner| runner.with_headroom(|| runner.run_one(reach)))
+        runner.map(|runner| stack::with_room(|| abort_on_unwind(|| runner.run_one(reach))))
     })
 }
 

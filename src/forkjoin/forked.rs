@@ -7,12 +7,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::directory::PoolId;
 use super::job::Job;
 use super::ring::Position;
 use super::runner::Runner;
-use super::scheduler::PoolId;
 use super::scope::Scope;
 use super::{entry, global, standby};
+use crate::stack;
 use crate::task::{self, Ran, RawHandle, TaskRef};
 
 /// What a fork was made in.
@@ -61,7 +62,7 @@ impl<'a, T> Forked<'a, T> {
         Runner::with_current(
             #[inline(always)]
             |runner| match runner {
-                Some(runner) if runner.scheduler.id == pool => runner.with_headroom(
+                Some(runner) if runner.scheduler.id == pool => stack::with_room(
                     #[inline(always)]
                     || self.join_in(runner),
                 ),
@@ -115,20 +116,24 @@ impl<'a, T> Forked<'a, T> {
         if handle.task().has_ended() {
             return standby::result_of(handle);
         }
-        if let Some(scheduler) = scheduler.filter(|scheduler| !scheduler.config.dedicated) {
+        if let Some(scheduler) = scheduler.filter(|scheduler| entry::may_run_here(scheduler)) {
             return entry::beside(scheduler, |runner| Self::join_in_place(runner, handle));
         }
         // A stopped pool has no thread that could run it.
         if matches!(home, Home::Pool(PoolId::STOPPED)) {
             handle.task().run_part();
         }
-        standby::wait_for_part(handle)
+        stack::with_room(|| standby::wait_for_part(handle.task()));
+        standby::result_of(handle)
     }
 }
 
 /// Returns once `fork` has ended.
 fn run_or_wait(runner: &Runner<'_>, fork: &TaskRef) {
-    if fork.run_part() != Ran::Stale || fork.has_ended() {
+    if fork.run_part() != Ran::Stale {
+        return runner.note_stale_entry();
+    }
+    if fork.has_ended() {
         return;
     }
     runner.wait_for(Some(fork.id().address()), &|| fork.has_ended(), &|parker| {

@@ -100,9 +100,11 @@ fn parse_threads(text: &str) -> Result<Option<usize>, String> {
 fn parse_pinning(text: &str) -> Result<Pinning, String> {
     let pinning = match text {
         "auto" | "on" | "true" => Pinning::Auto,
+        "strict" => Pinning::Strict,
         "off" | "none" | "false" => Pinning::Off,
         list => Pinning::Cores(
-            parse_cores(list).ok_or("expected `auto`, `off` or a list of cores such as `0,2-5`")?,
+            parse_cores(list)
+                .ok_or("expected `auto`, `strict`, `off` or a list of cores such as `0,2-5`")?,
         ),
     };
     pinning.check(&sys::allowed_cpus()).map(|()| pinning)

@@ -3,9 +3,11 @@
 use std::ptr;
 use std::time::{Duration, Instant};
 
+use super::job::Entry;
 use super::lineage::Awaited;
 use super::runner::Runner;
 use super::seat::{Loot, Prospect, Seat};
+use super::seats::SeatRef;
 use crate::activity::Activity;
 use crate::frames;
 use crate::sync::Spinner;
@@ -17,10 +19,12 @@ const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 /// How long a request goes unanswered before the first rescue: about what one costs the owner,
 /// whose core is interrupted.
 const FIRST_RESCUE: Duration = Duration::from_micros(8);
+/// How often a thief looks while [theft is banned](Runner::without_theft).
+const BAN_POLL: Duration = Duration::from_millis(10);
 
 /// A seat that had work, and when.
 pub(super) struct Victim<'a> {
-    pub(super) seat: &'a Seat,
+    pub(super) seat: SeatRef<'a>,
     pub(super) spotted: Instant,
 }
 
@@ -41,7 +45,6 @@ pub(super) struct Hunt<'r, 'a> {
     random: fastrand::Rng,
     /// By the current search's clock.
     next_rescue: Duration,
-    last_search: Duration,
 }
 
 impl<'r, 'a> Hunt<'r, 'a> {
@@ -58,16 +61,16 @@ impl<'r, 'a> Hunt<'r, 'a> {
             start,
             random: fastrand::Rng::with_seed(seed),
             next_rescue: FIRST_RESCUE,
-            last_search: Duration::ZERO,
         }
     }
 
-    fn others(&self, start: usize) -> impl Iterator<Item = &'a Seat> + use<'a> {
+    fn others(&self, start: usize) -> impl Iterator<Item = SeatRef<'a>> + use<'a> {
         let own = self.runner.seat;
         self.runner
             .scheduler
-            .busy_seats(start)
-            .filter(move |seat| !ptr::eq(*seat, own))
+            .seats
+            .busy(start)
+            .filter(move |seat| !ptr::eq(&**seat, own))
     }
 
     /// Whether the seat may be hiding frames that we could run.
@@ -76,15 +79,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
     }
 
     pub(super) fn run(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
-        let mut spinner = Spinner::start();
-        let quarry = Activity::Stealing.during(|| self.search(&mut spinner, budget, interrupted));
-        self.last_search = spinner.elapsed();
-        quarry
-    }
-
-    /// How long [`run`](Self::run) took, including any time for which the thread lost its core.
-    pub(super) fn last_search(&self) -> Duration {
-        self.last_search
+        Activity::Stealing.during(|| self.search(&mut Spinner::start(), budget, interrupted))
     }
 
     /// Looks once. While that is enough, a thief need not tell the whole pool that it is idle.
@@ -125,13 +120,17 @@ impl<'r, 'a> Hunt<'r, 'a> {
 
     /// Visits a few busy seats, and asks those with nothing to take for work.
     fn look(&mut self, spinner: &mut Spinner) -> Option<Victim<'a>> {
+        if !self.runner.scheduler.forks_may_be_stolen() {
+            // The threads that are unwinding need the CPU more than a thief that may not steal.
+            std::thread::sleep(BAN_POLL);
+        }
         let (mut probes, mut asked, mut withdrawn) = (0, None, false);
         let victim = self.others(self.start).take(SEATS_PER_LOOK).find(|seat| {
             probes += 1;
             let Some(prospect) = seat.prospect(self.awaited) else {
                 if !seat.frames.is_wanted() && self.may_hide_work(seat) {
                     seat.frames.request();
-                    asked = asked.or(Some(*seat));
+                    asked = asked.or(Some(seat.index));
                 }
                 return false;
             };
@@ -144,9 +143,9 @@ impl<'r, 'a> Hunt<'r, 'a> {
         if asked.is_some() || withdrawn {
             self.next_rescue = self.next_rescue.max(spinner.elapsed() + FIRST_RESCUE);
         }
-        self.start = victim
+        self.start = (victim.as_ref().map(|seat| seat.index))
             .or(asked)
-            .map_or_else(|| self.random.u32(..) as usize, |seat| seat.index);
+            .unwrap_or_else(|| self.random.u32(..) as usize);
         victim.map(|seat| Victim {
             seat,
             spotted: Instant::now(),
@@ -170,7 +169,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
     /// Rescues the frames of owners that have ignored a request, unless another thread is doing so:
     /// a barrier interrupts every core. Returns false if there were none.
     fn rescue_unanswered(&self) -> bool {
-        let stuck = |seat: &&Seat| {
+        let stuck = |seat: &SeatRef<'_>| {
             seat.frames.is_wanted() && self.may_hide_work(seat) && seat.frames.has_latent()
         };
         let mut stuck = self
@@ -184,17 +183,27 @@ impl<'r, 'a> Hunt<'r, 'a> {
         turn.is_some_and(|_turn| self.rescue(stuck))
     }
 
-    fn rescue(&self, seats: impl Iterator<Item = &'a Seat>) -> bool {
-        let any = frames::rescue(seats.map(|seat| &seat.frames));
+    fn rescue(&self, seats: impl Iterator<Item = SeatRef<'a>>) -> bool {
+        let seats: Vec<_> = seats.collect();
+        let any = frames::rescue(seats.iter().map(|seat| &seat.frames));
         self.runner.count(|counters| &counters.rescues, any.into());
         any
     }
 
-    /// Takes one piece of whatever there is, at once.
-    pub(super) fn steal_now(&self) -> Option<Loot<'a>> {
+    /// Takes one piece of whatever there is, at once, and passes it to `run`.
+    pub(super) fn steal_now(&self, run: impl Fn(Loot<'_>)) -> bool {
         self.rescue_all();
-        self.others(0)
-            .find_map(|seat| seat.steal(self.runner, self.awaited, |_| 0))
+        self.others(0).any(|seat| {
+            seat.steal(self.runner, self.awaited, |_| 0)
+                .map(&run)
+                .is_some()
+        })
+    }
+
+    /// Takes the oldest entry of some other thread.
+    pub(super) fn steal_entry(&mut self) -> Option<Entry> {
+        let start = self.random.u32(..) as usize;
+        (self.others(start).take(SEATS_PER_LOOK)).find_map(|seat| seat.steal_entry())
     }
 
     fn rescue_all(&self) {
@@ -206,6 +215,6 @@ impl<'r, 'a> Hunt<'r, 'a> {
     pub(super) fn all_clear(&self) -> bool {
         self.rescue_all();
         self.others(0)
-            .all(|seat| !self.may_hide_work(seat) && seat.prospect(self.awaited).is_none())
+            .all(|seat| !self.may_hide_work(&seat) && seat.prospect(self.awaited).is_none())
     }
 }

@@ -8,7 +8,7 @@
 
 use crossbeam_utils::CachePadded;
 
-use super::deque::{self, insist};
+use super::fifo::Fifo;
 use super::job::Entry;
 use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
 use crate::sync::{Condvar, Deadline, Mutex};
@@ -19,6 +19,10 @@ const TERMINATED: u64 = 1 << 1;
 const RUNNING: u64 = 1 << 2;
 const QUEUED: u64 = 1 << 24;
 
+/// The queues are purged once one entry in this many may be stale. That bounds both the slots that
+/// stale entries hold and the work for each of them.
+const PURGE_RATIO: usize = 8;
+
 /// Which queue an entry goes in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Queue {
@@ -26,6 +30,15 @@ pub(super) enum Queue {
     Urgent,
     /// For one worker of a dedicated pool.
     Worker(usize),
+}
+
+/// What counts against a queue's capacity.
+#[derive(Clone, Copy)]
+pub(super) enum Backlog {
+    /// For a submitter that waits for room, since the jobs that have lent may be waiting for it.
+    Queued,
+    /// For one that sheds load.
+    QueuedOrLent,
 }
 
 /// How far a pool has come.
@@ -41,10 +54,14 @@ pub(super) enum Life {
 pub(super) struct Slot(());
 
 pub(super) struct Injector {
-    normal: deque::Injector<Entry>,
-    urgent: deque::Injector<Entry>,
-    by_worker: Box<[deque::Injector<Entry>]>,
+    normal: Fifo<Entry>,
+    urgent: Fifo<Entry>,
+    by_worker: Box<[Fifo<Entry>]>,
     gate: CachePadded<AtomicU64>,
+    /// How many jobs have lent their places.
+    lent: CachePadded<AtomicUsize>,
+    /// At least as many as the entries that were claimed in place since the last purge.
+    stale: CachePadded<AtomicUsize>,
     /// Follows the gate's flag, on a line that searchers can poll without slowing callers down.
     terminated: AtomicBool,
     /// How many threads wait for room, which is what spares the others the lock.
@@ -60,10 +77,12 @@ fn depth(gate: u64) -> usize {
 impl Injector {
     pub(super) fn new(worker_queues: usize) -> Self {
         Self {
-            by_worker: (0..worker_queues).map(|_| deque::Injector::new()).collect(),
-            normal: deque::Injector::new(),
-            urgent: deque::Injector::new(),
+            by_worker: (0..worker_queues).map(|_| Fifo::new()).collect(),
+            normal: Fifo::new(),
+            urgent: Fifo::new(),
             gate: CachePadded::new(AtomicU64::new(0)),
+            lent: CachePadded::default(),
+            stale: CachePadded::default(),
             terminated: AtomicBool::new(false),
             blocked: AtomicUsize::new(0),
             room_lock: Mutex::new(()),
@@ -101,9 +120,28 @@ impl Injector {
         self.queue(queue).is_some_and(|queue| !queue.is_empty())
     }
 
-    /// Admits an entry from outside, if fewer than `capacity` are queued.
-    pub(super) fn admit(&self, capacity: usize) -> Result<Slot, (RejectReason, usize)> {
-        let admit = |gate| (gate & CLOSED == 0 && depth(gate) < capacity).then_some(gate + QUEUED);
+    /// Counts a job that is about to lend its place.
+    pub(super) fn note_loan(&self) {
+        self.lent.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn note_return(&self) {
+        self.lent.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// Admits an entry from outside, if the backlog is below `capacity`.
+    pub(super) fn admit(
+        &self,
+        capacity: usize,
+        backlog: Backlog,
+    ) -> Result<Slot, (RejectReason, usize)> {
+        // Read after the gate: a pop that a loan made possible is then never seen without the loan.
+        let lent = || match backlog {
+            Backlog::QueuedOrLent if capacity < usize::MAX => self.lent.load(Ordering::Relaxed),
+            _ => 0,
+        };
+        let admit =
+            |gate| (gate & CLOSED == 0 && depth(gate) + lent() < capacity).then_some(gate + QUEUED);
         match self
             .gate
             .fetch_update(Ordering::AcqRel, Ordering::Acquire, admit)
@@ -123,15 +161,15 @@ impl Injector {
             .map(|_| Slot(()))
     }
 
-    /// Blocks until [`admit`](Self::admit) might not say that the queue is full.
-    pub(super) fn wait_for_room(&self, capacity: usize) {
+    /// Blocks until [`admit`](Self::admit) might not say that the queue is full, or until `deadline`.
+    pub(super) fn wait_for_room(&self, capacity: usize, deadline: Deadline) {
         self.blocked.fetch_add(1, Ordering::Relaxed);
         // Pairs with the fence in `tell_blocked`: we see the room, or its maker sees us.
         fence(Ordering::SeqCst);
         let has_room = |(): &mut ()| self.is_closed() || self.depth() < capacity;
         drop(
             self.room
-                .wait_until(self.room_lock.lock(), Deadline::Never, has_room),
+                .wait_until(self.room_lock.lock(), deadline, has_room),
         );
         self.blocked.fetch_sub(1, Ordering::Relaxed);
     }
@@ -144,7 +182,7 @@ impl Injector {
         }
     }
 
-    fn queue(&self, queue: Queue) -> Option<&deque::Injector<Entry>> {
+    fn queue(&self, queue: Queue) -> Option<&Fifo<Entry>> {
         match queue {
             Queue::Normal => Some(&self.normal),
             Queue::Urgent => Some(&self.urgent),
@@ -158,11 +196,28 @@ impl Injector {
 
     /// The caller is counted as running, so this never terminates the pool.
     pub(super) fn pop(&self, queue: Queue) -> Option<Entry> {
-        let queue = self.queue(queue).filter(|queue| !queue.is_empty())?;
-        let entry = insist(|| queue.steal())?;
+        let entry = self.queue(queue)?.pop()?;
         self.gate.fetch_sub(QUEUED, Ordering::AcqRel);
         self.tell_blocked(Condvar::notify_one);
         Some(entry)
+    }
+
+    /// Notes that an entry may have been claimed where it lies. Returns true if it is time to purge.
+    pub(super) fn note_stale(&self) -> bool {
+        let depth = self.depth();
+        depth > 0 && (self.stale.fetch_add(1, Ordering::Relaxed) + 1) * PURGE_RATIO > depth
+    }
+
+    /// Frees the entries that have been claimed. The caller is counted as running, and treats this
+    /// as a push.
+    pub(super) fn purge(&self) {
+        self.stale.store(0, Ordering::Relaxed);
+        let mut removed = Vec::new();
+        for queue in [&self.urgent, &self.normal] {
+            queue.purge(Entry::is_stale, &mut removed);
+        }
+        (self.gate).fetch_sub(QUEUED * removed.len() as u64, Ordering::AcqRel);
+        self.tell_blocked(Condvar::notify_all);
     }
 
     /// Counts the caller as running.

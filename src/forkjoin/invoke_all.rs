@@ -1,11 +1,12 @@
 //! Computing a list of recursive tasks, in safe code on `join`.
 
-use std::panic::resume_unwind;
-
+use super::entry::as_pool_work;
 use super::join::join;
 use super::recursive::RecursiveTask;
 use super::unread::discard;
+use crate::exhaustion;
 use crate::panic::catch;
+use crate::stack;
 use crate::task::Sibling;
 
 /// Computes all the tasks, which may borrow, and returns their results in order.
@@ -35,12 +36,14 @@ use crate::task::Sibling;
 pub fn invoke_all<T: RecursiveTask>(tasks: impl IntoIterator<Item = T>) -> Vec<T::Output> {
     let mut slots: Vec<_> = tasks.into_iter().map(|task| (Some(task), None)).collect();
     let failure = Sibling::default();
-    if let Err(payload) = catch(|| failure.run(|| compute_all(&mut slots, &failure))) {
+    if let Err(payload) =
+        catch(|| as_pool_work(|| failure.run(|| compute_all(&mut slots, &failure))))
+    {
         for (task, output) in slots {
             discard(task);
             discard(output);
         }
-        resume_unwind(payload);
+        exhaustion::resume(payload);
     }
     slots.into_iter().filter_map(|(_, output)| output).collect()
 }
@@ -49,7 +52,9 @@ fn compute_all<T: RecursiveTask>(slots: &mut [(Option<T>, Option<T::Output>)], f
     match slots {
         _ if failure.is_cancelled() => {}
         [] => {}
-        [(task, output)] => *output = failure.cancel_on_panic(|| task.take().map(T::compute)),
+        [(task, output)] => failure.cancel_on_panic(|| {
+            stack::with_room_for::<(T, T::Output), _>(|| *output = task.take().map(T::compute));
+        }),
         _ => {
             let (left, right) = slots.split_at_mut(slots.len() / 2);
             join(

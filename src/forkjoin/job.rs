@@ -5,26 +5,53 @@ use std::iter::once;
 use std::mem::discriminant;
 use std::time::Instant;
 
-use super::depth;
 use super::lineage::{Ancestry, Names, Tag};
 use super::ring::Item;
 use super::runner::Runner;
 use super::scope::{self, Body, Credit};
 use super::seat::Loot;
-use crate::task::{Ambient, Ticket};
+use crate::task::{Ambient, TaskRef, Ticket};
 
 /// Work in the injector or in a seat's own deque, which only a thread that waits for nothing takes.
 pub(super) enum Entry {
     /// A spawned task, which `shutdown_now` skips.
-    Task(Ticket),
+    Task {
+        ticket: Ticket,
+        /// How many tasks in a row have spawned it and one another without leaving a deque.
+        generation: u8,
+    },
     /// Part of a computation that somebody may be waiting for. It always runs.
     Part(Ticket),
 }
 
 impl Entry {
-    pub(super) fn ticket(&self) -> &Ticket {
-        let (Self::Task(ticket) | Self::Part(ticket)) = self;
-        ticket
+    /// A task that no other has spawned, or that has had its turn in the injector.
+    pub(super) fn first_generation(ticket: Ticket) -> Self {
+        Self::Task {
+            ticket,
+            generation: 0,
+        }
+    }
+
+    /// Whether it was cancelled, or was run by its waiter, where it lay.
+    pub(super) fn is_stale(&self) -> bool {
+        let (Self::Task { ticket, .. } | Self::Part(ticket)) = self;
+        ticket.task().is_claimed()
+    }
+}
+
+/// Refers to an [`Entry`] that is queued somewhere. Unlike the entry, it can be dropped harmlessly.
+pub(super) enum Awaitable {
+    Task(TaskRef),
+    Part(TaskRef),
+}
+
+impl From<Awaitable> for Entry {
+    fn from(awaited: Awaitable) -> Self {
+        match awaited {
+            Awaitable::Task(task) => Self::first_generation(task.ticket()),
+            Awaitable::Part(part) => Self::Part(part.ticket()),
+        }
     }
 }
 
@@ -158,6 +185,7 @@ impl Runner<'_> {
                 .chain(more)
                 .for_each(|fork| _ = self.push_job(fork));
             while !enough()
+                && self.scheduler.forks_may_be_stolen()
                 && let Some(fork) = self.activation().lane.jobs.pop()
             {
                 self.run_job(fork, ancestry.clone());
@@ -168,7 +196,10 @@ impl Runner<'_> {
 
     pub(super) fn run_entry(&self, entry: Entry) {
         match entry {
-            Entry::Task(ticket) => self.run_task(ticket),
+            Entry::Task { ticket, generation } => {
+                self.generation.set(generation);
+                self.run_task(ticket);
+            }
             Entry::Part(ticket) if ticket.task().is_claimed() => {}
             Entry::Part(ticket) => {
                 self.count(|counters| &counters.tasks, 1);
@@ -183,7 +214,6 @@ impl Runner<'_> {
         if !ticket.task().is_claimed() && !stop.is_requested() {
             self.count(|counters| &counters.tasks, 1);
             ticket.run(stop);
-            depth::calm_down();
         }
     }
 

@@ -7,10 +7,12 @@ use std::ptr::{self, NonNull};
 
 use super::runner::Runner;
 use super::unread::{Unread, discard, discard_and_resume, panic_handler};
-use super::{current, depth, entry};
+use super::{current, entry};
 use crate::erased::Erased;
+use crate::exhaustion::{self, StackExhausted};
 use crate::frames::{self, Frame, Node, Wires};
-use crate::panic::{Payload, catch};
+use crate::panic::{Payload, abort_on_unwind, catch};
+use crate::stack;
 
 /// Runs `a` and `b`, in parallel if another worker is free, and returns both results.
 ///
@@ -35,7 +37,8 @@ use crate::panic::{Payload, catch};
 /// # Panics
 ///
 /// Both closures run even if one panics, and the panic continues once both have ended. If both
-/// panic, that of `a` continues and the other goes to the pool's panic handler.
+/// panic, that of `a` continues and the other goes to the pool's panic handler. The exception is
+/// [`StackExhausted`] in `a`, after which `b` is not started.
 #[inline(always)]
 pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
@@ -44,7 +47,9 @@ where
     RA: Send,
     RB: Send,
 {
-    if const { fits_in_registers::<A>() && fits_in_registers::<B>() } {
+    if const { stack::is_large::<(A, B, RA, RB)>() } {
+        join_large(a, b)
+    } else if const { fits_in_registers::<A>() && fits_in_registers::<B>() } {
         join_apart(a, b)
     } else {
         join_here(a, b)
@@ -53,6 +58,42 @@ where
 
 const fn fits_in_registers<T>() -> bool {
     size_of::<T>() <= 2 * size_of::<usize>()
+}
+
+/// Keeps closures and results of many kilobytes out of the frames that come before a check for room,
+/// on this thread and on a thief's.
+#[inline(always)]
+fn join_large<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    stack::with_room(|| {
+        join_erased(a, b, |a, b| {
+            join_apart(a, || stack::with_room_for::<(B, RB), _>(b));
+        })
+    })
+}
+
+type Half<'a> = &'a mut (dyn FnMut() + Send);
+
+/// Has `join` call both closures, which stay in this frame along with their results.
+#[inline(always)]
+fn join_erased<A, B, RA, RB>(a: A, b: B, join: impl FnOnce(Half<'_>, Half<'_>)) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let (mut a, mut b) = (Erased::new(|()| a()), Erased::new(|()| b()));
+    if let Err(payload) = catch(|| join(&mut || a.call(()), &mut || b.call(()))) {
+        discard(b);
+        discard_and_resume(a, payload)
+    }
+    (a.into_result(), b.into_result())
 }
 
 /// A function that catches panics sets up its whole stack frame first, even for a base case that
@@ -145,7 +186,7 @@ where
         } else {
             let second = frame
                 .take_result()
-                .unwrap_or_else(|payload| depth::resume(payload));
+                .unwrap_or_else(|payload| exhaustion::resume(payload));
             (first.into_inner(), second)
         }
     }
@@ -158,20 +199,22 @@ where
 /// The calling thread's pop of `node` has just tripped.
 #[cold]
 #[inline(never)]
-unsafe fn reclaim_or_wait(node: NonNull<Node>, help: bool) -> bool {
-    current::with_runner(|runner| {
-        // SAFETY: a runner owns its seat's stack.
-        if unsafe { runner.seat.frames.reclaim(node) } {
-            return true;
-        }
-        // SAFETY: the frame is on our own stack.
-        let header = unsafe { node.as_ref() };
-        runner.wait_for(
-            help.then_some(node.addr().get()),
-            &|| header.is_done(),
-            &|parker| parker.park(),
-        );
-        false
+unsafe fn reclaim_or_wait(node: NonNull<Node>, is_wanted: bool) -> bool {
+    abort_on_unwind(|| {
+        current::with_runner(|runner| {
+            // SAFETY: a runner owns its seat's stack.
+            if unsafe { runner.seat.frames.reclaim(node) } {
+                return true;
+            }
+            // SAFETY: the frame is on our own stack.
+            let header = unsafe { node.as_ref() };
+            runner.wait_for(
+                is_wanted.then_some(node.addr().get()),
+                &|| header.is_done(),
+                &|parker| parker.park(),
+            );
+            false
+        })
     })
 }
 
@@ -185,10 +228,11 @@ where
     B: FnOnce() -> RB + Send,
     RB: Send,
 {
-    let go_on = !depth::is_exhaustion(&payload);
+    let go_on = !payload.is::<StackExhausted>();
     // SAFETY: as in `run_halves`.
     let second = unsafe {
-        let popped = current::with_runner(|runner| runner.seat.frames.wires().pop(frame.node()));
+        let pop = |runner: &Runner<'_>| runner.seat.frames.wires().pop(frame.node());
+        let popped = abort_on_unwind(|| current::with_runner(pop));
         if popped || reclaim_or_wait(frame.node(), go_on) {
             let b = frame.take_closure();
             catch(|| go_on.then(b))
@@ -229,14 +273,8 @@ unsafe fn tripped<A, B, RA, RB>(
     if !is_real {
         // SAFETY: nobody follows a decoy's head.
         let b = unsafe { frame.take_closure() };
-        let (mut a, mut b) = (Erased::new(|()| a()), Erased::new(|()| b()));
-        return match catch(|| join_anew(&mut || a.call(()), &mut || b.call(()))) {
-            Ok(()) => _ = results.write((a.into_result(), b.into_result())),
-            Err(payload) => {
-                discard(b);
-                discard_and_resume(a, payload)
-            }
-        };
+        results.write(join_erased(a, b, join_anew));
+        return;
     }
     // SAFETY: as our caller promises, and the wires are real.
     let mut halves =
@@ -253,14 +291,12 @@ unsafe fn tripped<A, B, RA, RB>(
 }
 
 fn attend_and_run(halves: &mut dyn FnMut()) -> Result<(), Payload> {
-    current::with_runner(|runner| {
-        runner.attend();
-        catch(|| runner.with_headroom(halves))
-    })
+    abort_on_unwind(|| current::with_runner(|runner| runner.attend()));
+    catch(|| stack::with_room(halves))
 }
 
 /// Joins on real wires, having entered the global pool or captured the user's context as needed.
-fn join_anew(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut() + Send)) {
+fn join_anew(a: Half<'_>, b: Half<'_>) {
     entry::in_current_pool(|runner| {
         let carried = runner.capture();
         join_on(runner.seat.frames.wires(), a, || carried.run(b));

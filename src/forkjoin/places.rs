@@ -1,7 +1,8 @@
 //! Places, which bound how many threads run a pool's work, and the state of the sleep protocol.
 //!
 //! A place is *asleep*, *searching* (a thread is looking for work to run in it), or *held*. It has
-//! more than one holder only when a lender has resumed beside the thread that it lent to.
+//! more than one holder only when a lender has resumed beside the thread that it lent to, or when
+//! the others have [stalled](super::stall).
 //!
 //! ```text
 //!            wake                  take
@@ -169,6 +170,19 @@ impl Places {
         (preferred.filter(take))
             .or_else(|| all().find(|&index| self.shift(index, ASLEEP, HOLDER)))
             .or_else(|| all().find(take))
+    }
+
+    /// Takes a place that was lent and has found no spare to serve it.
+    pub(super) fn take_unserved(&self) -> Option<usize> {
+        let is_lent = |&index: &usize| self.places[index].worker_away.load(Ordering::Relaxed);
+        (0..self.places.len())
+            .filter(is_lent)
+            .find(|&index| self.shift(index, ASLEEP, HOLDER))
+    }
+
+    /// Shares a place, if it has exactly so many `holders`.
+    pub(super) fn join_holders(&self, index: usize, holders: usize) -> bool {
+        self.shift(index, holders * HOLDER, (holders + 1) * HOLDER)
     }
 
     /// For a lender, which never waits for its place.

@@ -23,8 +23,8 @@ use crate::task::{self, Rejected, Task};
 ///
 /// The pool has as many *places* as workers, and a thread needs one to run its work. A caller of
 /// [`install`](Self::install), [`join`](Self::join), [`scope`](Self::scope) or
-/// [`invoke`](Self::invoke) takes a free place and runs on its own thread. If none is free, it waits
-/// while a worker runs the call.
+/// [`invoke`](Self::invoke) takes a free place and runs on its own thread. If none is free, or the
+/// pool has a start hook or a stack size, it waits while a worker runs the call.
 ///
 /// Dropping the pool finishes the work that it has accepted and joins its threads. Dropped from one
 /// of its own jobs, it returns at once and drains by itself.
@@ -189,7 +189,7 @@ impl ForkJoinPool {
         } = self.scheduler();
         // Workers that are just starting will soon know where they are.
         if !config.dedicated && self.live().is_some() {
-            pins.await_first_tries();
+            pins.await_starts();
         }
         let workers = places
             .all()
@@ -205,7 +205,8 @@ impl ForkJoinPool {
     /// Stops accepting tasks from outside, and returns at once.
     ///
     /// Accepted work still runs, and may still fork and spawn. Later calls of `install`, `join`,
-    /// `scope` and `invoke` from outside run on the caller alone.
+    /// `scope` and `invoke` from outside run on the caller alone, or on one new thread if the pool
+    /// has a start hook or a stack size.
     ///
     /// ```
     /// let pool = forkweave::ForkJoinPool::new(2)?;

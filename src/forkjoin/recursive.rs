@@ -5,14 +5,15 @@ use std::ptr::NonNull;
 
 use super::forked::{Forked, Home};
 use super::injector::Queue;
-use super::job::{Entry, Job};
+use super::job::{Awaitable, Entry, Job};
+use super::owner::{Kind, TaskOwner};
 use super::ring::{NOWHERE, Position};
 use super::runner::Runner;
 use super::scope::{Scope, Shared};
-use super::{current, depth, entry, global};
+use super::{current, entry, global};
 use crate::panic::{PanicHandler, Payload};
-use crate::sys::Process;
 use crate::task::{self, Carried, Inherited, Owner, RawHandle, TaskRef, Ticket};
+use crate::{exhaustion, stack};
 
 /// A computation that splits itself, like Java's `RecursiveTask` and `RecursiveAction`.
 ///
@@ -54,14 +55,10 @@ pub trait RecursiveTask: Send + Sized {
             #[inline(always)]
             |runner| {
                 let scheduler = current::scheduler_of(runner);
-                let (handler, carried) = match runner {
-                    Some(runner) => (&runner.desk.panic_handler, runner.capture()),
-                    None => (&scheduler.config.thread.panic_handler, scheduler.capture()),
-                };
+                let carried = runner.map_or_else(|| scheduler.capture(), Runner::capture);
+                let owner = TaskOwner::new(scheduler, Kind::Fork);
                 // SAFETY: nothing is borrowed.
-                let (ticket, handle) = unsafe {
-                    new_fork(self, carried, Unscoped(handler.clone(), scheduler.process))
-                };
+                let (ticket, handle) = unsafe { new_fork(self, carried, owner) };
                 let position = match runner {
                     Some(runner) => runner.push_job(Job::Forked {
                         ticket,
@@ -76,7 +73,7 @@ pub trait RecursiveTask: Send + Sized {
 
     /// Computes the task on the calling thread, in the current pool or else the global one.
     fn invoke(self) -> Self::Output {
-        entry::in_current_pool(|runner| runner.with_headroom(|| self.compute()))
+        entry::in_current_pool(|_| stack::with_room(|| self.compute()))
     }
 }
 
@@ -89,7 +86,7 @@ unsafe fn new_fork<T: RecursiveTask>(
     carried: Carried,
     owner: impl Owner + 'static,
 ) -> (Ticket, RawHandle<T::Output>) {
-    depth::calm_down();
+    exhaustion::note_progress();
     // SAFETY: as the caller promises.
     unsafe {
         task::new_borrowed(
@@ -110,28 +107,9 @@ fn fork_from_outside(ticket: Ticket) -> Position {
         .flatten()
     {
         Some(slot) => scheduler.inject(slot, Entry::Part(ticket), Queue::Normal),
-        None => entry::beside(scheduler, |runner| runner.run_entry(Entry::Part(ticket))),
+        None => entry::at_once(scheduler, |runner| runner.run_entry(Entry::Part(ticket))),
     }
     NOWHERE
-}
-
-struct Unscoped(PanicHandler, Process);
-
-impl Owner for Unscoped {
-    fn panic_handler(&self) -> &PanicHandler {
-        &self.0
-    }
-
-    fn has_threads(&self) -> bool {
-        self.1.is_current()
-    }
-
-    fn detaching(&self, task: &TaskRef) {
-        // Without the wait, we would come free in time to steal from it, and it from us, for ever.
-        if depth::is_running_away() {
-            task.cancel_and_wait();
-        }
-    }
 }
 
 /// Sends the panic of a fork that is never joined out of its scope.
@@ -160,9 +138,17 @@ impl Owner for Scoped {
     }
 
     fn detaching(&self, task: &TaskRef) {
-        if depth::is_running_away() {
+        if exhaustion::is_unwinding() {
             task.cancel();
         }
+    }
+
+    fn may_stall(&self) -> bool {
+        true
+    }
+
+    fn start_if_stalled(&self, task: &TaskRef) -> bool {
+        (self.shared().scheduler()).start_if_stalled(Awaitable::Part(task.clone()))
     }
 }
 

@@ -4,7 +4,6 @@
 use std::cell::Cell;
 use std::ptr;
 
-use super::depth::{self, Headroom};
 use super::injector::Queue;
 use super::job::{Entry, Job};
 use super::lineage::Tag;
@@ -12,16 +11,20 @@ use super::places::{Tenure, Then};
 use super::ring::Position;
 use super::scheduler::Scheduler;
 use super::seat::{Desk, Lane, Seat};
+use super::seats::Occupied;
 use super::stats::{Counter, Counters};
-use crate::frames::Attachment;
+use crate::frames::{self, Attachment};
+use crate::stack;
 use crate::sync::atomic::{Ordering, fence};
-use crate::sync::{MutexGuard, const_thread_local};
+use crate::sync::const_thread_local;
 use crate::task::{self, Carried, Lender, Ticket};
 
 const_thread_local! {
-    /// Null, or the runner of the innermost `occupy` on this thread. It has no destructor, so the
-    /// library works inside other thread-locals' destructors.
+    /// Null, or the runner that the innermost [`Presence`] on this thread borrows. It has no
+    /// destructor, so the library works inside other thread-locals' destructors.
     static CURRENT: Cell<*const Runner<'static>> = Cell::new(ptr::null());
+    /// Null, or the last of this thread's runners to be made. The others follow from it.
+    static NEWEST: Cell<*const Runner<'static>> = Cell::new(ptr::null());
 }
 
 /// One piece of work that a thread took on, as opposed to what it runs inline on its behalf.
@@ -39,7 +42,6 @@ pub(super) struct Runner<'a> {
     pub(super) scheduler: &'a Scheduler,
     pub(super) seat: &'a Seat,
     pub(super) desk: &'a Desk,
-    pub(super) headroom: Headroom,
     /// The thread's index, if it is one of the pool's workers, whose place is always its own.
     pub(super) worker: Option<usize>,
     /// Whether the thread is an [adopted](super::dedicated::Worker::adopt) worker, whose shift
@@ -52,23 +54,69 @@ pub(super) struct Runner<'a> {
     activation: Cell<Activation<'a>>,
     /// Whether forks must capture the user's context.
     carries: Cell<bool>,
-    attachment: Attachment<'a>,
+    /// That of the task which the thread took from a queue last. See [`Entry::Task`].
+    pub(super) generation: Cell<u8>,
+    older: *const Runner<'static>,
+}
+
+/// Makes a runner the thread's current one, until it is dropped.
+struct Presence<'a> {
+    _frames: Attachment<'a>,
     outer: *const Runner<'static>,
     outer_lender: Option<Lender>,
 }
 
+impl<'a> Presence<'a> {
+    /// # Safety
+    ///
+    /// The result is dropped before any that this thread made earlier, and after any made later.
+    #[inline]
+    unsafe fn new(runner: &'a Runner<'_>) -> Self {
+        let lender: Lender = super::blocking::lend;
+        let presence = Self {
+            // SAFETY: a runner stays on the thread that holds its desk's lock, which keeps other
+            // threads out of the seat. The caller promises the order.
+            _frames: unsafe { Attachment::new(&runner.seat.frames) },
+            outer: CURRENT.with(|current| current.replace(ptr::from_ref(runner).cast())),
+            outer_lender: task::replace_lender(
+                (!runner.scheduler.config.dedicated).then_some(lender),
+            ),
+        };
+        frames::divert_joins(runner.carries());
+        frames::set_floor(stack::floor());
+        presence
+    }
+}
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        CURRENT.with(|current| current.set(self.outer));
+        task::replace_lender(self.outer_lender);
+    }
+}
+
 impl<'a> Runner<'a> {
-    /// Runs `f` with the calling thread in `seat`, whose lock is `desk`.
+    /// Runs `f` with the calling thread in a seat.
     pub(super) fn occupy<R>(
         scheduler: &Scheduler,
-        (seat, desk): (&Seat, MutexGuard<'_, Desk>),
+        (seat, desk): Occupied<'_>,
         worker: Option<usize>,
         f: impl FnOnce(&Runner<'_>) -> R,
     ) -> R {
-        // SAFETY: the runner is a local, which is dropped before the lock and before this returns.
-        let runner = unsafe { Runner::new(scheduler, seat, &desk, worker) };
-        CURRENT.with(|current| current.set(ptr::from_ref(&runner).cast()));
-        f(&runner)
+        let runner = Runner::new(scheduler, seat, &desk, worker);
+        NEWEST.with(|newest| newest.set(ptr::from_ref(&runner).cast()));
+        scopeguard::defer! { NEWEST.with(|newest| newest.set(runner.older)); }
+        runner.make_current(|| f(&runner))
+    }
+
+    /// Like [`occupy`](Self::occupy), in a seat that is borrowed for the call.
+    pub(super) fn visit<R>(
+        scheduler: &Scheduler,
+        hint: usize,
+        worker: Option<usize>,
+        f: impl FnOnce(&Runner<'_>) -> R,
+    ) -> R {
+        (scheduler.seats).borrow(hint, |seat| Runner::occupy(scheduler, seat, worker, f))
     }
 
     /// Seats the calling thread as worker `index` for the rest of its life.
@@ -80,32 +128,28 @@ impl<'a> Runner<'a> {
             CURRENT.with(Cell::get).is_null(),
             "forkweave: the thread is in a pool already"
         );
-        let (seat, desk) = scheduler.occupy_worker_seat(index);
-        // SAFETY: neither the lock nor the runner is ever dropped, and no other runner is outside it.
-        let runner =
-            unsafe { Runner::new(scheduler, seat, Box::leak(Box::new(desk)), Some(index)) };
+        let (seat, desk) = scheduler.seats.occupy_as_worker(index);
+        let runner = Runner::new(scheduler, seat, Box::leak(Box::new(desk)), Some(index));
         let runner: &Runner<'_> = Box::leak(Box::new(runner));
-        CURRENT.with(|current| current.set(runner));
+        NEWEST.with(|newest| newest.set(runner));
+        // SAFETY: it is the thread's outermost, and is never dropped.
+        std::mem::forget(unsafe { Presence::new(runner) });
+        scheduler.stack_limit.apply_for_good();
         runner
     }
 
-    /// # Safety
-    ///
-    /// `desk` is that of `seat`, and is locked. The runner is dropped after any made later on this
-    /// thread, and before any made earlier.
+    /// `desk` is that of `seat`.
     #[inline]
-    unsafe fn new(
+    fn new(
         scheduler: &'a Scheduler,
         seat: &'a Seat,
         desk: &'a Desk,
         worker: Option<usize>,
     ) -> Self {
-        let lender: Lender = super::blocking::lend;
         Self {
             scheduler,
             seat,
             desk,
-            headroom: Headroom::measure(),
             worker,
             adopted: Cell::new(false),
             place: Cell::new(None),
@@ -117,12 +161,18 @@ impl<'a> Runner<'a> {
                 depth: 0,
             }),
             carries: Cell::new(false),
-            // SAFETY: the desk's lock keeps other threads out of the seat, and the caller promises
-            // the order.
-            attachment: unsafe { Attachment::new(&seat.frames) },
-            outer: CURRENT.with(Cell::get),
-            outer_lender: task::replace_lender((!scheduler.config.dedicated).then_some(lender)),
+            generation: Cell::new(0),
+            older: NEWEST.with(Cell::get),
         }
+    }
+
+    /// Runs `f` with this as the thread's current runner.
+    pub(super) fn make_current<R>(&self, f: impl FnOnce() -> R) -> R {
+        // `f` may have left another floor in the frame stack that becomes current again.
+        scopeguard::defer! { frames::set_floor(stack::floor()); }
+        // SAFETY: it is a local, as are all the others but one that lasts for good.
+        let _presence = unsafe { Presence::new(self) };
+        self.scheduler.stack_limit.apply(f)
     }
 
     #[inline(always)]
@@ -135,13 +185,13 @@ impl<'a> Runner<'a> {
     /// Calls `f` with this thread's innermost runner in `scheduler`, however many pools it has
     /// entered since.
     pub(super) fn find<R>(scheduler: &Scheduler, f: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
-        let mut next = CURRENT.with(Cell::get);
-        // SAFETY: each runner outlives the one that was made inside it. Otherwise as above.
+        let mut next = NEWEST.with(Cell::get);
+        // SAFETY: each runner outlives those that were made after it. Otherwise as above.
         while let Some(runner) = unsafe { next.as_ref() } {
             if runner.is_in(scheduler) {
                 return Some(f(runner));
             }
-            next = runner.outer;
+            next = runner.older;
         }
         None
     }
@@ -159,8 +209,7 @@ impl<'a> Runner<'a> {
     /// Makes the seat visible to thieves. The caller is counted as running.
     pub(super) fn begin_shift(&self, place: Option<(usize, Tenure)>) {
         self.place.set(place.map(|(index, _)| index));
-        self.tenure.set(place.map(|(_, tenure)| tenure));
-        self.seat.frames.set_floor(self.headroom.floor());
+        self.set_tenure(place.map(|(_, tenure)| tenure));
         self.seat.set_busy(true);
         // A worker on its way to sleep sees that we are busy, or we see that its place is free.
         fence(Ordering::SeqCst);
@@ -170,6 +219,12 @@ impl<'a> Runner<'a> {
         self.refresh_propagation();
     }
 
+    /// Records whether the thread holds its place.
+    pub(super) fn set_tenure(&self, tenure: Option<Tenure>) {
+        self.tenure.set(tenure);
+        self.seat.holder.set(tenure.and(self.place.get()));
+    }
+
     /// Hands on any work that is left, and gives up the place. Returns true if the caller is
     /// now searching in it.
     pub(super) fn end_shift(&self, then: Then) -> bool {
@@ -177,7 +232,7 @@ impl<'a> Runner<'a> {
         self.clear_lane();
         self.hand_on_entries();
         self.seat.set_busy(false);
-        self.tenure.set(None);
+        self.set_tenure(None);
         let vacated = self
             .place
             .take()
@@ -196,7 +251,7 @@ impl<'a> Runner<'a> {
         while !self.desk.entries.is_empty()
             && let Some(entry) = self.seat.steal_entry()
         {
-            if entry.ticket().task().is_claimed() {
+            if entry.is_stale() {
                 continue;
             }
             match scheduler.injector.admit_continuation() {
@@ -230,7 +285,6 @@ impl<'a> Runner<'a> {
         self.activation.set(inner);
 
         let result = work();
-        depth::calm_down();
 
         self.clear_lane();
         self.activation.set(outer);
@@ -274,12 +328,17 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Follows, or anticipates, the claiming of an entry where it lies.
+    /// Notes that an entry, in our own deque or in the injector, was cancelled or run where it lay.
     pub(super) fn note_stale_entry(&self) {
+        self.scheduler.note_stale_injected();
+        self.sweep_entries();
+    }
+
+    fn sweep_entries(&self) {
         let _running = self.count_as_running();
         self.desk
             .entries
-            .note_stale(|entry| (!entry.ticket().task().is_claimed()).then_some(entry));
+            .note_stale(|entry| (!entry.is_stale()).then_some(entry));
         self.pushed();
         if self.adopted.get() {
             self.hand_on_if_shut_down();
@@ -288,7 +347,7 @@ impl<'a> Runner<'a> {
 
     /// Offers idle workers a part that its waiter may well claim first.
     pub(super) fn push_part(&self, ticket: Ticket) {
-        self.note_stale_entry();
+        self.sweep_entries();
         self.push_entry(Entry::Part(ticket));
     }
 
@@ -304,7 +363,7 @@ impl<'a> Runner<'a> {
     #[cold]
     pub(super) fn attend(&self) {
         // SAFETY: we own the stack.
-        if unsafe { self.seat.frames.answer(self.headroom.floor()) } {
+        if unsafe { self.seat.frames.answer(stack::floor()) } {
             self.scheduler.announce();
             self.scheduler.waiters.wake_served_by(self.seat);
         }
@@ -315,7 +374,7 @@ impl<'a> Runner<'a> {
     pub(super) fn refresh_propagation(&self) {
         let carries = self.scheduler.config.propagators.is_active();
         if self.carries.replace(carries) != carries {
-            self.attachment.divert_joins(carries);
+            frames::divert_joins(carries);
         }
     }
 
@@ -338,12 +397,5 @@ impl<'a> Runner<'a> {
         if let Some(place) = self.place.get().or(self.worker).filter(|_| events > 0) {
             counter(&self.scheduler.places.all()[place].counters).add(events);
         }
-    }
-}
-
-impl Drop for Runner<'_> {
-    fn drop(&mut self) {
-        CURRENT.with(|current| current.set(self.outer));
-        task::replace_lender(self.outer_lender);
     }
 }

@@ -11,26 +11,22 @@ use crossbeam_utils::CachePadded;
 use super::builder::Config;
 use super::crew::{Assignment, Crew};
 use super::deque;
+use super::directory::{Directory, PoolId};
 use super::injector::{Injector, Life, Queue, Slot};
 use super::job::Entry;
 use super::pinning::{Pins, Plan};
 use super::places::Places;
 use super::runner::Runner;
-use super::seat::{Desk, Seat};
+use super::seat::Seat;
+use super::seats::{SeatRef, Seats};
 use super::wait::Waiters;
-use crate::sync::atomic::{AtomicBool, Ordering, fence};
-use crate::sync::{Mutex, MutexGuard};
+use crate::stack;
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use crate::sys::{self, Process};
 use crate::task::{CancelToken, Carried};
 
-/// Tells pools apart, including those that are gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PoolId(u64);
-
-impl PoolId {
-    /// Shared by every [`Scheduler::stopped_twin`].
-    pub(super) const STOPPED: Self = Self(0);
-}
+static DIRECTORY: Directory<Scheduler> = Directory::new();
 
 pub(super) struct Scheduler {
     pub(super) id: PoolId,
@@ -38,10 +34,10 @@ pub(super) struct Scheduler {
     pub(super) process: Process,
     pub(super) places: Places,
     pub(super) injector: Injector,
-    /// The workers' seats by index, and then those that are lent out.
-    seats: boxcar::Vec<Seat>,
-    /// Keeps `seats` free of gaps, so that its count covers every seat in use.
-    adding_seat: Mutex<()>,
+    pub(super) seats: Seats,
+    pub(super) stack_limit: stack::Limit,
+    /// How many threads are in [`Runner::without_theft`].
+    pub(super) theft_bans: AtomicUsize,
     /// Held during a rescue that could as well wait.
     pub(super) rescuing: CachePadded<Mutex<()>>,
     pub(super) waiters: Waiters,
@@ -59,13 +55,12 @@ pub(super) struct Scheduler {
 impl Scheduler {
     /// Starts no thread.
     pub(super) fn new(config: Config) -> Arc<Self> {
-        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
         sys::barrier::register();
         Arc::new_cyclic(|this| Self {
             id: if config.threads == 0 {
                 PoolId::STOPPED
             } else {
-                PoolId(NEXT_ID.fetch_add(1, Ordering::Relaxed))
+                DIRECTORY.insert(this)
             },
             process: Process::current(),
             places: Places::new(config.threads, config.workers_start_holding()),
@@ -74,15 +69,14 @@ impl Scheduler {
             absent: (0..config.threads)
                 .map(|_| AtomicBool::new(false))
                 .collect(),
-            seats: (0..config.threads)
-                .map(|index| Seat::new(index, &config.thread.panic_handler))
-                .collect(),
-            adding_seat: Mutex::new(()),
+            seats: Seats::new(config.threads, &config.thread.panic_handler),
+            stack_limit: stack::Limit::new(config.max_stack_growth),
+            theft_bans: AtomicUsize::new(0),
             rescuing: CachePadded::default(),
             waiters: Waiters::default(),
             crew: Crew::default(),
             stop: CancelToken::new(),
-            pins: Pins::new(&config.pinning),
+            pins: Pins::new(config.pinning.clone()),
             this: this.clone(),
             config,
         })
@@ -100,48 +94,13 @@ impl Scheduler {
         twin
     }
 
-    pub(super) fn worker_seat(&self, index: usize) -> &Seat {
-        &self.seats[index]
+    /// The pool with this id, if it is still there.
+    pub(super) fn find(id: PoolId) -> Option<Arc<Self>> {
+        DIRECTORY.get(id)
     }
 
-    pub(super) fn occupy_worker_seat(&self, index: usize) -> (&Seat, MutexGuard<'_, Desk>) {
-        let seat = self.worker_seat(index);
-        (
-            seat,
-            seat.try_occupy().expect("a worker's seat is never lent"),
-        )
-    }
-
-    /// Finds a free seat, or adds one. Trying `hint` first lets each place's callers keep to one.
-    pub(super) fn borrow_seat(&self, hint: usize) -> (&Seat, MutexGuard<'_, Desk>) {
-        let first = self.config.threads;
-        let try_occupy = |index| {
-            self.seats
-                .get(index)
-                .and_then(|seat: &Seat| Some((seat, seat.try_occupy()?)))
-        };
-        loop {
-            let free = try_occupy(first + hint)
-                .or_else(|| (first..self.seats.count()).find_map(try_occupy));
-            if let Some(occupied) = free {
-                return occupied;
-            }
-            let _one_at_a_time = self.adding_seat.lock();
-            self.seats.push(Seat::new(
-                self.seats.count(),
-                &self.config.thread.panic_handler,
-            ));
-        }
-    }
-
-    /// The seats that may hold work. The tour begins at a point picked by `start`.
-    pub(super) fn busy_seats(&self, start: usize) -> impl Iterator<Item = &Seat> {
-        let count = self.seats.count();
-        let start = start.checked_rem(count).unwrap_or(0);
-        (start..count)
-            .chain(0..start)
-            .map(|index| &self.seats[index])
-            .filter(|seat| seat.is_busy())
+    pub(super) fn forks_may_be_stolen(&self) -> bool {
+        self.theft_bans.load(Ordering::Relaxed) == 0
     }
 
     /// The calling thread's context, for work that will run in this pool.
@@ -175,9 +134,21 @@ impl Scheduler {
             Queue::Worker(index) => {
                 // No other worker need wake. This pairs with a waiter's fence, and an absent worker's.
                 fence(Ordering::SeqCst);
-                self.worker_seat(index).parker.unpark();
+                self.seats.of_worker(index).parker.unpark();
                 self.waiters.wake_all();
                 self.forward_mail_if_absent(index);
+            }
+        }
+    }
+
+    /// Notes that an entry which may be in the injector was cancelled, or was run by its waiter.
+    pub(super) fn note_stale_injected(&self) {
+        if self.injector.note_stale()
+            && let Some(_running) = self.stay_alive()
+        {
+            self.injector.purge();
+            if !self.injector.is_empty() {
+                self.announce();
             }
         }
     }
@@ -215,12 +186,12 @@ impl Scheduler {
 
     /// Whether no work is in sight, and none can appear unannounced.
     pub(super) fn is_quiet(&self, own: Option<&Seat>) -> bool {
-        let is_quiet = |seat: &Seat| {
-            own.is_some_and(|own| ptr::eq(own, seat))
+        let is_quiet = |seat: SeatRef<'_>| {
+            own.is_some_and(|own| ptr::eq(own, &*seat))
                 || seat.frames.is_watched() && seat.prospect(None).is_none()
         };
         let alone = self.injector.running() <= usize::from(own.is_some());
-        self.injector.is_empty() && (alone || self.busy_seats(0).all(is_quiet))
+        self.injector.is_empty() && (alone || self.seats.busy(0).all(is_quiet))
     }
 
     /// Wakes one place, and one that needs a spare thread only as a last resort.
@@ -240,14 +211,13 @@ impl Scheduler {
                 continue;
             }
             if !is_away(index) {
-                self.pins.note_call(index);
-                return self.worker_seat(index).parker.unpark();
+                return self.seats.of_worker(index).parker.unpark();
             }
             if self.crew.assign(self, Assignment::Place(index)) || !self.places.doze(index) {
                 return;
             }
             // It saw this place searching, and so will not look by itself.
-            if self.crew.has_spare_on_call() {
+            if self.crew.has_spare_on_call(self) {
                 return self.wake_searcher();
             }
         }
@@ -283,7 +253,7 @@ impl Scheduler {
         fence(Ordering::SeqCst);
         let adopted = std::mem::take(&mut *self.adopted.lock());
         for index in adopted {
-            while let Some(entry) = self.worker_seat(index).steal_entry() {
+            while let Some(entry) = self.seats.of_worker(index).steal_entry() {
                 self.requeue(entry);
             }
             self.stop_running();
@@ -300,13 +270,16 @@ impl Scheduler {
     }
 
     fn dismiss_threads(&self) {
-        (0..self.config.threads).for_each(|index| self.worker_seat(index).parker.unpark());
+        (0..self.config.threads).for_each(|index| self.seats.of_worker(index).parker.unpark());
         self.crew.dismiss();
     }
 }
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
+        if self.process.is_current() {
+            DIRECTORY.remove(self.id);
+        }
         deque::free_outgrown_buffers();
     }
 }

@@ -17,6 +17,7 @@ use super::job::{Entry, Job};
 use super::lineage::{Ancestry, Awaited, Tag};
 use super::ring::{Ring, RingStealer};
 use super::runner::Runner;
+use super::stall::Holder;
 use crate::frames::{FrameStack, Offer};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
@@ -118,6 +119,7 @@ pub(super) struct Seat {
     first_lane: RingStealer<Job>,
     entries: Stealer<Entry>,
     pub(super) parker: Arc<Parker>,
+    pub(super) holder: CachePadded<Holder>,
     /// Locked for as long as the seat is occupied, and never waited for.
     desk: CachePadded<Mutex<Desk>>,
 }
@@ -145,12 +147,13 @@ impl Seat {
             first_lane: desk.first_lane.jobs.stealer(),
             entries: desk.entries.stealer(),
             parker: Arc::new(Parker::new()),
+            holder: CachePadded::new(Holder::new()),
             desk: CachePadded::new(Mutex::new(desk)),
         }
     }
 
-    pub(super) fn try_occupy(&self) -> Option<MutexGuard<'_, Desk>> {
-        self.desk.try_lock()
+    pub(super) fn try_occupy(&self) -> Option<(&Self, MutexGuard<'_, Desk>)> {
+        Some((self, self.desk.try_lock()?))
     }
 
     pub(super) fn is_busy(&self) -> bool {
@@ -236,10 +239,16 @@ impl Seat {
         awaited: Option<Awaited>,
         share: fn(usize) -> usize,
     ) -> Option<Loot<'_>> {
+        let levels = if thief.scheduler.forks_may_be_stolen() {
+            usize::MAX
+        } else {
+            0
+        };
         let forked = self
             .levels
             .lock()
             .iter_mut()
+            .take(levels)
             .enumerate()
             .find_map(|(index, level)| {
                 if awaited.is_some_and(|awaited| !level.tag.serves(awaited)) {

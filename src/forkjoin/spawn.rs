@@ -1,15 +1,14 @@
 //! Tasks that run on their own, and are awaited through a [`Task`].
 
-use super::injector::{Queue, Slot};
+use super::current;
+use super::injector::{Backlog, Queue, Slot};
 use super::job::Entry;
+use super::owner::{Kind, TaskOwner};
 use super::runner::Runner;
-use super::scheduler::{PoolId, Scheduler};
-use super::{current, depth};
-use crate::panic::PanicHandler;
-use crate::sync::Deadline;
-use crate::sys::Process;
+use super::scheduler::Scheduler;
+use crate::stack;
 use crate::task::{
-    self, Carried, Inherited, Owner, Recycled, RejectReason, Rejected, Task, TaskRef, Ticket, Until,
+    self, Carried, Inherited, Recycled, RejectReason, Rejected, StallWatch, Task, Ticket,
 };
 
 /// A larger closure lies outside its task's cell, which stays queued after a cancellation.
@@ -17,7 +16,8 @@ const LARGEST_INLINE: usize = 128;
 
 /// Runs `f` in the background, in the current pool or else the global one.
 ///
-/// Dropping the handle detaches the task. It inherits the caller's cancellation.
+/// Dropping the handle detaches the task. It always runs, unless its handle cancels it or its pool is
+/// stopped. The caller's cancellation shows in it through [`checkpoint`](crate::checkpoint).
 ///
 /// ```
 /// let tasks: Vec<_> = (1..=3).map(|n| forkweave::spawn(move || n * n)).collect();
@@ -36,70 +36,6 @@ where
     })
 }
 
-pub(super) struct TaskOwner {
-    pool: PoolId,
-    process: Process,
-    panic_handler: PanicHandler,
-}
-
-impl TaskOwner {
-    pub(super) fn new(scheduler: &Scheduler) -> Self {
-        let panic_handler = Runner::with_current(|runner| match runner {
-            Some(runner) if runner.scheduler.id == scheduler.id => {
-                runner.desk.panic_handler.clone()
-            }
-            _ => scheduler.config.thread.panic_handler.clone(),
-        });
-        Self {
-            pool: scheduler.id,
-            process: scheduler.process,
-            panic_handler,
-        }
-    }
-}
-
-impl Owner for TaskOwner {
-    fn panic_handler(&self) -> &PanicHandler {
-        &self.panic_handler
-    }
-
-    fn has_threads(&self) -> bool {
-        self.process.is_current()
-    }
-
-    fn detaching(&self, task: &TaskRef) {
-        if depth::is_running_away() {
-            task.cancel();
-        }
-    }
-
-    fn wait(&self, task: &TaskRef, until: Until) {
-        Runner::with_current(|runner| {
-            if let Some(runner) = runner.filter(|runner| runner.scheduler.id == self.pool)
-                && !task.is_claimed()
-            {
-                let _running = runner.count_as_running();
-                runner.with_headroom(|| runner.run_task(runner.fetch(task)));
-            }
-        });
-        task.block(until, Deadline::Never);
-    }
-}
-
-impl Runner<'_> {
-    /// A ticket for `task`: the queued one if that is on top of our own deque.
-    fn fetch(&self, task: &TaskRef) -> Ticket {
-        let entries = &self.desk.entries;
-        match entries.pop() {
-            Some(Entry::Task(ticket)) if ticket.task().id() == task.id() => return ticket,
-            Some(other) => entries.push(other),
-            None => return task.ticket(),
-        }
-        self.note_stale_entry();
-        task.ticket()
-    }
-}
-
 /// Where an accepted task goes.
 enum Admission {
     /// The caller is one of the pool's own jobs, and has a deque.
@@ -114,6 +50,8 @@ impl Scheduler {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        // A runaway chain of spawns and waits must fail here. Once accepted, its next task would run.
+        stack::check();
         let (ticket, task) = self.new_task(f, self.capture());
         self.submit(ticket, queue);
         task
@@ -123,10 +61,9 @@ impl Scheduler {
     pub(super) fn spawn_detached(&self, worker: Option<usize>, f: impl FnOnce() + Send + 'static) {
         let queue = worker.map_or(Queue::Normal, |index| self.queue_of(index));
         let carried = self.capture();
-        depth::calm_down();
         let (ticket, _) = task::new(
             move || carried.run(f),
-            TaskOwner::new(self),
+            TaskOwner::new(self, Kind::Task),
             Inherited::default(),
         );
         self.submit(ticket, queue);
@@ -137,9 +74,10 @@ impl Scheduler {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        stack::check();
         // Capturing runs user code, which must not happen between admission and the push.
         let carried = self.capture();
-        match self.admit(Queue::Normal) {
+        match self.admit(Queue::Normal, Backlog::QueuedOrLent) {
             Err((reason, depth)) => Err(Rejected::new(f, reason, depth)),
             Ok(admission) => {
                 let (ticket, task) = self.new_task(f, carried);
@@ -154,8 +92,7 @@ impl Scheduler {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        depth::calm_down();
-        let (owner, parent) = (TaskOwner::new(self), Inherited::capture());
+        let (owner, parent) = (TaskOwner::new(self, Kind::Task), Inherited::capture());
         if const { size_of::<F>() <= LARGEST_INLINE } {
             return task::new(move || carried.run(f), owner, parent);
         }
@@ -164,12 +101,18 @@ impl Scheduler {
     }
 
     fn submit(&self, ticket: Ticket, queue: Queue) {
+        let watch = StallWatch::new();
         loop {
-            match self.admit(queue) {
+            match self.admit(queue, Backlog::Queued) {
                 Ok(admission) => return self.enqueue(admission, ticket, queue),
-                Err((RejectReason::Full, _)) => {
-                    task::lend_while(|| self.injector.wait_for_room(self.config.queue_capacity));
-                }
+                // The pool stalled, and the task has run without a slot.
+                Err((RejectReason::Full, _)) if ticket.task().has_ended() => return,
+                Err((RejectReason::Full, _)) => task::lend_while(|| {
+                    let capacity = self.config.queue_capacity;
+                    watch.nap(ticket.task(), |wake| {
+                        self.injector.wait_for_room(capacity, wake)
+                    });
+                }),
                 Err((reason @ RejectReason::Forked, _)) => {
                     panic!("forkweave: cannot spawn: {reason}")
                 }
@@ -179,7 +122,7 @@ impl Scheduler {
     }
 
     /// The pool's own jobs may spawn without limit, and while it drains.
-    fn admit(&self, queue: Queue) -> Result<Admission, (RejectReason, usize)> {
+    fn admit(&self, queue: Queue, backlog: Backlog) -> Result<Admission, (RejectReason, usize)> {
         if !self.process.is_current() {
             return Err((RejectReason::Forked, 0));
         }
@@ -196,18 +139,19 @@ impl Scheduler {
         }
         let slot = match (Runner::find(self, |_| ()), queue) {
             (Some(()), _) => self.injector.admit_continuation().ok_or_else(shut_down),
-            (None, Queue::Normal) => self.injector.admit(self.config.queue_capacity),
-            (None, Queue::Urgent | Queue::Worker(_)) => self.injector.admit(usize::MAX),
+            (None, Queue::Normal) => self.injector.admit(self.config.queue_capacity, backlog),
+            (None, Queue::Urgent | Queue::Worker(_)) => self.injector.admit(usize::MAX, backlog),
         };
         slot.map(Admission::Injector)
     }
 
     fn enqueue(&self, admission: Admission, ticket: Ticket, queue: Queue) {
         match admission {
-            Admission::OwnDeque => {
-                current::with_runner(|runner| runner.push_entry(Entry::Task(ticket)))
-            }
-            Admission::Injector(slot) => self.inject(slot, Entry::Task(ticket), queue),
+            Admission::OwnDeque => current::with_runner(|runner| {
+                let generation = runner.generation.get().saturating_add(1);
+                runner.push_entry(Entry::Task { ticket, generation });
+            }),
+            Admission::Injector(slot) => self.inject(slot, Entry::first_generation(ticket), queue),
         }
     }
 
@@ -222,14 +166,14 @@ impl Scheduler {
         for queue in [Queue::Urgent, Queue::Normal] {
             entries.extend(std::iter::from_fn(|| self.injector.pop(queue)));
         }
-        for seat in self.busy_seats(0) {
+        for seat in self.seats.busy(0) {
             entries.extend(std::iter::from_fn(|| seat.steal_entry()));
         }
         // Parts go back first: a task's destructor is user code, and may wait for one.
         let mut skipped = Vec::new();
         for entry in entries {
             match entry {
-                Entry::Task(ticket) => skipped.push(ticket),
+                Entry::Task { ticket, .. } => skipped.push(ticket),
                 part => self.requeue(part),
             }
         }

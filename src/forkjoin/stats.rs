@@ -25,7 +25,8 @@ pub struct PoolStats {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkerStats {
-    /// The core that the worker is really pinned to at this moment.
+    /// The core that the worker is pinned to, which under [`Pinning::Auto`](crate::Pinning::Auto) is
+    /// only while it sleeps. `None` if it has none, or the system refused.
     pub core: Option<usize>,
     /// How often it took work from another thread.
     pub steals: u64,

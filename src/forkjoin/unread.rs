@@ -3,8 +3,8 @@
 
 use std::mem::needs_drop;
 
-use super::depth;
 use super::runner::Runner;
+use crate::exhaustion;
 use crate::panic::{PanicHandler, Payload, catch};
 
 /// A result that is kept while other user code runs.
@@ -47,7 +47,7 @@ pub(crate) fn discard<T>(unread: T) {
 #[cold]
 pub(super) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
     discard(unread);
-    depth::resume(payload)
+    exhaustion::resume(payload)
 }
 
 /// That of the pool which the thread is in.

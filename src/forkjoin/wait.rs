@@ -16,6 +16,7 @@ use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::seat::Seat;
 use crate::activity::Activity;
+use crate::panic::abort_on_unwind;
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Parker};
 use crate::task;
@@ -69,8 +70,8 @@ impl Waiters {
 }
 
 impl Runner<'_> {
-    /// Returns once `done`, having run only work that descends from `address`, if one is given.
-    /// Never unwinds.
+    /// Returns once `done`, having run only work that descends from `address`. Without an address,
+    /// the work is what is left of a runaway recursion, and nothing is run.
     ///
     /// `park` blocks on the seat's parker, which whoever makes `done` true must then unpark.
     pub(super) fn wait_for(
@@ -79,15 +80,28 @@ impl Runner<'_> {
         done: &dyn Fn() -> bool,
         park: &dyn Fn(&Arc<Parker>),
     ) {
+        let depth = self.activation().depth;
+        let help = |address| self.help_until(Awaited { address, depth }, done, park);
         if !done() {
-            let awaited = Awaited {
-                address: address.unwrap_or(usize::MAX),
-                depth: self.activation().depth,
-            };
-            self.help_until(awaited, done, park);
+            abort_on_unwind(|| match address {
+                Some(address) => help(address),
+                None => self.without_theft(|| help(usize::MAX)),
+            });
         }
         // The thief has just come free, and our next fork should not wait for it to ask.
         self.seat.frames.arm();
+    }
+
+    /// Runs `wait`, which waits for part of a recursion that has run out of stack, while nobody in
+    /// the pool may steal a fork.
+    ///
+    /// Each fork of an endless recursion is endless too. If threads that had unwound could steal
+    /// from those that have not, the recursion would pass between them for ever.
+    pub(super) fn without_theft(&self, wait: impl FnOnce()) {
+        let bans = &self.scheduler.theft_bans;
+        bans.fetch_add(1, Ordering::Relaxed);
+        scopeguard::defer! { bans.fetch_sub(1, Ordering::Relaxed); }
+        wait();
     }
 
     /// A waiter keeps its place, but not the last one that is in use. If sleepers held them all, the

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::crew::Assignment;
+use super::crew::{Assignment, Served};
 use super::deque::share;
 use super::hunt::{Hunt, Quarry, Victim};
 use super::injector::Queue;
-use super::job::Entry;
+use super::job::{Awaitable, Entry};
 use super::places::{Tenure, Then};
 use super::runner::Runner;
 use super::scheduler::Scheduler;
@@ -22,38 +22,53 @@ const SHORT_SEARCH: Duration = Duration::from_nanos(500);
 /// One job in this many comes from the injector first, so that tasks which keep spawning tasks
 /// cannot shut out those from outside.
 const INJECTOR_TURN: u32 = 61;
+/// Likewise for the tasks of other threads, which may be blocked.
+const THEFT_TURN: u32 = INJECTOR_TURN / 2;
+/// A task with so many ancestors in a row goes to the back of the injector, so that a chain of tasks
+/// cannot shut out the older ones beneath it. Trees are seldom this deep, so they still run depth
+/// first. It is less than `INJECTOR_TURN`, or a chain could add tasks faster than they run.
+const LAST_GENERATION: u8 = 32;
 
 pub(super) fn run_worker(scheduler: &Scheduler, index: usize) {
-    scheduler.pins.pin(index);
+    scheduler.pins.start(index);
     Runner::occupy(
         scheduler,
-        scheduler.occupy_worker_seat(index),
+        scheduler.seats.occupy_as_worker(index),
         Some(index),
         |runner| {
             let held = scheduler.config.workers_start_holding().then_some(index);
             runner.between_hooks(index, held, || {
-                runner.idle_until(index, &|| scheduler.injector.is_terminated())
+                let park = || runner.seat.parker.park();
+                runner.idle_until(index, &|| scheduler.injector.is_terminated(), &park);
             });
         },
     );
 }
 
 pub(super) fn run_spare(scheduler: &Scheduler, index: usize, first: Assignment) {
-    Runner::occupy(scheduler, scheduler.borrow_seat(0), None, |runner| {
+    Runner::visit(scheduler, 0, None, |runner| {
         let held = match first {
             Assignment::Place(place) => scheduler.places.take_searching(place).then_some(place),
-            Assignment::Urgent => None,
+            Assignment::Urgent | Assignment::Awaited(..) => None,
         };
         runner.between_hooks(index, held, || {
             let mut next = Some(first);
             while let Some(assignment) = next {
-                match assignment {
+                let served = match assignment {
                     Assignment::Place(place) => {
-                        runner.serve(place, SHORT_SEARCH, &|| scheduler.injector.is_terminated())
+                        runner.serve(place, SHORT_SEARCH, &|| scheduler.injector.is_terminated());
+                        Served::Place
                     }
-                    Assignment::Urgent => runner.serve_urgent(),
-                }
-                next = scheduler.crew.report_back(scheduler, assignment);
+                    Assignment::Urgent => {
+                        runner.serve_urgent();
+                        Served::Urgent
+                    }
+                    Assignment::Awaited(awaited, place, tenure) => {
+                        runner.serve_awaited(awaited, (place, tenure));
+                        Served::Awaited
+                    }
+                };
+                next = scheduler.crew.report_back(scheduler, served);
             }
         });
     });
@@ -84,19 +99,19 @@ impl Runner<'_> {
         self.end_shift(Then::Sleep);
     }
 
-    /// The life of worker `index` between jobs. Whoever makes `done` true must unpark its seat.
-    pub(super) fn idle_until(&self, index: usize, done: &dyn Fn() -> bool) {
+    /// The life of worker `index` between jobs. Whoever makes `done` true must unpark its seat,
+    /// on whose parker `park` blocks.
+    pub(super) fn idle_until(&self, index: usize, done: &dyn Fn() -> bool, park: &dyn Fn()) {
         let places = &self.scheduler.places;
         let mut idle_since: Option<Instant> = None;
         while !done() {
             if places.is_searching(index) || self.has_mail() && places.wake(index) {
-                self.scheduler.pins.review_waking(index);
                 let eager = idle_since.is_some_and(|since| since.elapsed() < LONG_SEARCH);
                 self.serve(index, if eager { LONG_SEARCH } else { SHORT_SEARCH }, done);
                 idle_since = Some(Instant::now());
             } else {
                 places.all()[index].counters.parks.add(1);
-                Activity::Parked.during(|| self.scheduler.worker_seat(index).parker.park());
+                Activity::Parked.during(|| self.scheduler.pins.while_asleep(index, park));
             }
         }
     }
@@ -107,7 +122,6 @@ impl Runner<'_> {
             places,
             injector,
             config,
-            pins,
             ..
         } = self.scheduler;
         let interrupted =
@@ -117,9 +131,6 @@ impl Runner<'_> {
             // More searchers than this only get in each other's way.
             let crowded = places.counts().searching() > config.threads.div_ceil(2).max(2) as i64;
             let quarry = hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted);
-            if let Some(worker) = self.worker {
-                pins.review(worker, hunt.last_search());
-            }
             let victim = match quarry {
                 Quarry::Found(victim) => Some(victim),
                 Quarry::Interrupted if done() => return,
@@ -140,13 +151,13 @@ impl Runner<'_> {
             self.begin_shift(Some((place, Tenure::Sole)));
             let enough = || self.must_leave(place) || done();
             Activity::Running.during(|| {
-                self.work(victim, &enough);
+                self.work(victim, &mut hunt, &enough);
                 // While work is plentiful we keep the place, and so write nothing that is pool-wide.
                 while !enough()
                     && let Some(victim) = hunt.glance()
                 {
                     self.refresh_propagation();
-                    self.work(Some(victim), &enough);
+                    self.work(Some(victim), &mut hunt, &enough);
                 }
             });
             let then = if self.must_leave(place) && self.worker.is_none() {
@@ -177,10 +188,10 @@ impl Runner<'_> {
     }
 
     /// Runs one job, from outside if there is one, and then whatever is queued until `enough`.
-    fn work(&self, victim: Option<Victim<'_>>, enough: &dyn Fn() -> bool) {
+    fn work(&self, victim: Option<Victim<'_>>, hunt: &mut Hunt<'_, '_>, enough: &dyn Fn() -> bool) {
         let scheduler = self.scheduler;
-        let entry = self.next_entry(0);
-        let loot = victim
+        let entry = self.next_entry(0, hunt);
+        let loot = (victim.as_ref())
             .filter(|_| entry.is_none())
             .and_then(|victim| Some((victim.seat.steal(self, None, share)?, victim.spotted)));
         if entry.is_none() && loot.is_none() {
@@ -193,7 +204,7 @@ impl Runner<'_> {
             .for_each(|(loot, spotted)| self.run_stolen(loot, spotted, enough));
         for turn in (0..INJECTOR_TURN).cycle().skip(1) {
             self.clear_lane();
-            let Some(entry) = (!enough()).then(|| self.next_entry(turn)).flatten() else {
+            let Some(entry) = (!enough()).then(|| self.next_entry(turn, hunt)).flatten() else {
                 break;
             };
             self.refresh_propagation();
@@ -201,19 +212,37 @@ impl Runner<'_> {
         }
     }
 
-    fn next_entry(&self, turn: u32) -> Option<Entry> {
+    fn next_entry(&self, turn: u32, hunt: &mut Hunt<'_, '_>) -> Option<Entry> {
         let injector = &self.scheduler.injector;
-        let own = || self.desk.entries.pop();
+        let own = || self.pop_own_entry();
         let mail = || injector.pop(Queue::Worker(self.worker?));
         let outside = || mail().or_else(|| injector.pop(Queue::Normal));
-        let ordinary = || {
-            if turn == 0 {
-                outside().or_else(own)
-            } else {
-                own().or_else(outside)
-            }
+        let ordinary = || match turn {
+            0 => outside().or_else(own),
+            THEFT_TURN => hunt.steal_entry().or_else(own).or_else(outside),
+            _ => own().or_else(outside),
         };
         injector.pop(Queue::Urgent).or_else(ordinary)
+    }
+
+    fn pop_own_entry(&self) -> Option<Entry> {
+        loop {
+            match self.desk.entries.pop()? {
+                Entry::Task { ticket, generation }
+                    if generation >= LAST_GENERATION && !self.desk.entries.is_empty() =>
+                {
+                    self.scheduler.requeue(Entry::first_generation(ticket));
+                }
+                entry => return Some(entry),
+            }
+        }
+    }
+
+    fn serve_awaited(&self, awaited: Awaitable, place: (usize, Tenure)) {
+        self.begin_shift(Some(place));
+        Activity::Running.during(|| self.run_entry(awaited.into()));
+        self.scheduler.note_stale_injected();
+        self.end_shift(Then::Sleep);
     }
 
     /// Whether the thread that lent `place` is back.

@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
 use super::frame::{Context, Marker, Node};
@@ -43,8 +44,8 @@ pub(super) fn with_owned<R>(f: impl FnOnce(Option<&FrameStack>) -> R) -> R {
 
 /// Makes the calling thread the owner of a stack, until it is dropped.
 pub(crate) struct Attachment<'a> {
-    stack: &'a FrameStack,
     outer: (*const Wires, *const FrameStack),
+    stack: PhantomData<&'a FrameStack>,
 }
 
 impl<'a> Attachment<'a> {
@@ -57,19 +58,10 @@ impl<'a> Attachment<'a> {
             WIRES.with(|wires| wires.replace(stack.wires())),
             OWNED.with(|owned| owned.replace(stack)),
         );
-        Self { stack, outer }
-    }
-
-    /// Sends every `join` down its slow path before anybody can see its frame, or stops doing so.
-    #[inline]
-    pub(crate) fn divert_joins(&self, divert: bool) {
-        WIRES.with(|wires| {
-            wires.set(if divert {
-                &self.stack.decoy
-            } else {
-                self.stack.wires()
-            })
-        });
+        Self {
+            outer,
+            stack: PhantomData,
+        }
     }
 }
 
@@ -79,6 +71,24 @@ impl Drop for Attachment<'_> {
         WIRES.with(|wires| wires.set(self.outer.0));
         OWNED.with(|owned| owned.set(self.outer.1));
     }
+}
+
+/// Sends this thread's every `join` down its slow path before anybody can see its frame, or stops
+/// doing so. It lasts until the attachment ends.
+#[inline]
+pub(crate) fn divert_joins(divert: bool) {
+    with_owned(|stack| {
+        if let Some(stack) = stack {
+            let target = if divert { &stack.decoy } else { stack.wires() };
+            WIRES.with(|wires| wires.set(target));
+        }
+    });
+}
+
+/// Makes this thread's pushes trip below a stack address.
+#[inline]
+pub(crate) fn set_floor(floor: usize) {
+    with_owned(|stack| stack.into_iter().for_each(|stack| stack.set_floor(floor)));
 }
 
 /// Runs `f` so that the frames which it pushes are published with `context`.

@@ -61,7 +61,7 @@ mod stack;
 mod wires;
 
 pub(crate) use border::{Border, Claims};
-pub(crate) use current::{Attachment, with_context, with_wires};
+pub(crate) use current::{Attachment, divert_joins, set_floor, with_context, with_wires};
 pub(crate) use frame::{Context, Frame, Node, Offer};
 pub(crate) use stack::{FrameStack, rescue};
 pub(crate) use wires::Wires;

@@ -7,6 +7,9 @@ use std::ptr::NonNull;
 
 use super::frame::{BOTTOM, Context, Marker, Node, Offer};
 
+/// What a list keeps for reuse, after a deep recursion has made it longer.
+const KEPT_CAPACITY: usize = 1024;
+
 /// How many of the latent frames to publish.
 #[derive(Clone, Copy)]
 pub(super) enum Share {
@@ -110,6 +113,7 @@ impl Shelf {
             }
         }
         self.latent.clear();
+        self.latent.shrink_to(KEPT_CAPACITY);
         newest
     }
 
@@ -126,9 +130,16 @@ impl Shelf {
     pub(super) fn withdraw(&mut self, node: &Node) -> bool {
         if node.run.is_none() {
             self.contexts.pop();
+            if self.contexts.is_empty() {
+                self.contexts.shrink_to(KEPT_CAPACITY);
+            }
             return true;
         }
         let is_node = |offer: &mut Offer| offer.node == NonNull::from(node);
-        self.newest_level.pop_back_if(is_node).is_some()
+        let withdrawn = self.newest_level.pop_back_if(is_node).is_some();
+        if self.newest_level.is_empty() {
+            self.newest_level.shrink_to(KEPT_CAPACITY);
+        }
+        withdrawn
     }
 }

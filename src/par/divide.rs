@@ -8,7 +8,7 @@
 use super::items::Items;
 use super::span::{Span, Walk};
 use super::terms::{Cut, Terms};
-use crate::forkjoin::with_headroom;
+use crate::forkjoin::as_pool_work;
 
 /// Calls `visit` on walks that cover `items`, and combines the results in order.
 ///
@@ -31,8 +31,8 @@ pub(super) fn divide_with<I: Items, R: Send>(
     combine: impl Fn(R, R) -> R + Sync,
 ) -> Option<R> {
     let terms = Terms::new(cut);
-    // A loop over one item never forks, and a walk down a degenerate tree is a chain of those.
-    with_headroom(|| Span::of(items, |span| run(span, &terms, &visit, &combine)))
+    let (visit, combine) = (&visit, &combine);
+    as_pool_work(|| Span::of(items, |span| run(span, &terms, visit, combine)))
 }
 
 fn run<I: Items, R: Send>(

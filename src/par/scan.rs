@@ -11,6 +11,7 @@ use super::divide::divide;
 use super::for_each;
 use super::items::{IntoItems, SliceMut};
 use super::span::Walk;
+use crate::forkjoin::as_pool_work;
 use crate::sync::Mutex;
 
 /// Consecutive elements that have been scanned together.
@@ -30,7 +31,15 @@ struct Stretch<T> {
 /// assert_eq!(offsets, [3, 4, 8, 9]);
 /// ```
 pub fn scan<T: Clone + Send + Sync>(values: &mut [T], combine: impl Fn(&T, &T) -> T + Sync) {
-    let Some((prefix, later)) = scan_stretches(values, &combine) else {
+    let combine = &combine;
+    as_pool_work(|| scan_in_two_passes(values, combine));
+}
+
+fn scan_in_two_passes<T: Clone + Send + Sync>(
+    values: &mut [T],
+    combine: &(impl Fn(&T, &T) -> T + Sync),
+) {
+    let Some((prefix, later)) = scan_stretches(values, combine) else {
         return;
     };
     let (mut preceding, mut rest) = (prefix.total, &mut values[prefix.indices.end..]);
@@ -42,7 +51,7 @@ pub fn scan<T: Clone + Send + Sync>(values: &mut [T], combine: impl Fn(&T, &T) -
         pending.push((mem::replace(&mut preceding, next), stretch));
     }
     for_each(&mut pending, |(preceding, stretch)| {
-        let (preceding, combine) = (&*preceding, &combine);
+        let preceding = &*preceding;
         for_each(&mut **stretch, move |value| {
             *value = combine(preceding, value)
         });

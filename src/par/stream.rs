@@ -13,7 +13,7 @@ use std::{iter, mem};
 
 use slab::Slab;
 
-use crate::forkjoin::{RecursiveTask, discard, scope};
+use crate::forkjoin::{RecursiveTask, as_pool_work, discard, scope};
 use crate::sync::Mutex;
 
 /// A helper takes no more inputs after this long, so that an endless stream lets other jobs run.
@@ -75,7 +75,7 @@ pub fn map_ordered<T: Send, U: Send, R>(
                         unread -= 1;
                         return Some(result);
                     }
-                    Duty::Map(number, input) => Some((number, map(input))),
+                    Duty::Map(number, input) => Some((number, as_pool_work(|| map(input)))),
                     Duty::Await(id) => {
                         let helper = id.and_then(|id| helpers[id].take());
                         helper.expect(NO_RESULT).join();

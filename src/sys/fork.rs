@@ -1,13 +1,13 @@
 //! Noticing `fork()`, which copies a pool's memory but not its threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// How many forks lie between the first process and this one.
-static GENERATION: AtomicUsize = AtomicUsize::new(0);
+static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 /// The process that something was created in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Process(usize);
+pub(crate) struct Process(u32);
 
 impl Process {
     pub(crate) fn current() -> Self {

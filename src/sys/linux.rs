@@ -35,10 +35,18 @@ fn mask_of(cpus: impl IntoIterator<Item = usize>) -> CpuSet {
     mask
 }
 
-/// Moves the calling thread to `new`, if it has exactly the CPUs `old` and the system agrees.
-pub(crate) fn replace_cpus(old: &[usize], new: &[usize]) -> bool {
-    let [old, new] = [old, new].map(|cpus| mask_of(cpus.iter().copied()));
-    sched_getaffinity(None) == Ok(old) && sched_setaffinity(None, &new).is_ok()
+/// Pins the calling thread to `cpu` until the result is dropped, if that is one of its own CPUs and
+/// the system agrees.
+pub(crate) fn pin_for_now(cpu: usize) -> Option<impl Sized> {
+    let own = sched_getaffinity(None).ok().filter(|own| own.is_set(cpu))?;
+    let unpin = move |own| {
+        // If `taskset` has moved this thread or the whole process meanwhile, it has the last word.
+        let pinned = Some(mask_of([cpu]));
+        if sched_getaffinity(None).ok() == pinned && process_mask() != pinned {
+            drop(RestoreMask(own));
+        }
+    };
+    super::pin(cpu).then(|| scopeguard::guard(own, unpin))
 }
 
 /// Runs `f` with the process's mask, and then restores the thread's own. If the system refuses,

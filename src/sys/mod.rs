@@ -1,9 +1,11 @@
-//! All platform code: CPU sets, pinning, the process-wide barrier and `fork` detection.
+//! All platform code: CPU sets, pinning, stacks, threads' CPU time, the process-wide barrier and `fork` detection.
 //!
 //! `--cfg forkweave_portable` selects the portable path on Linux, so that it can be tested there.
 
 pub(crate) mod barrier;
 mod fork;
+mod progress;
+pub(crate) mod stack;
 
 #[cfg(all(
     target_os = "linux",
@@ -25,7 +27,8 @@ cfg_select! {
 }
 
 pub(crate) use fork::Process;
-pub(crate) use os::{allowed_cpus, current_cpu, replace_cpus, unpinned};
+pub(crate) use os::{allowed_cpus, current_cpu, pin_for_now, unpinned};
+pub(crate) use progress::OsThread;
 
 /// How many CPUs the process may use, by its affinity mask and its cgroup quota.
 pub(crate) fn available_cpus() -> usize {

@@ -76,8 +76,8 @@ pub(crate) fn current_cpu() -> Option<usize> {
     None
 }
 
-pub(crate) fn replace_cpus(_old: &[usize], _new: &[usize]) -> bool {
-    false
+pub(crate) fn pin_for_now(_cpu: usize) -> Option<()> {
+    None
 }
 
 pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {

@@ -13,8 +13,21 @@ pub(crate) fn current_cpu() -> Option<usize> {
     None
 }
 
-pub(crate) fn replace_cpus(_old: &[usize], _new: &[usize]) -> bool {
-    false
+/// Pins the calling thread to `cpu` until the result is dropped, if the system agrees.
+#[cfg(windows)]
+#[expect(unsafe_code)]
+pub(crate) fn pin_for_now(cpu: usize) -> Option<impl Sized> {
+    use windows_sys::Win32::System::Threading::{GetCurrentThread, SetThreadAffinityMask};
+    // SAFETY: the handle stands for the calling thread, and any mask may be asked for.
+    let replace_mask = |mask| unsafe { SetThreadAffinityMask(GetCurrentThread(), mask) };
+    let own = replace_mask(1_usize.checked_shl(cpu as u32)?);
+    (own != 0).then(|| scopeguard::guard(own, move |own| _ = replace_mask(own)))
+}
+
+/// Nothing here can undo a pin.
+#[cfg(not(windows))]
+pub(crate) fn pin_for_now(_cpu: usize) -> Option<()> {
+    None
 }
 
 pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {

@@ -11,6 +11,7 @@ mod lend;
 mod models;
 mod owner;
 mod recycled;
+mod stall;
 mod token;
 mod wait;
 
@@ -24,6 +25,7 @@ pub(crate) use inherited::Inherited;
 pub(crate) use lend::{Lender, block, lend_while, replace_lender};
 pub(crate) use owner::Owner;
 pub(crate) use recycled::{Recycled, empty_depot};
+pub(crate) use stall::{LONGEST_NAP, StallWatch};
 pub use token::CancelToken;
 pub(crate) use wait::Until;
 

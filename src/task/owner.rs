@@ -25,6 +25,17 @@ pub(crate) trait Owner: Send + Sync {
     /// is dropped.
     fn cancelled_in_queue(&self) {}
 
+    /// Whether [`start_if_stalled`](Self::start_if_stalled) can do anything.
+    fn may_stall(&self) -> bool {
+        false
+    }
+
+    /// A thread has waited a while for `task`, which has not started. If the pool would not get to
+    /// it, this has it started some other way, and returns true.
+    fn start_if_stalled(&self, _task: &TaskRef) -> bool {
+        false
+    }
+
     /// Waits with no timeout. One of the pool's own threads should run the task if it has not started.
     fn wait(&self, task: &TaskRef, until: Until) {
         task.block(until, Deadline::Never);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::{TaskRef, block};
+use super::{StallWatch, TaskRef, block};
 use crate::sync::{Deadline, Parker};
 
 /// What a wait is for. The two differ for a task that was cancelled while it ran.
@@ -25,6 +25,7 @@ impl TaskRef {
 
     /// Blocks, and runs nothing meanwhile.
     pub(crate) fn block(&self, until: Until, deadline: Deadline) {
+        let watch = StallWatch::new();
         block(
             &|| self.has_reached(until) || deadline.has_passed(),
             &|| {
@@ -32,7 +33,7 @@ impl TaskRef {
                 // Each time round, because cancelling a running task uses up the waker before the task ends.
                 self.set_waker(Waker::from(Arc::clone(&parker)));
                 if !self.has_reached(until) {
-                    parker.park_until(deadline);
+                    watch.park(&parker, Some(self), deadline);
                 }
             },
         );

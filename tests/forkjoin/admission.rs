@@ -238,3 +238,41 @@ fn shutdown_releases_those_who_wait_for_room() {
         gate.open();
     });
 }
+
+#[test]
+fn try_spawn_counts_the_jobs_that_have_lent_their_places() {
+    watchdog(|| {
+        let builder = ForkJoinPool::builder().threads(2).queue_capacity(4);
+        let (pool, gate) = (builder.build().unwrap(), Gate::new());
+        let lend = || {
+            let job = gate.job();
+            pool.try_spawn(|| forkweave::blocking(job))
+        };
+        let tasks =
+            Vec::from_iter((1..=4).map(|count| (lend().unwrap(), gate.await_arrivals(count))));
+        assert_eq!(lend().unwrap_err().reason(), RejectReason::Full);
+        // A submitter that would wait is let in, since those jobs may be waiting for it.
+        assert_eq!(pool.spawn(|| 1).wait().unwrap(), 1);
+        gate.open();
+        tasks
+            .into_iter()
+            .for_each(|(task, ())| task.wait().unwrap());
+        assert!(lend().is_ok());
+    });
+}
+
+#[test]
+fn a_cancelled_task_gives_up_its_slot_and_the_others_keep_their_order() {
+    watchdog(|| {
+        let builder = ForkJoinPool::builder().threads(1).queue_capacity(3);
+        let (pool, log) = (builder.build().unwrap(), Log::new());
+        let gate = hold_places(&pool, 1);
+        let tasks = [1, 2, 3].map(|n| pool.try_spawn(log.job(n)).unwrap());
+        assert!(tasks[1].cancel());
+        assert!(pool.try_spawn(log.job(4)).is_ok());
+        assert!(pool.try_spawn(log.job(5)).is_err());
+        gate.open();
+        drop(pool);
+        assert_eq!(log.events(), [1, 3, 4]);
+    });
+}

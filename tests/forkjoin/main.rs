@@ -15,6 +15,8 @@ mod cancellation;
 mod context;
 mod depth;
 mod embedding;
+mod exhaustion;
+mod fairness;
 mod global;
 #[cfg(target_os = "linux")]
 mod idle;
@@ -31,6 +33,8 @@ mod process;
 mod progress;
 mod recursive_task;
 mod scope;
+mod settings;
 mod shutdown;
+mod stalls;
 mod stats;
 mod task;

@@ -5,17 +5,30 @@ use std::thread;
 
 use forkweave::executor::Executor;
 use forkweave::{ForkJoinPool, Pinning, blocking};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::thread::{CpuSet, Pid, gettid, sched_getaffinity, sched_setaffinity};
 
-use crate::common::{Log, assert_mentions, check_parallel_sum, fail, on_worker, pool};
+use crate::common::{Log, assert_mentions, await_parked, fail, on_worker};
 use crate::support::{Latch, in_own_process, panic_message, wait_until, watchdog};
 
 /// The CPUs that the calling thread may run on.
 fn own_cpus() -> Vec<usize> {
-    let mask = sched_getaffinity(None).unwrap();
+    cpus_of(None)
+}
+
+fn cpus_of(thread: Option<Pid>) -> Vec<usize> {
+    let mask = sched_getaffinity(thread).unwrap();
     (0..CpuSet::MAX_CPU)
         .filter(|&cpu| mask.is_set(cpu))
         .collect()
+}
+
+fn childs_cpus() -> Vec<u8> {
+    let child = Command::new("grep")
+        .args(["Cpus_allowed:", "/proc/self/status"])
+        .output()
+        .unwrap();
+    assert!(child.status.success());
+    child.stdout
 }
 
 fn build(threads: usize, pinning: Pinning) -> ForkJoinPool {
@@ -55,15 +68,66 @@ fn reported_cores(pool: &ForkJoinPool) -> Vec<Option<usize>> {
 }
 
 #[test]
-fn auto_pins_a_pool_that_covers_the_allowed_cpus() {
+#[cfg_attr(forkweave_portable, ignore = "needs Linux's affinity calls")]
+fn auto_pins_workers_while_they_sleep_and_never_their_jobs() {
     watchdog(|| {
-        let allowed = own_cpus();
-        let pool = build(allowed.len(), Pinning::Auto);
-        assert_eq!(worker_cpus(&pool), Vec::from_iter(allowed.chunks(1)));
+        let (allowed, workers) = (own_cpus(), Log::new());
+        let note_worker = workers.clone();
+        let pool = ForkJoinPool::builder()
+            .threads(allowed.len())
+            .on_thread_start(move |index| {
+                note_worker.push((index, gettid().as_raw_pid(), own_cpus()))
+            })
+            .build()
+            .unwrap();
+        for _ in 0..3 {
+            assert_eq!(worker_cpus(&pool), vec![allowed.clone(); allowed.len()]);
+            for (index, thread, in_hook) in workers.sorted() {
+                assert_eq!(in_hook, allowed);
+                wait_until("the worker sleeps on its core", || {
+                    cpus_of(Pid::from_raw(thread)) == [allowed[index]]
+                });
+            }
+        }
         assert_eq!(
             reported_cores(&pool),
             Vec::from_iter(allowed.into_iter().map(Some))
         );
+    });
+}
+
+#[test]
+fn what_a_default_pools_job_starts_has_every_cpu() {
+    watchdog(|| {
+        let inherited = || (thread::spawn(own_cpus).join().unwrap(), childs_cpus());
+        let pool = ForkJoinPool::builder().build().unwrap();
+        await_parked(&pool);
+        assert_eq!(on_worker(&pool, inherited), inherited());
+    });
+}
+
+#[test]
+fn a_mask_that_a_start_hook_sets_is_kept() {
+    watchdog(|| {
+        let (allowed, mut mask) = (own_cpus(), CpuSet::new());
+        mask.set(allowed[0]);
+        let pool = ForkJoinPool::builder()
+            .threads(allowed.len())
+            .on_thread_start(move |_| sched_setaffinity(None, &mask).unwrap())
+            .build()
+            .unwrap();
+        await_parked(&pool);
+        assert_eq!(worker_cpus(&pool), vec![&allowed[..1]; allowed.len()]);
+    });
+}
+
+#[test]
+fn strict_pinning_holds_one_worker_on_each_cpu() {
+    watchdog(|| {
+        let pool = ForkJoinPool::builder().pinning(Pinning::Strict);
+        let pool = pool.build().unwrap();
+        await_parked(&pool);
+        assert_eq!(worker_cpus(&pool), Vec::from_iter(own_cpus().chunks(1)));
     });
 }
 
@@ -96,38 +160,6 @@ fn listed_cores_are_used() {
 }
 
 #[test]
-#[cfg_attr(forkweave_portable, ignore = "needs Linux's affinity calls")]
-fn only_auto_lets_go_of_a_core_that_a_neighbour_uses() {
-    watchdog(|| {
-        let allowed = own_cpus();
-        let (count, core) = (allowed.len(), allowed[0]);
-        let auto = build(count, Pinning::Auto);
-        let listed = build(count, Pinning::Cores(allowed.clone()));
-        let is_pinned = |pool: &ForkJoinPool| {
-            // Jobs in quick succession keep the workers searching.
-            (0..20).for_each(|_| pool.spawn(|| check_parallel_sum(5000)).wait().unwrap());
-            pool.stats().workers[0].core == Some(core)
-        };
-
-        let neighbour_leaves = Latch::new(1);
-        let neighbour = thread::spawn({
-            let leaves = neighbour_leaves.clone();
-            move || {
-                core_affinity::set_for_current(core_affinity::CoreId { id: core });
-                while !leaves.is_open() {}
-            }
-        });
-        wait_until("the worker lets go", || {
-            assert!(is_pinned(&listed));
-            !is_pinned(&auto)
-        });
-        neighbour_leaves.count_down();
-        neighbour.join().unwrap();
-        wait_until("the worker returns", || is_pinned(&auto));
-    });
-}
-
-#[test]
 fn a_callers_own_thread_is_never_pinned() {
     watchdog(|| {
         let (allowed, (pool, _)) = (own_cpus(), pinned_pool());
@@ -156,7 +188,7 @@ fn pools_built_on_a_pinned_worker_have_the_whole_process_set() {
                 std::slice::from_ref(&allowed)
             );
             assert_eq!(
-                worker_cpus(&pool(allowed.len())),
+                worker_cpus(&build(allowed.len(), Pinning::Strict)),
                 Vec::from_iter(allowed.chunks(1))
             );
             let executor = Executor::single().unwrap();
@@ -169,14 +201,6 @@ fn pools_built_on_a_pinned_worker_have_the_whole_process_set() {
 #[test]
 #[cfg_attr(forkweave_portable, ignore = "needs Linux's affinity calls")]
 fn blocking_gives_threads_and_children_the_whole_set() {
-    fn childs_cpus() -> Vec<u8> {
-        let child = Command::new("grep")
-            .args(["Cpus_allowed:", "/proc/self/status"])
-            .output()
-            .unwrap();
-        assert!(child.status.success());
-        child.stdout
-    }
     watchdog(|| {
         let (whole, (pool, pinned)) = ((own_cpus(), childs_cpus()), pinned_pool());
         on_worker(&pool, move || {

@@ -103,16 +103,21 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 pub fn panic_message<T>(body: impl FnOnce() -> T) -> String {
     match panic::catch_unwind(AssertUnwindSafe(body)) {
         Ok(_) => panic!("expected a panic"),
-        Err(payload) => payload_text(&*payload).to_owned(),
+        Err(payload) => payload_text(&*payload),
     }
 }
 
 /// The message in a panic's payload.
 #[track_caller]
-pub fn payload_text(payload: &(dyn Any + Send)) -> &str {
-    let literal = payload.downcast_ref::<&str>().copied();
-    let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    literal.or(formatted).expect("the payload is a string")
+pub fn payload_text(payload: &(dyn Any + Send)) -> String {
+    let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+    let formatted = || payload.downcast_ref::<String>().cloned();
+    let exhausted = || {
+        payload
+            .downcast_ref()
+            .map(forkweave::StackExhausted::to_string)
+    };
+    (literal.or_else(formatted).or_else(exhausted)).expect("the payload has a message")
 }
 
 /// Blocks its waiters until it has been counted down to zero. Clones share the count.

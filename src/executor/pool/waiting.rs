@@ -1,23 +1,14 @@
 //! What a pool does when somebody waits for one of its tasks.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use super::running::Work;
 use super::{Pool, PoolRef};
 use crate::executor::queue::{Address, WorkerId};
 use crate::executor::timers::TimerId;
-use crate::stack::{self, Segment};
-use crate::sync::{Deadline, const_thread_local};
+use crate::stack;
+use crate::sync::Deadline;
 use crate::task::{Ambient, RejectReason};
-
-/// Runaway recursion ends here, in a panic, before it has used up memory.
-const MAX_DEPTH: usize = 100_000;
-
-const_thread_local! {
-    /// How many tasks on this thread are running one that they wait for.
-    static DEPTH: Cell<usize> = Cell::new(0);
-}
 
 impl PoolRef {
     pub fn is_on_worker(self) -> bool {
@@ -63,7 +54,7 @@ impl PoolRef {
 
 impl Pool {
     fn run_awaited(self: &Arc<Self>, berth: Berth, worker: WorkerId) -> Option<Deadline> {
-        nested(|| match berth {
+        stack::with_room(|| match berth {
             Berth::Queue(address) => {
                 let taken = self.try_enter()?.queue.take_for(address, worker);
                 let Ok(taken) = taken else {
@@ -93,26 +84,6 @@ impl Pool {
             self.stop
                 .run(|| drop(self.perform(work, completed, Self::lock)))
         });
-    }
-}
-
-/// Runs `help` one level deeper, on a new piece of stack if this one is low.
-fn nested<R>(help: impl FnOnce() -> R) -> R {
-    struct Level(usize);
-    impl Drop for Level {
-        fn drop(&mut self) {
-            DEPTH.with(|depth| depth.set(self.0));
-        }
-    }
-    let level = Level(DEPTH.with(|depth| depth.replace(depth.get() + 1)));
-    assert!(
-        level.0 < MAX_DEPTH,
-        "forkweave: {MAX_DEPTH} tasks are waiting for each other on one executor thread"
-    );
-    let is_low = stack::remaining().is_some_and(|left| left < stack::RED_ZONE);
-    match is_low.then(|| Segment::reserve(usize::MAX)).flatten() {
-        Some(segment) => segment.run(help),
-        None => help(),
     }
 }
 

@@ -29,14 +29,16 @@ impl Runner<'_> {
         Some(
             &self
                 .scheduler
-                .worker_seat(self.worker.filter(|_| holds_place)?)
+                .seats
+                .of_worker(self.worker.filter(|_| holds_place)?)
                 .parker,
         )
     }
 
     /// Acts as an idle worker until `done`. It is as if the place were lent to a spare on this same
     /// thread: that spare has a seat of its own, and can steal from ours like anybody else.
-    pub(in crate::forkjoin) fn work_until(&self, done: &dyn Fn() -> bool) {
+    /// `park` blocks on the [working parker](Self::working_parker).
+    pub(in crate::forkjoin) fn work_until(&self, done: &dyn Fn() -> bool, park: &dyn Fn()) {
         let (scheduler, index) = (
             self.scheduler,
             self.worker.expect("only workers have a working parker"),
@@ -54,14 +56,9 @@ impl Runner<'_> {
         }
         self.expose_frames();
         scheduler.places.release(index, Then::Search);
-        Runner::occupy(
-            scheduler,
-            scheduler.borrow_seat(index),
-            Some(index),
-            |stand_in| {
-                stand_in.idle_until(index, done);
-            },
-        );
+        Runner::visit(scheduler, index, Some(index), |stand_in| {
+            stand_in.idle_until(index, done, park);
+        });
         scheduler.places.resume(index);
         scheduler.keep_watch(None);
     }
@@ -69,7 +66,7 @@ impl Runner<'_> {
     /// The job is no part of what we are running, and waiters must not take it for one.
     pub(super) fn run_apart(&self, entry: Entry) {
         match entry {
-            Entry::Task(ticket) => self.run_as(Tag::default(), || self.run_task(ticket)),
+            Entry::Task { ticket, .. } => self.run_as(Tag::default(), || self.run_task(ticket)),
             // It has a tag of its own.
             part => self.run_entry(part),
         }
@@ -83,18 +80,16 @@ impl Runner<'_> {
     pub(in crate::forkjoin) fn run_one(&self, reach: Reach) -> bool {
         let _running = self.count_as_running();
         self.expose_frames();
-        let elsewhere = || {
-            let outside = || self.scheduler.injector.pop(Queue::Normal).map(Loot::Entry);
-            Hunt::new(self, None).steal_now().or_else(outside)
+        let run = |loot: Loot<'_>| match loot {
+            Loot::Entry(entry) => self.run_apart(entry),
+            stolen => self.run_loot(stolen, &|| false),
         };
-        let loot = (self.desk.entries.pop().map(Loot::Entry))
-            .or_else(|| self.seat.steal(self, None, |_| 0))
-            .or_else(|| (reach == Reach::Anywhere && !self.has_mail()).then(elsewhere)?);
-        match loot {
-            Some(Loot::Entry(entry)) => self.run_apart(entry),
-            Some(stolen) => self.run_loot(stolen, &|| false),
-            None => return self.run_mail(),
-        }
-        true
+        let own = (self.desk.entries.pop().map(Loot::Entry))
+            .or_else(|| self.seat.steal(self, None, |_| 0));
+        let outside = || self.scheduler.injector.pop(Queue::Normal).map(Loot::Entry);
+        let elsewhere = || Hunt::new(self, None).steal_now(run) || outside().map(run).is_some();
+        own.map(run).is_some()
+            || reach == Reach::Anywhere && !self.has_mail() && elsewhere()
+            || self.run_mail()
     }
 }

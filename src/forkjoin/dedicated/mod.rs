@@ -13,6 +13,7 @@ use super::places::Tenure;
 use super::runner::Runner;
 use super::scheduler::{Running, Scheduler};
 use super::worker;
+use crate::panic::abort_on_unwind;
 use crate::sync::atomic::{Ordering, fence};
 
 /// One worker of a [dedicated](crate::embed::dedicated) pool, which has yet to be given a thread.
@@ -46,7 +47,7 @@ impl Worker {
     /// Works on the calling thread until the pool has been shut down and has drained.
     pub fn run(mut self) {
         self.started = true;
-        worker::run_worker(&self.scheduler, self.index);
+        abort_on_unwind(|| worker::run_worker(&self.scheduler, self.index));
     }
 
     /// Makes the calling thread this worker for good, and returns. The thread runs the pool's work

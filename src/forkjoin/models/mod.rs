@@ -15,7 +15,7 @@ use super::builder::ForkJoinPoolBuilder;
 use super::pool::ForkJoinPool;
 use super::scheduler::Scheduler;
 use crate::sync::atomic::{Ordering, fence};
-use crate::sync::model::{Latch, STACK_SIZE, spawn};
+use crate::sync::model::{Latch, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
 
 std::thread_local! {
@@ -39,7 +39,7 @@ fn builder(threads: usize) -> ForkJoinPoolBuilder {
 /// Runs `model` on a pool whose workers are asleep, and which has `guests` seats for callers and
 /// spares.
 fn with_pool(builder: ForkJoinPoolBuilder, guests: usize, model: impl FnOnce(&Arc<ForkJoinPool>)) {
-    let config = builder.stack_size(STACK_SIZE).check().unwrap();
+    let config = builder.check().unwrap();
     let pool = Arc::new(ForkJoinPool {
         scheduler: Scheduler::new(config),
     });
@@ -57,9 +57,7 @@ fn run_workers(pool: &ForkJoinPool, guests: usize, workers: usize, mut start: im
     EXPLORING.set(true);
     explore(false);
     // loom cannot see how the list of seats publishes a new one, so all are added now.
-    drop(Vec::from_iter(
-        (0..guests).map(|_| pool.scheduler().borrow_seat(0)),
-    ));
+    add_seats(pool.scheduler(), guests);
     for index in 0..workers {
         start(index);
         while pool.stats().workers[index].parks == 0 {
@@ -68,6 +66,12 @@ fn run_workers(pool: &ForkJoinPool, guests: usize, workers: usize, mut start: im
     }
     fence(Ordering::SeqCst);
     explore(true);
+}
+
+fn add_seats(scheduler: &Scheduler, count: usize) {
+    if count > 0 {
+        (scheduler.seats).borrow(0, |_occupied| add_seats(scheduler, count - 1));
+    }
 }
 
 /// Starts `f` on another thread from outside the pool.

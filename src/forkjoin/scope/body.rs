@@ -6,6 +6,7 @@ use std::mem;
 use smallbox::{SmallBox, smallbox, space::S4};
 
 use super::Scope;
+use crate::stack;
 use crate::task::Recycled;
 
 /// It is called once.
@@ -23,7 +24,10 @@ impl Body {
             erase(f)
         } else {
             let f = Recycled::new_with(|| f);
-            erase(|scope| f.into_inner()(scope))
+            erase(|scope| match const { stack::is_large::<F>() } {
+                true => stack::with_room_for::<F, _>(|| f.into_inner()(scope)),
+                false => f.into_inner()(scope),
+            })
         };
         // SAFETY: only the lifetime changes, as the caller allows.
         Self(unsafe { mem::transmute::<Borrowing<'scope>, Borrowing<'static>>(body) })

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::shared::{BLOCK, Credit, Shared};
-use crate::forkjoin::depth;
 use crate::forkjoin::job::Job;
 use crate::forkjoin::lineage::{Ancestry, Tag};
 use crate::forkjoin::ring::{NOWHERE, Position};
@@ -17,7 +16,7 @@ use crate::forkjoin::runner::Runner;
 use crate::forkjoin::scheduler::Scheduler;
 use crate::forkjoin::unread::discard_and_resume;
 use crate::frames::Context;
-use crate::panic::{Payload, catch};
+use crate::panic::{Payload, abort_on_unwind, catch};
 use crate::sync::Parker;
 use crate::task::{Ambient, Inherited};
 
@@ -29,9 +28,9 @@ pub struct Scope<'scope> {
     activation: usize,
     /// A copy of the shared one, whose cache line the owner keeps writing beside.
     context: Context,
+    /// Likewise, and brought up to date after each panic and each fork.
+    is_exhausted: Cell<bool>,
     credits: Cell<usize>,
-    /// A job met the recursion limit, so the others would too.
-    ran_away: Cell<bool>,
     /// At least as many as the jobs that this handle has in the activation's lane.
     queued: Cell<usize>,
     /// Invariant, or a job could borrow something that dies before the scope ends.
@@ -77,7 +76,7 @@ impl<'scope> Scope<'scope> {
         Self {
             shared: shared.into(),
             context: shared.context,
-            ran_away: Cell::new(false),
+            is_exhausted: Cell::new(shared.is_exhausted()),
             activation,
             credits: Cell::new(credits),
             queued: Cell::new(0),
@@ -101,12 +100,14 @@ impl<'scope> Scope<'scope> {
         let shared = unsafe { Shared::new(scheduler, parker, depth) };
         let scope = Self::new(&shared, activation, BLOCK);
         let result = catch(|| f(&scope)).map_err(|payload| scope.record_panic(payload));
-        if let Some(runner) = runner {
-            scope.run_own_jobs(runner, || false);
-        }
-        if !shared.is_done(scope.credits.get()) {
-            shared.wait(runner, scope.credits.get(), !scope.ran_away.get());
-        }
+        abort_on_unwind(|| {
+            if let Some(runner) = runner {
+                scope.run_own_jobs(runner, || false);
+            }
+            if !shared.is_done(scope.credits.get()) {
+                shared.wait(runner, scope.credits.get());
+            }
+        });
         match shared.take_panic() {
             None => result.expect("a panic is recorded"),
             Some(payload) => discard_and_resume(result, payload),
@@ -261,22 +262,27 @@ impl<'scope> Scope<'scope> {
     fn run(&self, job: Job) {
         match job {
             Job::Spawned { body, .. } => catch(move || {
-                if !self.ran_away.get() {
+                if !self.is_exhausted.get() {
                     // SAFETY: the job is this scope's.
                     unsafe { body.run(self) };
                 }
             })
             .unwrap_or_else(|payload| self.record_panic(payload)),
-            Job::Forked { ticket, .. } => _ = ticket.task().run_part(),
+            Job::Forked { ticket, .. } => {
+                // Otherwise dropping the ticket skips the fork.
+                if !self.is_exhausted.get() {
+                    ticket.task().run_part();
+                    self.is_exhausted.set(self.shared().is_exhausted());
+                }
+            }
         }
         self.credits.set(self.credits.get() + 1);
     }
 
     #[cold]
     fn record_panic(&self, payload: Payload) {
-        self.ran_away
-            .set(self.ran_away.get() || depth::is_exhaustion(&payload));
         self.shared().record_panic(payload);
+        self.is_exhausted.set(self.shared().is_exhausted());
     }
 }
 

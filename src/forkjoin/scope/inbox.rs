@@ -8,15 +8,15 @@ use std::mem;
 
 use super::handle::take_part;
 use super::shared::{Credit, Shared};
+use crate::forkjoin::current;
 use crate::forkjoin::injector::Queue;
 use crate::forkjoin::job::{Entry, Job};
 use crate::forkjoin::lineage::Ancestry;
+use crate::forkjoin::owner::{Kind, TaskOwner};
 use crate::forkjoin::runner::Runner;
-use crate::forkjoin::spawn::TaskOwner;
-use crate::forkjoin::{current, depth};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::task::{self, Inherited, Ticket};
+use crate::task::{self, Inherited, TaskRef, Ticket};
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -38,11 +38,18 @@ impl Inbox {
         self.has_courier.load(Ordering::Relaxed)
     }
 
+    pub(super) fn courier(&self) -> Option<TaskRef> {
+        Some(self.posted.lock().courier.as_ref()?.task().clone())
+    }
+
     /// For the owner.
-    pub(super) fn run_courier(&self) {
+    pub(super) fn run_courier(&self, runner: &Runner<'_>) {
         if self.has_courier() {
             let courier = self.take_courier(&mut self.posted.lock());
-            courier.inspect(|courier| _ = courier.task().run_part());
+            if let Some(courier) = courier {
+                courier.task().run_part();
+                runner.scheduler.note_stale_injected();
+            }
         }
     }
 
@@ -105,8 +112,12 @@ impl Shared {
     fn errand(&self, run: impl FnOnce(&Runner<'_>, Ancestry) + Send + 'static) -> Ticket {
         let ancestry = Ancestry::unknown(self.depth + 1);
         let run = move || current::with_runner(|runner| run(runner, ancestry));
-        depth::calm_down();
-        task::new(run, TaskOwner::new(self.scheduler()), Inherited::default()).0
+        task::new(
+            run,
+            TaskOwner::new(self.scheduler(), Kind::Part),
+            Inherited::default(),
+        )
+        .0
     }
 }
 

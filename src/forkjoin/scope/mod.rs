@@ -21,11 +21,13 @@ use super::unread::discard_and_resume;
 use super::{entry, global, standby};
 use crate::erased::Erased;
 use crate::panic::catch;
+use crate::stack;
 
 /// Runs `f` with a [`Scope`] to spawn borrowing jobs in, and returns once they have all ended.
 ///
 /// `f` runs on the calling thread, which then runs or helps with the scope's jobs and nothing else.
-/// Inside a pool this uses that pool, and otherwise the global one.
+/// Inside a pool this uses that pool, and otherwise the global one. If that has a start hook or a
+/// stack size, a caller from outside leaves all the jobs to its workers.
 ///
 /// ```
 /// let mut squares = [0; 8];
@@ -51,7 +53,7 @@ pub fn scope<'scope, R>(f: impl FnOnce(&Scope<'scope>) -> R) -> R {
 
 #[inline]
 fn scope_in<'scope, R>(runner: &Runner<'_>, f: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    runner.with_headroom(|| Scope::open(runner.scheduler, Some(runner), &runner.seat.parker, f))
+    stack::with_room(|| Scope::open(runner.scheduler, Some(runner), &runner.seat.parker, f))
 }
 
 /// What a scope's owner would rather do, when it is not in the scope's pool.
@@ -77,13 +79,16 @@ pub(super) fn scope_from_outside<'scope, R>(
 }
 
 fn open_from_outside<'scope>(scheduler: &Scheduler, role: Role, f: &mut dyn FnMut(&Scope<'scope>)) {
-    // A dedicated pool takes no helpers, and its workers serve it while they stand by. Any other
-    // pool's own thread must help: there may be no spare to stand in for it.
-    let stands_by = scheduler.config.dedicated
-        || role == Role::Bystander && Runner::find(scheduler, |_| ()).is_none();
-    // Being counted as running keeps the workers there for as long as the scope is.
-    if stands_by && let Some(_running) = scheduler.stay_open() {
-        Scope::open(scheduler, None, &standby::parker(), f);
+    // A dedicated pool's workers serve it while they stand by. Any other pool's own thread must
+    // help: there may be no spare to stand in for it.
+    let is_inside = Runner::find(scheduler, |_| ()).is_some();
+    if entry::may_run_here(scheduler) && (role == Role::Helper || is_inside) {
+        entry::beside(scheduler, |runner| scope_in(runner, f));
+    } else if let Some(_running) = scheduler.stay_open() {
+        // Being counted as running keeps the workers there for as long as the scope is.
+        stack::with_room(|| Scope::open(scheduler, None, &standby::parker(), f));
+    } else if let Some(substitute) = entry::substitute_for(scheduler) {
+        open_from_outside(substitute.scheduler(), role, f);
     } else {
         entry::beside(scheduler, |runner| scope_in(runner, f));
     }

@@ -13,6 +13,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use super::inbox::Inbox;
+use crate::exhaustion::StackExhausted;
 use crate::forkjoin::runner::Runner;
 use crate::forkjoin::scheduler::Scheduler;
 use crate::forkjoin::standby;
@@ -36,6 +37,8 @@ pub(in crate::forkjoin) struct Shared {
     pub(super) depth: usize,
     pub(super) inbox: Inbox,
     panicked: AtomicBool,
+    /// A job has run out of stack, so the others would too. Only a hint, so it is relaxed.
+    exhausted: AtomicBool,
     panic: Mutex<Option<Payload>>,
 }
 
@@ -55,6 +58,7 @@ impl Shared {
             depth,
             inbox: Inbox::default(),
             panicked: AtomicBool::new(false),
+            exhausted: AtomicBool::new(false),
             panic: Mutex::new(None),
         }
     }
@@ -88,21 +92,29 @@ impl Shared {
 
     /// Gives back the owner's credits and waits for the others, through `runner` if it is in the pool.
     #[cold]
-    pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize, help: bool) {
+    pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize) {
         self.credits.fetch_sub(held, Ordering::Release);
         let Some(runner) = runner else {
-            return standby::wait(self.owner(), &|| self.is_done(0));
+            return standby::wait(self.owner(), &|| self.is_done(0), &|| self.inbox.courier());
         };
         let interrupted = || self.is_done(0) || self.inbox.has_courier();
         while !self.is_done(0) {
-            let address = help.then_some(ptr::from_ref(self).addr());
+            let address = (!self.is_exhausted()).then_some(ptr::from_ref(self).addr());
             runner.wait_for(address, &interrupted, &|parker| parker.park());
-            self.inbox.run_courier();
+            self.inbox.run_courier(runner);
         }
+    }
+
+    #[inline]
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.exhausted.load(Ordering::Relaxed)
     }
 
     #[cold]
     pub(in crate::forkjoin) fn record_panic(&self, payload: Payload) {
+        if payload.is::<StackExhausted>() {
+            self.exhausted.store(true, Ordering::Relaxed);
+        }
         if self.panicked.swap(true, Ordering::Relaxed) {
             self.scheduler().config.thread.panic_handler.report(payload);
         } else {

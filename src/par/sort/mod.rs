@@ -16,6 +16,8 @@ mod segments;
 
 use std::cmp::Ordering;
 
+use crate::forkjoin::as_pool_work;
+
 pub use cached_key::sort_by_cached_key;
 
 /// A comparator that threads can share.
@@ -45,7 +47,8 @@ pub fn sort<T: Ord + Send>(values: &mut [T]) {
 /// assert_eq!(values, [-1.0, 0.25, 0.5]);
 /// ```
 pub fn sort_by<T: Send>(values: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
-    mergesort::sort(values, &compare);
+    let compare = &compare;
+    as_pool_work(|| mergesort::sort(values, compare));
 }
 
 /// Like [`sort`], in the order of a key that is computed for each comparison.
@@ -85,7 +88,8 @@ pub fn sort_unstable_by<T: Send + Sync>(
     values: &mut [T],
     compare: impl Fn(&T, &T) -> Ordering + Sync,
 ) {
-    quicksort::sort(values, &compare);
+    let compare = &compare;
+    as_pool_work(|| quicksort::sort(values, compare));
 }
 
 /// Like [`sort_unstable`], in the order of a key that is computed for each comparison.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, mpsc};
 use forkweave::ForkJoinPool;
 use rayon::prelude::*;
 
-use crate::support::{in_own_process_with_env, watchdog};
+use crate::support::{Latch, in_own_process_with_env, watchdog};
 use crate::{pool, thread_id};
 
 /// Alternates between the two APIs on the way down, and counts the leaves.
@@ -102,5 +102,24 @@ fn cancellation_never_skips_rayon_jobs() {
             })
         });
         assert_eq!(receive.iter().count(), 2);
+    });
+}
+
+/// A worker runs other jobs while it waits for another pool, so these all lie on top of one another.
+#[test]
+fn thousands_of_jobs_may_wait_for_another_pool() {
+    const JOBS: usize = 3000;
+    watchdog(|| {
+        let (here, there) = (pool(1), pool(1));
+        let all_started = Latch::new(JOBS);
+        here.scope(|scope| {
+            for _ in 0..JOBS {
+                scope.spawn(|_| {
+                    all_started.count_down();
+                    there.install(|| all_started.wait());
+                });
+            }
+        });
+        assert!(all_started.is_open());
     });
 }

@@ -1,0 +1,50 @@
+//! A waiter's part in noticing that its task's pool has stalled.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::TaskRef;
+use crate::sync::{Deadline, Parker};
+
+/// A waiter whose task has not started sleeps for this long at first, and then for twice as long
+/// each time.
+const FIRST_NAP: Duration = Duration::from_millis(1);
+pub(crate) const LONGEST_NAP: Duration = Duration::from_millis(50);
+
+/// Paces one wait's calls of [`Owner::start_if_stalled`](super::Owner::start_if_stalled).
+pub(crate) struct StallWatch {
+    nap: Cell<Duration>,
+    /// The task that the pool has promised to start.
+    started: Cell<Option<TaskRef>>,
+}
+
+impl StallWatch {
+    pub(crate) fn new() -> Self {
+        Self {
+            nap: Cell::new(FIRST_NAP),
+            started: Cell::new(None),
+        }
+    }
+
+    /// Parks until `deadline`, or for less while `task` may be stuck in a queue.
+    pub(crate) fn park(&self, parker: &Parker, task: Option<&TaskRef>, deadline: Deadline) {
+        match task.filter(|task| !task.is_claimed() && task.owner().may_stall()) {
+            Some(task) => self.nap(task, |wake| parker.park_until(wake.min(deadline))),
+            None => parker.park_until(deadline),
+        }
+    }
+
+    /// Calls `sleep_until`, and then has `task` started if it is stuck.
+    pub(crate) fn nap(&self, task: &TaskRef, sleep_until: impl FnOnce(Deadline)) {
+        // A model must not depend on the clock, and must find a lost wake-up that a nap would hide.
+        if cfg!(forkweave_loom) {
+            return sleep_until(Deadline::Never);
+        }
+        let nap = self.nap.get();
+        self.nap.set((nap * 2).min(LONGEST_NAP));
+        sleep_until(Deadline::after(nap));
+        let started = (self.started.take()).filter(|started| started.id() == task.id());
+        let start = || !task.is_claimed() && task.owner().start_if_stalled(task);
+        (self.started).set(started.or_else(|| start().then(|| task.clone())));
+    }
+}

@@ -1,0 +1,208 @@
+//! Endless recursion ends in one kind of panic, promptly, and takes nothing else with it.
+
+use std::hint::black_box;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Mutex;
+
+use forkweave::{ForkJoinPool, RecursiveTask, StackExhausted, TaskError};
+use forkweave::{invoke_all, join, par, scope, spawn, try_join};
+
+use crate::common::{Call, assert_mentions, check_parallel_sum, fail, on_worker};
+use crate::support::{Counter, Latch, in_own_process, panic_message, watchdog};
+
+fn limited(threads: usize, bytes: usize) -> ForkJoinPool {
+    let builder = ForkJoinPool::builder().threads(threads);
+    builder.max_stack_growth(bytes).build().unwrap()
+}
+
+/// Runs `f` in a frame of some size, so that the tests have fewer frames to unwind.
+#[inline(never)]
+fn padded<R>(f: impl FnOnce() -> R) -> R {
+    let mut frame = [0_u8; 4096];
+    black_box(&mut frame);
+    (f(), black_box(&mut frame)).0
+}
+
+fn joins() {
+    padded(|| join(joins, joins));
+}
+
+/// It must end in a panic that names the limit, and leave nothing running.
+fn check_runaway(runaway: fn()) {
+    watchdog(move || {
+        for threads in [1, 2, 16] {
+            let pool = limited(threads, 2 << 20);
+            let payload = catch_unwind(|| pool.install(runaway)).unwrap_err();
+            let exhausted = payload.downcast_ref::<StackExhausted>().unwrap();
+            assert_mentions(&exhausted.to_string(), &["max_stack_growth"]);
+            pool.install(|| check_parallel_sum(1000));
+        }
+    });
+}
+
+#[test]
+fn runaway_joins_end() {
+    check_runaway(joins);
+}
+
+#[test]
+fn runaway_try_joins_end() {
+    fn tries() -> Result<(), ()> {
+        padded(|| try_join(tries, tries).map(drop))
+    }
+    check_runaway(|| _ = tries());
+}
+
+#[test]
+fn a_runaway_chain_of_scopes_ends() {
+    fn scopes() {
+        padded(|| scope(|scope| scope.spawn(|_| scopes())));
+    }
+    check_runaway(scopes);
+}
+
+#[test]
+fn a_runaway_tree_of_scopes_ends() {
+    fn scopes() {
+        padded(|| scope(|scope| (0..2).for_each(|_| scope.spawn(|_| scopes()))));
+    }
+    check_runaway(scopes);
+}
+
+#[test]
+fn a_runaway_tree_of_forks_ends() {
+    fn forks() {
+        let (a, b) = (Call(forks).fork(), Call(forks).fork());
+        padded(|| (a.join(), b.join()));
+    }
+    check_runaway(forks);
+}
+
+#[test]
+fn a_runaway_tree_of_scoped_forks_ends() {
+    fn forks() {
+        scope(|scope| {
+            let (a, b) = (scope.fork(Call(forks)), scope.fork(Call(forks)));
+            padded(|| (a.join(), b.join()));
+        });
+    }
+    check_runaway(forks);
+}
+
+#[test]
+fn runaway_lists_and_loops_end() {
+    fn lists() {
+        padded(|| invoke_all([Call(lists), Call(lists)]));
+    }
+    fn loops() {
+        padded(|| par::for_each(0..3, |_| loops()));
+    }
+    check_runaway(lists);
+    check_runaway(loops);
+}
+
+#[test]
+fn a_runaway_chain_of_waits_ends() {
+    fn waits() {
+        if let Err(TaskError::Panicked(panic)) = padded(|| spawn(waits).wait()) {
+            panic.resume();
+        }
+    }
+    watchdog(|| {
+        let pool = limited(1, 2 << 20);
+        assert_mentions(
+            &panic_message(|| pool.install(waits)),
+            &["max_stack_growth"],
+        );
+    });
+}
+
+#[test]
+fn a_pools_threads_share_one_limit_for_recursion() {
+    /// Calls `bottom` about 10 MiB down.
+    fn descend(levels: usize, bottom: &(dyn Fn() + Sync)) {
+        let mut frame = [0_u8; 32 << 10];
+        black_box(&mut frame);
+        match levels {
+            0 => bottom(),
+            _ => scope(|_| descend(levels - 1, bottom)),
+        }
+        black_box(&mut frame);
+    }
+    watchdog(|| {
+        let pool = limited(2, 16 << 20);
+        let attempt = || catch_unwind(|| descend(320, &|| ())).is_ok();
+        assert!(on_worker(&pool, attempt));
+        pool.install(|| descend(320, &|| assert!(!on_worker(&pool, attempt))));
+        assert!(on_worker(&pool, attempt));
+    });
+}
+
+#[test]
+fn a_runaway_touches_no_spawned_task() {
+    watchdog(|| {
+        let (pool, runs) = (limited(1, 2 << 20), Counter::new());
+        let drop_a_handle = || (spawn(runs.job()), joins());
+        assert!(catch_unwind(|| pool.install(drop_a_handle)).is_err());
+        drop(pool);
+        assert_eq!(runs.get(), 1);
+    });
+}
+
+#[test]
+fn a_runaway_that_was_caught_does_not_colour_a_later_panic() {
+    watchdog(|| {
+        let (pool, runs) = (limited(1, 2 << 20), Counter::new());
+        pool.install(|| {
+            let earlier = Call(runs.job()).fork();
+            assert!(catch_unwind(joins).is_err());
+            assert!(catch_unwind(AssertUnwindSafe(|| (earlier, fail("unrelated")))).is_err());
+
+            let _kept = catch_unwind(joins);
+            let later = Call(runs.job()).fork();
+            assert!(catch_unwind(AssertUnwindSafe(|| (later, fail("unrelated")))).is_err());
+        });
+        drop(pool);
+        assert_eq!(runs.get(), 2);
+    });
+}
+
+#[test]
+fn a_panic_that_quotes_a_runaway_is_an_ordinary_one() {
+    watchdog(|| {
+        let (pool, runs) = (limited(1, 2 << 20), Counter::new());
+        let quotation = panic_message(|| pool.install(joins));
+        let quote = || resume_unwind(Box::new(quotation));
+        assert!(catch_unwind(|| pool.join(quote, runs.job())).is_err());
+        assert_eq!(runs.get(), 1);
+    });
+}
+
+#[test]
+fn a_runaway_that_is_caught_within_a_join_spares_its_other_half() {
+    watchdog(|| {
+        let (pool, meeting) = (limited(4, 2 << 20), Latch::new(2));
+        let outcome = Mutex::new(None);
+        let catch = || *outcome.lock().unwrap() = Some(catch_unwind(joins).is_err());
+        pool.join(|| (catch(), meeting.meet()), || meeting.meet());
+        assert_eq!(outcome.into_inner().unwrap(), Some(true));
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_refused_mapping_ends_a_runaway_as_the_limit_does() {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+    let printed = in_own_process(|| {
+        let pool = limited(2, usize::MAX);
+        pool.install(|| check_parallel_sum(1000));
+        let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+        let pages: u64 = pages.split(' ').next().unwrap().parse().unwrap();
+        let current = Some(pages * 4096 + (100 << 20));
+        let maximum = current;
+        setrlimit(Resource::As, Rlimit { current, maximum }).unwrap();
+        let payload = catch_unwind(|| pool.install(joins)).unwrap_err();
+        assert!(payload.is::<StackExhausted>());
+    });
+    assert_mentions(&printed, &["refused more stack"]);
+}
