@@ -16,7 +16,7 @@
 //! | split work that borrows | [`join`], [`scope`], [`RecursiveTask`] |
 //! | sort, or run a loop | [`par`] |
 //! | run something in the background, and wait or `.await` | [`spawn`], [`Task`] |
-//! | stop early | [`try_join`], [`try_scope`], [`CancelToken`], [`checkpoint`] |
+//! | stop early | [`try_join`], [`try_scope`], [`CancelToken`], [`checkpoint`], [`shielded`] |
 //! | wait for I/O inside a job | [`blocking`] |
 //! | choose threads, pinning and limits | [`ForkJoinPool`] |
 //! | run a bounded pool or timers, as in Java | [`executor`] |
@@ -55,5 +55,5 @@ pub use forkjoin::{
 pub use panic::Panic;
 pub use task::{
     CancelReason, CancelToken, Cancelled, Canceller, RejectReason, Rejected, Task, TaskError,
-    WaitError, cancel_reason, checkpoint,
+    WaitError, cancel_reason, checkpoint, shielded,
 };

@@ -3,17 +3,20 @@
 //! Each reason to stop is an [`Ambient`] on the stack of the thread that introduced it, linked to
 //! the one outside. Borrowed work points at that chain, at no cost to the fork. Work that may
 //! outlive the stack takes an [`Inherited`], a heap copy made at most once for each link.
+//!
+//! A check walks outwards until it meets a link that has a copy, and asks that. A link that is
+//! walked through often is given one, because only copies cache their answer: see [`link`](super::link).
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::inherited::{Inherited, Source};
-use super::{CancelReason, CancelToken, Cancelled, TaskRef};
+use super::link::{Walks, note_step};
+use super::source::Source;
+use super::{CancelReason, CancelToken, Cancelled, Inherited, Sibling, TaskRef};
 use crate::frames::{self, Context};
-use crate::panic::catch;
 use crate::sync::{Deadline, const_thread_local};
 
 const_thread_local! {
@@ -21,21 +24,11 @@ const_thread_local! {
     static CURRENT: Cell<*const Ambient<'static>> = Cell::new(ptr::null());
 }
 
-/// Changes around every cancellation in the process, so that a chain found clean need not be
-/// walked again until it does. The low bits count the cancellations under way.
-static EPOCH: AtomicU64 = AtomicU64::new(EPOCH_STEP);
-const EPOCH_STEP: u64 = 1 << 20;
-
-/// Runs `set_flag`, which cancels something with a release store, and invalidates cached checks.
-///
-/// Whoever sees the flag also sees the first increment, so `checkpoint` never lags behind
-/// `is_cancelled`. Whoever sees the second increment also sees the flag.
-pub(super) fn publish_cancellation<R>(set_flag: impl FnOnce() -> R) -> R {
-    EPOCH.fetch_add(1, Ordering::Relaxed);
-    let result = set_flag();
-    EPOCH.fetch_add(EPOCH_STEP - 1, Ordering::Release);
-    result
-}
+// A `Context` carries the address of a link to other threads, which then read the link.
+const _: () = {
+    const fn assert_sync<T: Sync>() {}
+    assert_sync::<Ambient<'static>>();
+};
 
 pub(super) fn reason(requested: bool, deadline: Deadline) -> Option<CancelReason> {
     if requested {
@@ -48,7 +41,7 @@ pub(super) fn reason(requested: bool, deadline: Deadline) -> Option<CancelReason
 }
 
 /// Returns `Err` once the current task, or any work that it was forked from, is cancelled or
-/// overdue. It costs a few loads, and a clock read if there is a deadline.
+/// overdue. It costs a few loads, amortized, and a clock read if there is a deadline.
 ///
 /// ```
 /// use forkweave::{Cancelled, checkpoint, spawn};
@@ -85,89 +78,55 @@ pub fn cancel_reason() -> Option<CancelReason> {
     })
 }
 
-/// What is known of a chain: the epoch at which it was last found clean, or that it is cancelled.
-#[derive(Debug, Default)]
-pub(super) struct Verdict(AtomicU64);
-
-impl Verdict {
-    /// Whether nothing in the process has been cancelled since this link was found not to be.
-    #[inline]
-    fn is_still_clear(&self) -> bool {
-        EPOCH.load(Ordering::Acquire) == self.0.load(Ordering::Acquire)
-    }
+/// Runs `f` so that no cancellation or deadline from outside reaches it, or what it forks or spawns.
+///
+/// It is for work that must finish although its caller has been told to stop, such as a commit or
+/// a clean-up that calls code which uses [`checkpoint`]. Tokens and `try_` calls inside `f` work as
+/// usual. A task spawned inside can still be stopped by its own handle, or its pool's `shutdown_now`.
+///
+/// ```
+/// use forkweave::{CancelToken, Cancelled, checkpoint, shielded, spawn};
+///
+/// let token = CancelToken::new();
+/// token.cancel();
+/// token.run(|| {
+///     assert_eq!(checkpoint(), Err(Cancelled));
+///     let audit = shielded(|| spawn(checkpoint));
+///     assert_eq!(audit.wait().unwrap(), Ok(()));
+/// });
+/// ```
+pub fn shielded<R>(f: impl FnOnce() -> R) -> R {
+    Ambient::nest(Cause::Shield, Deadline::Never, f)
 }
-
-const CANCELLED: u64 = u64::MAX;
-
-/// Whether any link of a chain, innermost first, has been asked to stop. Every link that is passed
-/// remembers the answer, so the cost over a whole chain is linear.
-#[inline]
-pub(super) fn any_requested<'a, L: 'a>(
-    links: impl Iterator<Item = &'a L> + Clone,
-    verdict: impl Fn(&L) -> &Verdict,
-    is_requested: impl Fn(&L) -> bool,
-) -> bool {
-    let epoch = EPOCH.load(Ordering::Acquire);
-    let (mut passed, mut answer) = (0, epoch);
-    for link in links.clone() {
-        // Acquire and release, so that whoever sees a cached cancellation sees what preceded it.
-        let known = verdict(link).0.load(Ordering::Acquire);
-        if known == epoch || known == CANCELLED {
-            answer = known;
-            break;
-        }
-        passed += 1;
-        if is_requested(link) {
-            answer = CANCELLED;
-            break;
-        }
-    }
-    if answer == CANCELLED || epoch.is_multiple_of(EPOCH_STEP) {
-        links
-            .take(passed)
-            .for_each(|link| verdict(link).0.store(answer, Ordering::Release));
-    }
-    answer == CANCELLED
-}
-
-/// Lets one part of a `try_join` or `try_scope` cancel the others. It allocates only when used.
-#[derive(Debug, Default)]
-pub(crate) struct Sibling(OnceLock<CancelToken>);
 
 impl Sibling {
-    pub(crate) fn cancel(&self) {
-        self.token().cancel();
-    }
-
-    #[inline]
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.0.get().is_some_and(CancelToken::is_requested)
-    }
-
     /// Runs `f` so that it, and all that it forks, sees [`cancel`](Self::cancel).
     #[inline]
     pub(crate) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        Ambient::nest(Cause::Sibling(self), Deadline::Never, f)
-    }
-
-    #[inline]
-    pub(crate) fn cancel_on_panic<R>(&self, f: impl FnOnce() -> R) -> R {
-        catch(f).unwrap_or_else(|payload| {
-            self.cancel();
-            std::panic::resume_unwind(payload)
+        Ambient::with_current(|outer| {
+            let past_peers = match outer.map(|outer| outer.cause) {
+                Some(Cause::Sibling { own, past_peers }) if own.is_peer_of(self) => past_peers,
+                _ => outer,
+            };
+            let cause = Cause::Sibling {
+                own: self,
+                past_peers,
+            };
+            Ambient::enter(Some(&Ambient::new(cause, outer, Deadline::Never)), f)
         })
-    }
-
-    fn token(&self) -> &CancelToken {
-        self.0.get_or_init(CancelToken::new)
     }
 }
 
 #[derive(Clone, Copy)]
 enum Cause<'a> {
     Token(&'a CancelToken),
-    Sibling(&'a Sibling),
+    Sibling {
+        own: &'a Sibling,
+        /// The nearest link outside that is not a peer of `own`.
+        past_peers: Option<&'a Ambient<'a>>,
+    },
     Inherited(&'a Inherited),
+    Shield,
     /// The outermost link of a task: what it inherited, and its own handle and pool if it has them.
     Root(&'a Inherited, Option<(&'a TaskRef, &'a CancelToken)>),
 }
@@ -176,21 +135,49 @@ enum Cause<'a> {
 pub(crate) struct Ambient<'a> {
     cause: Cause<'a>,
     outer: Option<&'a Ambient<'a>>,
-    /// The earliest in the chain.
+    /// The earliest from here to the nearest shield.
     deadline: Deadline,
-    verdict: Verdict,
+    walks: Walks,
     copy: OnceLock<Inherited>,
+}
+
+impl Inherited {
+    /// What the running code is subject to.
+    #[inline]
+    pub(crate) fn capture() -> Self {
+        Ambient::with_current(|current| match current {
+            None => Self::default(),
+            Some(link) => link
+                .existing_copy()
+                .unwrap_or_else(|| link.make_copy())
+                .clone(),
+        })
+    }
+
+    /// Whether the running code is subject to exactly this chain.
+    #[inline]
+    pub(crate) fn is_current(&self) -> bool {
+        Ambient::with_current(|current| match current {
+            None => self.is_empty(),
+            Some(link) => link
+                .existing_copy()
+                .is_some_and(|copy| copy.is_same_as(self)),
+        })
+    }
 }
 
 impl<'a> Ambient<'a> {
     #[inline]
     fn new(cause: Cause<'a>, outer: Option<&'a Self>, deadline: Deadline) -> Self {
-        let deadline = outer.map_or(deadline, |outer| outer.deadline.min(deadline));
+        let deadline = match (cause, outer) {
+            (Cause::Shield, _) | (_, None) => deadline,
+            (_, Some(outer)) => outer.deadline.min(deadline),
+        };
         Self {
             cause,
             outer,
             deadline,
-            verdict: Verdict::default(),
+            walks: Walks::default(),
             copy: OnceLock::new(),
         }
     }
@@ -245,8 +232,11 @@ impl<'a> Ambient<'a> {
         Self::nest(Cause::Token(token), token.deadline(), f)
     }
 
-    /// Runs `f` under `also` as well as the current chain.
+    /// Runs `f` under `also` as well as the current chain, or alone if it was captured in a shield.
     pub(crate) fn with_inherited<R>(also: &Inherited, f: impl FnOnce() -> R) -> R {
+        if also.is_shielded() {
+            return Self::with_root(also, None, f);
+        }
         Self::nest(Cause::Inherited(also), also.deadline(), f)
     }
 
@@ -272,68 +262,101 @@ impl<'a> Ambient<'a> {
 
     #[inline]
     fn is_requested(&self) -> bool {
-        !self.verdict.is_still_clear() && self.ask_each_link()
+        match self.existing_copy() {
+            Some(copy) => copy.is_requested(),
+            None => self.ask_uncopied(),
+        }
     }
 
+    /// Apart from `walk`, so that a chain which one step covers pays for no loop.
     #[inline(never)]
-    fn ask_each_link(&self) -> bool {
-        let links = std::iter::successors(Some(self), |link| link.outer);
-        any_requested(
-            links,
-            |link| &link.verdict,
-            |link| match link.cause {
-                Cause::Token(token) => token.is_requested(),
-                Cause::Sibling(sibling) => sibling.is_cancelled(),
-                Cause::Inherited(chain) => chain.is_requested(),
-                Cause::Root(parent, own) => {
-                    own.is_some_and(|(task, stop)| task.is_told_to_stop(stop))
-                        || parent.is_requested()
-                }
-            },
-        )
+    fn ask_uncopied(&self) -> bool {
+        match self.step() {
+            Break(is_requested) => is_requested,
+            Continue(next) => self.walk(next),
+        }
+    }
+
+    /// Asks this link, and gives the answer for the whole chain or else the next link to ask.
+    #[inline(always)]
+    fn step(&self) -> ControlFlow<bool, &Self> {
+        note_step();
+        let (is_requested, next) = match self.cause {
+            Cause::Sibling { own, past_peers } if own.has_no_cancelled_peer() => {
+                (false, past_peers)
+            }
+            Cause::Sibling { own, .. } => (own.is_cancelled(), self.outer),
+            Cause::Token(token) => (token.is_requested(), self.outer),
+            Cause::Inherited(chain) => (chain.is_requested(), self.outer),
+            Cause::Shield => (false, None),
+            Cause::Root(parent, own) => {
+                let is_told = own.is_some_and(|(task, stop)| task.is_told_to_stop(stop));
+                (is_told || parent.is_requested(), None)
+            }
+        };
+        match next {
+            Some(next) if !is_requested => Continue(next),
+            _ => Break(is_requested),
+        }
+    }
+
+    /// Goes on from this link to `next`, and caches the innermost link that is worth it.
+    #[inline(never)]
+    fn walk<'s>(&'s self, mut next: &'s Self) -> bool {
+        let (mut passed, mut worth_caching) = (self, None);
+        let is_requested = loop {
+            if passed.walks.count() {
+                worth_caching = worth_caching.or(Some(passed));
+            }
+            if let Some(copy) = next.existing_copy() {
+                break copy.is_requested();
+            }
+            match next.step() {
+                Break(is_requested) => break is_requested,
+                Continue(outer) => (passed, next) = (next, outer),
+            }
+        };
+        if let Some(link) = worth_caching {
+            link.make_copy().subscribe();
+        }
+        is_requested
     }
 
     /// The heap copy of this chain, if one has been made.
     #[inline]
-    pub(super) fn existing_copy(&self) -> Option<&Inherited> {
+    fn existing_copy(&self) -> Option<&Inherited> {
         self.copy.get()
     }
 
     /// Copies the links that have no copy yet, outermost first: the chain may be too deep to recurse.
     #[cold]
-    pub(super) fn make_copy(&self) -> Inherited {
-        let mut inner = Vec::new();
-        let mut outermost = self;
-        while let Some(outer) = outermost.outer.filter(|outer| outer.copy.get().is_none()) {
-            inner.push(outermost);
-            outermost = outer;
+    fn make_copy(&self) -> &Inherited {
+        let outers = std::iter::successors(self.outer, |link| link.outer);
+        let uncopied: Vec<_> = outers
+            .take_while(|link| link.copy.get().is_none())
+            .collect();
+        for link in uncopied.into_iter().rev() {
+            link.copy_link();
         }
-        let first = outermost.copy_link();
-        inner
-            .into_iter()
-            .rev()
-            .fold(first, |_, link| link.copy_link())
-            .clone()
+        self.copy_link()
     }
 
+    /// The outer link has been copied already.
     fn copy_link(&self) -> &Inherited {
-        self.copy.get_or_init(|| {
-            let outer = || {
-                self.outer
-                    .and_then(Self::existing_copy)
-                    .cloned()
-                    .unwrap_or_default()
-            };
-            let (source, outer) = match self.cause {
-                Cause::Token(token) => (Source::Token(token.clone()), outer()),
-                Cause::Sibling(sibling) => (Source::Token(sibling.token().clone()), outer()),
-                Cause::Root(parent, Some((task, stop))) => {
-                    (Source::Task(task.clone(), stop.clone()), parent.clone())
-                }
-                Cause::Inherited(chain) => (Source::Nothing, chain.merged_into(outer())),
-                Cause::Root(parent, None) => (Source::Nothing, parent.clone()),
-            };
-            Inherited::new(source, outer, self.deadline)
-        })
+        let outer = self.outer.and_then(Self::existing_copy);
+        let outer = outer.cloned().unwrap_or_default();
+        let add = |source, outer| Inherited::new(source, outer, self.deadline);
+        let copy = match self.cause {
+            Cause::Token(token) => add(Source::Token(token.clone()), outer),
+            Cause::Sibling { own, .. } => add(Source::Token(own.token().clone()), outer),
+            Cause::Shield => add(Source::Shield, outer),
+            Cause::Inherited(chain) => chain.merged_with(outer),
+            Cause::Root(parent, Some((task, stop))) => {
+                add(Source::Task(task.clone(), stop.clone()), parent.clone())
+            }
+            Cause::Root(parent, None) => add(Source::Nothing, parent.clone()),
+        };
+        // Made beforehand, so that threads which race to copy a link do not block each other.
+        self.copy.get_or_init(|| copy)
     }
 }

@@ -19,7 +19,7 @@ use crate::panic::Panic;
 pub enum TaskError {
     /// The task panicked.
     Panicked(Panic),
-    /// The task was cancelled, or the work that spawned it was cancelled before it started.
+    /// The task was cancelled through its own handle or a [`Canceller`](crate::Canceller).
     Cancelled,
     /// The pool dropped the task without running it, by shutdown or by a rejection policy.
     Discarded,

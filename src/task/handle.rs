@@ -12,7 +12,8 @@ use crate::sync::Deadline;
 /// The result of a spawned or submitted closure, now or later.
 ///
 /// Block on it with [`wait`](Self::wait), or `.await` it on any async runtime. Dropping the handle
-/// detaches the task, which still runs; its panic then goes to the pool's panic handler.
+/// detaches the task, which still runs; its panic then goes to the pool's panic handler. To stop it
+/// instead, use [`cancel_on_drop`](Self::cancel_on_drop).
 ///
 /// ```
 /// let task = forkweave::spawn(|| 6 * 7);
@@ -99,7 +100,8 @@ impl<T> Task<T> {
     ///
     /// A task that has not started is dropped at once. A running one sees the request through
     /// [`checkpoint`](crate::checkpoint), and its value is discarded. Either way the result is
-    /// [`TaskError::Cancelled`] from now on.
+    /// [`TaskError::Cancelled`] from now on. Tasks that it has spawned still run, and see the request
+    /// through `checkpoint` too.
     pub fn cancel(&self) -> bool {
         self.raw.as_ref().is_some_and(|raw| raw.task().cancel())
     }
@@ -122,6 +124,30 @@ impl<T> Task<T> {
     pub fn cancel_and_wait(self) -> Result<T, TaskError> {
         self.task().cancel_and_wait();
         self.wait()
+    }
+
+    /// Makes dropping this handle [`cancel`](Self::cancel) the task, rather than detach it.
+    ///
+    /// An async timeout or `select!` gives up on a future by dropping it, and this makes the work
+    /// stop too. The drop does not wait for a running task to notice. The handle is otherwise the
+    /// same, and keeps this setting when [`wait_timeout`](Self::wait_timeout) gives it back.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let task = forkweave::spawn(|| while forkweave::checkpoint().is_ok() {});
+    /// let task = task.cancel_on_drop();
+    /// assert!(tokio::time::timeout(Duration::from_millis(1), task).await.is_err());
+    /// # }
+    /// ```
+    #[must_use = "dropping the handle cancels the task"]
+    pub fn cancel_on_drop(self) -> Self {
+        if let Some(raw) = &self.raw {
+            raw.cancel_on_drop();
+        }
+        self
     }
 
     /// A way to cancel the task while another thread waits on this handle.

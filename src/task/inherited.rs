@@ -2,145 +2,85 @@
 
 use std::sync::Arc;
 
-use super::ambient::{self, Ambient, Verdict};
-use super::{CancelToken, TaskRef};
+use super::CancelToken;
+use super::link::{Link, note_step};
+use super::source::Source;
 use crate::sync::Deadline;
 
 /// How many links a chain may gain, beyond doubling, before the spent ones are dropped.
 const SLACK: usize = 16;
 
-/// Something that can cancel the work below it.
-#[derive(Clone)]
-pub(super) enum Source {
-    Token(CancelToken),
-    /// A task, and the token that stops its pool.
-    Task(TaskRef, CancelToken),
-    /// Gives a thief a reference count of its own, so that its forks write no shared cache line.
-    Nothing,
-}
-
-impl Source {
-    fn is_requested(&self) -> bool {
-        match self {
-            Self::Token(token) => token.is_requested(),
-            Self::Task(task, stop) => task.is_told_to_stop(stop),
-            Self::Nothing => false,
-        }
-    }
-
-    /// An identity, if this source has cancelled or still could.
-    fn live_address(&self) -> Option<usize> {
-        match self {
-            Self::Token(token) => (!token.is_spent()).then(|| token.address()),
-            Self::Task(task, _) => (!task.ended_undisturbed()).then(|| task.id().address()),
-            Self::Nothing => None,
-        }
-    }
-}
-
-/// An owned copy of an [`Ambient`] chain. The default is empty, and is never cancelled.
+/// An owned copy of an [`Ambient`](super::Ambient) chain. The default is empty, and is never
+/// cancelled.
 #[derive(Clone, Default)]
 pub(crate) struct Inherited(Option<Arc<Link>>);
 
-struct Link {
-    source: Source,
-    outer: Inherited,
-    /// The earliest in the chain.
-    deadline: Deadline,
-    /// How many more links may be added before the chain is compacted.
-    room: usize,
-    verdict: Verdict,
-}
-
 impl Inherited {
-    /// What the running code is subject to.
-    #[inline]
-    pub(crate) fn capture() -> Self {
-        Ambient::with_current(|current| match current {
-            None => Self(None),
-            Some(chain) => chain
-                .existing_copy()
-                .cloned()
-                .unwrap_or_else(|| chain.make_copy()),
-        })
-    }
-
-    /// Whether the running code is subject to exactly this chain.
-    #[inline]
-    pub(crate) fn is_current(&self) -> bool {
-        Ambient::with_current(|current| match (current, &self.0) {
-            (None, None) => true,
-            (Some(chain), Some(own)) => {
-                matches!(chain.existing_copy(), Some(Self(Some(copy))) if Arc::ptr_eq(copy, own))
-            }
-            _ => false,
-        })
-    }
-
+    /// Adds a link inside `outer`. `deadline` is that of the whole new chain.
     pub(super) fn new(source: Source, outer: Self, deadline: Deadline) -> Self {
-        match outer.0.as_deref().map_or(SLACK, |link| link.room) {
-            0 => outer.compacted(source, deadline),
-            room => outer.extended(source, deadline, room - 1),
+        let (outer, room) = match outer.0 {
+            None => (None, SLACK),
+            Some(full) if full.room == 0 => {
+                let shorter = full.compacted.get_or_init(|| compact(&full));
+                let room = shorter.as_ref().map_or(full.len, |shorter| shorter.len) + SLACK;
+                (Some(shorter.clone().unwrap_or(full)), room)
+            }
+            Some(outer) => {
+                let room = outer.room - 1;
+                (Some(outer), room)
+            }
+        };
+        Self(Some(Link::new(source, outer, deadline, room)))
+    }
+
+    /// A chain that is cancelled when this one or `other` is. This one has no shield.
+    pub(super) fn merged_with(&self, other: Self) -> Self {
+        let is_other = |link| other.0.as_ref().is_some_and(|it| Arc::ptr_eq(it, link));
+        if other.is_empty() || self.links().any(is_other) {
+            return Self::new(Source::Nothing, self.clone(), self.deadline());
         }
-    }
-
-    fn extended(self, source: Source, deadline: Deadline, room: usize) -> Self {
-        Self(Some(Arc::new(Link {
-            source,
-            outer: self,
-            deadline,
-            room,
-            verdict: Verdict::default(),
-        })))
-    }
-
-    /// Rebuilds the chain without spent or repeated sources. Otherwise a task that spawns its own
-    /// successor would keep every ancestor alive.
-    #[cold]
-    fn compacted(&self, innermost: Source, deadline: Deadline) -> Self {
-        let mut live: Vec<_> = (self.links())
-            .filter_map(|link| Some((link.source.live_address()?, &link.source)))
-            .collect();
-        live.sort_unstable_by_key(|&(address, _)| address);
-        live.dedup_by_key(|&mut (address, _)| address);
-        let room = live.len() + SLACK;
-        // In a tree of tasks nearly every link is live, and many tasks get here with the same chain.
-        if live.len() * 2 > self.links().count() {
-            return self.clone().extended(innermost, deadline, room);
-        }
-        let sources = live.into_iter().map(|(_, source)| source.clone());
-        sources
-            .chain([innermost])
-            .fold(Self(None), |chain, source| {
-                chain.extended(source, deadline, room)
-            })
-    }
-
-    /// Adds this chain's sources to `outer`.
-    pub(super) fn merged_into(&self, outer: Self) -> Self {
-        let deadline = self.deadline().min(outer.deadline());
-        self.links().fold(outer, |chain, link| {
+        let deadline = self.deadline().min(other.deadline());
+        self.links().fold(other, |chain, link| {
             Self::new(link.source.clone(), chain, deadline)
         })
     }
 
-    /// Whether `token` is in the chain, on its own or as the stop token of a task that still runs.
-    pub(super) fn is_under(&self, token: &CancelToken) -> bool {
-        let is_it = |other: &CancelToken| other.origin().address() == token.origin().address();
-        self.links().any(|link| match &link.source {
-            Source::Token(other) => is_it(other),
-            Source::Task(task, stop) => is_it(stop) && !task.has_ended(),
-            Source::Nothing => false,
-        })
+    fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
+        self.0.iter().flat_map(Link::chain)
     }
 
-    fn links(&self) -> impl Iterator<Item = &Link> + Clone {
-        std::iter::successors(self.0.as_deref(), |link| link.outer.0.as_deref())
+    /// See [`CancelToken::find_in_scope`].
+    pub(super) fn find(&self, token: &CancelToken) -> Option<(CancelToken, bool)> {
+        let (mut found, mut is_spawned) = (None, false);
+        for link in self.links() {
+            match &link.source {
+                Source::Token(own) | Source::Task(_, own) if own.has_origin_of(token) => {
+                    found = found.or(Some(own));
+                }
+                Source::Task(..) => is_spawned = true,
+                _ => {}
+            }
+        }
+        Some((found?.clone(), is_spawned))
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
+    }
+
+    #[inline]
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
+    #[cfg(all(test, not(forkweave_loom)))]
+    pub(super) fn len(&self) -> usize {
+        self.links().count()
+    }
+
+    pub(super) fn is_shielded(&self) -> bool {
+        self.0.as_ref().is_some_and(|link| link.is_shielded)
     }
 
     #[inline]
@@ -150,49 +90,56 @@ impl Inherited {
             .map_or(Deadline::Never, |link| link.deadline)
     }
 
-    pub(super) fn is_requested(&self) -> bool {
-        ambient::any_requested(
-            self.links(),
-            |link| &link.verdict,
-            |link| link.source.is_requested(),
-        )
-    }
-
     #[inline]
-    pub(super) fn is_cancelled(&self) -> bool {
-        !self.is_empty() && ambient::reason(self.is_requested(), self.deadline()).is_some()
+    pub(super) fn is_requested(&self) -> bool {
+        self.0.as_ref().is_some_and(Link::is_requested)
+    }
+
+    /// Makes [`is_requested`](Self::is_requested) one load, until something in the chain is cancelled.
+    pub(super) fn subscribe(&self) {
+        self.0.iter().for_each(Link::subscribe);
     }
 }
 
-impl Drop for Link {
-    fn drop(&mut self) {
-        // A loop, because a chain can be a million links long.
-        let mut outer = self.outer.0.take();
-        while let Some(mut link) = outer.and_then(Arc::into_inner) {
-            outer = link.outer.0.take();
-        }
+/// Rebuilds a chain without the sources that no longer matter, unless that would save less than
+/// half of it. Otherwise a task that spawns its own successor would keep every ancestor alive.
+#[cold]
+fn compact(chain: &Arc<Link>) -> Option<Arc<Link>> {
+    let mut sources = chain.chain().map(|link| &link.source);
+    let visible: Vec<_> = (sources.by_ref())
+        .take_while(|source| !matches!(source, Source::Shield))
+        .collect();
+    // Outermost first. Those behind a shield still count for `find`.
+    let mut kept = distinct_active(sources);
+    kept.push(if chain.is_shielded {
+        Source::Shield
+    } else {
+        Source::Nothing
+    });
+    kept.extend(distinct_active(visible.iter().copied()));
+    // One cancelled source says as much as many. It is sought last, as a source may have been
+    // cancelled just before it stopped being active.
+    kept.extend(
+        visible
+            .into_iter()
+            .find(|source| source.is_requested())
+            .cloned(),
+    );
+    if kept.len() * 2 > chain.len {
+        return None;
     }
+    kept.into_iter().fold(None, |outer, source| {
+        Some(Link::new(source, outer, chain.deadline, SLACK))
+    })
 }
 
-#[cfg(all(test, not(forkweave_loom)))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_chain_keeps_only_the_sources_that_can_still_cancel() {
-        let kept = CancelToken::new();
-        let mut chain = Inherited::default();
-        for round in 0..10_000 {
-            let token = if round % 2 == 0 {
-                kept.clone()
-            } else {
-                CancelToken::new()
-            };
-            chain = Inherited::new(Source::Token(token), chain, Deadline::Never);
-        }
-        assert!(chain.links().count() < 2 * SLACK);
-        assert!(!chain.is_cancelled());
-        kept.cancel();
-        assert!(chain.is_cancelled());
-    }
+fn distinct_active<'a>(sources: impl Iterator<Item = &'a Source>) -> Vec<Source> {
+    let mut active: Vec<_> = sources
+        .inspect(|_| note_step())
+        .filter(|source| source.is_active())
+        .cloned()
+        .collect();
+    active.sort_unstable_by_key(Source::address);
+    active.dedup_by_key(|source| source.address());
+    active
 }

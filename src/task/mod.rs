@@ -3,20 +3,26 @@
 mod ambient;
 mod cell;
 mod context;
+mod dependents;
 mod error;
 mod handle;
 mod inherited;
 mod lend;
+mod link;
 #[cfg(all(test, forkweave_loom))]
 mod models;
 mod owner;
 mod recycled;
+mod sibling;
+mod source;
 mod stall;
+#[cfg(all(test, not(forkweave_loom)))]
+mod tests;
 mod token;
 mod wait;
 
-pub(crate) use ambient::{Ambient, Sibling};
-pub use ambient::{cancel_reason, checkpoint};
+pub(crate) use ambient::Ambient;
+pub use ambient::{cancel_reason, checkpoint, shielded};
 pub(crate) use cell::{Outcome, Ran, RawHandle, TaskRef, Ticket, new_borrowed};
 pub(crate) use context::{Carried, Propagators};
 pub use error::{CancelReason, Cancelled, RejectReason, Rejected, TaskError, WaitError};
@@ -25,13 +31,14 @@ pub(crate) use inherited::Inherited;
 pub(crate) use lend::{Lender, block, lend_while, replace_lender};
 pub(crate) use owner::Owner;
 pub(crate) use recycled::{Recycled, empty_depot};
+pub(crate) use sibling::Sibling;
 pub(crate) use stall::{LONGEST_NAP, StallWatch};
 pub use token::CancelToken;
 pub(crate) use wait::Until;
 
 /// Makes a task in one allocation. The [`Ticket`] goes in a queue, and the [`Task`] to the user.
 ///
-/// The task is cancelled along with the work that `parent` was captured in.
+/// Through `checkpoint`, the task sees the cancellation of the work that `parent` was captured in.
 #[inline]
 pub(crate) fn new<F, T, O>(closure: F, owner: O, parent: Inherited) -> (Ticket, Task<T>)
 where

@@ -1,11 +1,14 @@
-//! loom models of the task cell, with each of its references on a thread of its own.
+//! loom models of the task cell, with each of its references on a thread of its own, and of
+//! cached cancellation.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 
-use super::{CancelToken, Inherited, Owner, Ran, Task, TaskError, Ticket};
+use super::{
+    Ambient, CancelToken, Inherited, Owner, Ran, Sibling, Task, TaskError, Ticket, checkpoint,
+};
 use crate::panic::{PanicHandler, Payload};
 use crate::sync::Parker;
 use crate::sync::model::{Latch, Witness, check, spawn};
@@ -39,6 +42,16 @@ struct Pool {
     handler: PanicHandler,
     freed: Dropped,
     unread_panics: Tally,
+}
+
+impl Pool {
+    fn new() -> Self {
+        Self {
+            handler: PanicHandler::default(),
+            freed: Dropped(Witness::new()),
+            unread_panics: Tally::default(),
+        }
+    }
 }
 
 impl Owner for Pool {
@@ -225,12 +238,7 @@ fn cancelling_a_running_task_wakes_the_waiter_at_once() {
             starts.open();
             goes_on.wait();
         };
-        let pool = Pool {
-            handler: PanicHandler::default(),
-            freed: Dropped(Witness::new()),
-            unread_panics: Tally::default(),
-        };
-        let (ticket, task) = super::new(closure, pool, Inherited::default());
+        let (ticket, task) = super::new(closure, Pool::new(), Inherited::default());
         let worker = spawn(|| run(ticket));
         started.wait();
         let canceller = task.canceller();
@@ -265,5 +273,139 @@ fn a_cancel_may_race_with_the_run_and_the_end_of_the_handle() {
         worker.join().unwrap();
         let cancelled = canceller.join().unwrap();
         assert!(record.audit() || cancelled);
+    });
+}
+
+#[test]
+fn a_handle_that_cancels_on_drop_may_race_with_the_run() {
+    check(PREEMPTIONS, || {
+        let (record, ticket, task) = Record::new();
+        let reference = task.task().clone();
+        let worker = spawn(|| run(ticket));
+        drop(task.cancel_on_drop());
+        assert!(reference.is_settled());
+        worker.join().unwrap();
+        drop(reference);
+        record.audit();
+    });
+}
+
+/// The current chain with two more links, the outer of which is `token`'s.
+fn chain_below(token: &CancelToken) -> Inherited {
+    token.run(|| CancelToken::new().run(Inherited::capture))
+}
+
+fn is_cancelled(chain: &Inherited) -> bool {
+    Ambient::with_root(chain, None, checkpoint).is_err()
+}
+
+#[test]
+fn a_check_agrees_with_a_token_that_is_cancelled_as_it_subscribes() {
+    check(PREEMPTIONS, || {
+        let (token, reason) = (CancelToken::new(), Witness::new());
+        let chain = chain_below(&token);
+        let canceller = spawn({
+            let (token, reason) = (token.clone(), reason.clone());
+            move || (reason.touch(), token.cancel())
+        });
+        for _ in 0..3 {
+            let was_cancelled = token.is_cancelled();
+            if is_cancelled(&chain) {
+                assert_eq!(reason.count(), 1);
+                assert!(token.is_cancelled());
+            } else {
+                assert!(!was_cancelled);
+            }
+        }
+        canceller.join().unwrap();
+        assert!(is_cancelled(&chain));
+    });
+}
+
+#[test]
+fn a_cached_cancellation_shows_what_came_before_it() {
+    check(3, || {
+        let (token, reason) = (CancelToken::new(), Witness::new());
+        let chain = chain_below(&token);
+        let canceller = spawn({
+            let (chain, reason) = (chain.clone(), reason.clone());
+            move || (reason.touch(), token.cancel(), is_cancelled(&chain))
+        });
+        if is_cancelled(&chain) {
+            assert_eq!(reason.count(), 1);
+        }
+        canceller.join().unwrap();
+    });
+}
+
+#[test]
+fn each_of_two_cancellers_sees_its_own_cancellation() {
+    for is_same_token in [false, true] {
+        check(3, move || {
+            // No set has two members, whose order by address would differ between loom's runs.
+            let (outer, inner) = (CancelToken::new(), CancelToken::new());
+            let chain = outer.run(|| chain_below(&inner));
+            chain.subscribe();
+            let second = if is_same_token { outer.clone() } else { inner };
+            let cancellers = [outer, second].map(|token| {
+                let chain = chain.clone();
+                spawn(move || {
+                    token.cancel();
+                    assert!(is_cancelled(&chain));
+                })
+            });
+            for canceller in cancellers {
+                canceller.join().unwrap();
+            }
+        });
+    }
+}
+
+#[test]
+fn a_running_task_that_subscribes_hears_its_handle_and_its_pool() {
+    for stops_pool in [false, true] {
+        check(3, move || {
+            let (started, cancelled, stop) = (Latch::new(), Latch::new(), CancelToken::new());
+            let (starts, awaits) = (started.clone(), cancelled.clone());
+            let closure = move || {
+                CancelToken::new().run(|| {
+                    starts.open();
+                    (0..2).for_each(|_| _ = checkpoint());
+                    awaits.wait();
+                    assert!(checkpoint().is_err());
+                });
+            };
+            let (ticket, task) = super::new(closure, Pool::new(), Inherited::default());
+            let relay = stop.relay();
+            let worker = spawn(move || ticket.run(&relay));
+            started.wait();
+            if stops_pool {
+                stop.cancel();
+            } else {
+                task.cancel();
+            }
+            cancelled.open();
+            worker.join().unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_check_that_skips_peers_agrees_with_a_failed_one() {
+    check(PREEMPTIONS, || {
+        let outer = Arc::new(Sibling::default());
+        // Made here, because loom cannot see the `OnceLock` that publishes it.
+        outer.token();
+        let failing = spawn({
+            let outer = Arc::clone(&outer);
+            move || outer.cancel()
+        });
+        outer.run(|| {
+            Sibling::default().run(|| {
+                let was_cancelled = outer.is_cancelled();
+                assert!(checkpoint().is_err() || !was_cancelled);
+            });
+        });
+        failing.join().unwrap();
     });
 }

@@ -1,17 +1,20 @@
 //! The public switch for cancelling a group of work.
 
+use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::ambient::{self, Ambient};
+use super::dependents::Dependents;
+use super::link::{self, Link};
 use super::{CancelReason, Inherited};
 use crate::sync::Deadline;
+use crate::sync::atomic::{AtomicBool, Ordering, fence};
 
 /// Asks work to stop, on request or at a deadline. Clones share one state.
 ///
-/// Cancellation is cooperative. It skips tasks that have not started, and otherwise shows only
-/// through [`checkpoint`](crate::checkpoint): `join`, `scope` and plain loops do all their work.
+/// Cancellation is cooperative, and shows only through [`checkpoint`](crate::checkpoint). A token
+/// skips nothing: `join`, `scope` and plain loops do all their work, and every spawned task runs.
 ///
 /// ```
 /// use forkweave::{CancelToken, Cancelled, checkpoint, join};
@@ -21,15 +24,17 @@ use crate::sync::Deadline;
 /// assert_eq!(token.run(|| join(checkpoint, checkpoint)), (Err(Cancelled), Err(Cancelled)));
 /// assert_eq!(checkpoint(), Ok(()));
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct CancelToken(Arc<State>);
 
-#[derive(Debug)]
 struct State {
     requested: AtomicBool,
     deadline: Deadline,
     /// In a [relay](CancelToken::relay), the token that it stands for.
     origin: Option<CancelToken>,
+    /// Means something only to whoever made the relay.
+    label: u64,
+    dependents: Dependents<Link>,
 }
 
 impl CancelToken {
@@ -53,22 +58,32 @@ impl CancelToken {
             requested: AtomicBool::new(false),
             deadline,
             origin: None,
+            label: 0,
+            dependents: Dependents::new(),
         }))
     }
 
     /// Follows this token behind a new reference count, for a thread that clones it often.
     pub(crate) fn relay(&self) -> Self {
+        self.labelled_relay(0)
+    }
+
+    /// A [relay](Self::relay) that can be told apart from the token's others.
+    pub(crate) fn labelled_relay(&self, label: u64) -> Self {
         Self(Arc::new(State {
             requested: AtomicBool::new(false),
             deadline: self.deadline(),
-            origin: Some(self.clone()),
+            origin: Some(self.origin().clone()),
+            label,
+            dependents: Dependents::new(),
         }))
     }
 
     /// Cancels all work that runs under this token, now or later.
     pub fn cancel(&self) {
         if !self.is_requested() {
-            ambient::publish_cancellation(|| self.0.requested.store(true, Ordering::Release));
+            link::invalidate(self.dependents());
+            self.origin().0.requested.store(true, Ordering::Release);
         }
     }
 
@@ -88,11 +103,28 @@ impl CancelToken {
         Ambient::with_token(self, f)
     }
 
-    /// Whether the running code is inside [`run`](Self::run), or is a task whose pool this token
-    /// stops, or was forked or spawned from such code. It walks the whole chain.
+    /// The clone or relay of this token that the running code is under, by `run` or as a task's stop
+    /// token, and whether the code is also part of a task of some other pool. A shield hides neither.
+    ///
+    /// A task that has ended may have been forgotten. This walks the whole chain, so it is slow.
     #[allow(dead_code)]
-    pub(crate) fn is_in_scope(&self) -> bool {
-        Inherited::capture().is_under(self)
+    pub(crate) fn find_in_scope(&self) -> Option<(Self, bool)> {
+        Inherited::capture().find(self)
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn label(&self) -> u64 {
+        self.0.label
+    }
+
+    /// Whether this token or relay has another clone.
+    #[inline]
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    pub(super) fn has_origin_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.origin().0, &other.origin().0)
     }
 
     #[inline]
@@ -101,7 +133,7 @@ impl CancelToken {
     }
 
     #[inline]
-    pub(super) fn origin(&self) -> &Self {
+    fn origin(&self) -> &Self {
         self.0.origin.as_ref().unwrap_or(self)
     }
 
@@ -109,16 +141,29 @@ impl CancelToken {
         self.0.deadline
     }
 
-    /// True if this is the last clone and it was not cancelled, so that now it never will be.
-    pub(super) fn is_spent(&self) -> bool {
-        let last = Arc::strong_count(&self.0) == 1;
+    pub(super) fn dependents(&self) -> &Dependents<Link> {
+        &self.origin().0.dependents
+    }
+
+    /// Whether anybody but the holder of this clone could still cancel the token.
+    pub(super) fn has_other_holders(&self) -> bool {
+        let has_others = self.0.origin.is_some() || self.is_shared();
         // Pairs with the release in the other clones' drop, so that their `cancel` is seen.
-        std::sync::atomic::fence(Ordering::Acquire);
-        last && !self.is_requested()
+        fence(Ordering::Acquire);
+        has_others
     }
 
     pub(super) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
+    }
+}
+
+impl fmt::Debug for CancelToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CancelToken")
+            .field("requested", &self.is_requested())
+            .field("deadline", &self.deadline().instant())
+            .finish()
     }
 }
 

@@ -1,12 +1,13 @@
-//! Tokens, deadlines, `try_join` and `try_scope`.
+//! Tokens, deadlines, shields, handles that cancel on drop, `try_join` and `try_scope`.
 
 use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use forkweave::executor::Executor;
 use forkweave::{
-    CancelReason, CancelToken, Cancelled, RecursiveTask, cancel_reason, checkpoint, join, scope,
-    spawn, try_join, try_scope,
+    CancelReason, CancelToken, Cancelled, RecursiveTask, Task, WaitError, cancel_reason,
+    checkpoint, invoke_all, join, par, scope, shielded, spawn, try_join, try_scope,
 };
 
 use crate::common::{
@@ -215,16 +216,165 @@ fn a_cancellation_reaches_a_grandchild_whose_parent_has_ended() {
 }
 
 #[test]
-fn cancellation_skips_tasks_that_have_not_started() {
+fn an_inherited_cancellation_never_skips_a_spawned_task() {
+    /// Calls its argument, and is cancelled by the time that it returns.
+    type Parent = fn(Box<dyn Fn() + Send + Sync>);
+    let parents: [Parent; 7] = [
+        |child| cancelled_token().run(child),
+        |child| CancelToken::with_timeout(Duration::ZERO).run(child),
+        |child| _ = try_join(|| (child(), Err::<(), ()>(())).1, || Ok(())),
+        |child| _ = try_scope(|_| (child(), Err::<(), ()>(())).1),
+        |child| _ = par::try_for_each(0..1, |_| (child(), Err(())).1),
+        |child| _ = panic_message(|| invoke_all([Call(move || (child(), fail("parent")))])),
+        |child| {
+            let (send, own_handle) = std::sync::mpsc::channel::<forkweave::Canceller>();
+            let parent = spawn(move || (child(), own_handle.recv().unwrap().cancel()));
+            send.send(parent.canceller()).unwrap();
+            assert_cancelled(parent.wait());
+        },
+    ];
+    watchdog(move || {
+        for parent in parents {
+            // With one thread, the child is still queued when its parent is cancelled.
+            let (pool, seen) = (pool(1), Log::new());
+            let log = seen.clone();
+            let child = move || {
+                let log = log.clone();
+                spawn(move || log.push(checkpoint()));
+            };
+            on_worker(&pool, move || parent(Box::new(child)));
+            drop(pool);
+            assert_eq!(seen.events(), [Err(Cancelled)]);
+        }
+    });
+}
+
+#[test]
+fn a_task_spawned_under_a_cancelled_token_gives_its_value() {
+    in_any_pool(|| assert_eq!(cancelled_token().run(|| spawn(|| 7)).wait().unwrap(), 7));
+}
+
+#[test]
+fn a_shield_covers_every_kind_of_fork() {
+    in_pools(&[6], || {
+        let (all, seen) = (Latch::new(6), Log::new());
+        let observer = || {
+            let (all, seen) = (all.clone(), seen.clone());
+            move || (all.meet(), seen.push(cancel_reason())).1
+        };
+        let forks = || {
+            scope(|outer| {
+                shielded(|| {
+                    let (task, owned) = (spawn(observer()), Call(observer()).fork());
+                    outer.spawn(|_| observer()());
+                    scope(|inner| {
+                        inner.spawn(|_| observer()());
+                        join(observer(), observer());
+                    });
+                    owned.join();
+                    task.wait().unwrap();
+                });
+                assert_eq!(checkpoint(), Err(Cancelled));
+            });
+        };
+        cancelled_token().run(|| CancelToken::with_timeout(Duration::ZERO).run(forks));
+        assert_eq!(seen.events(), [None; 6]);
+    });
+}
+
+#[test]
+fn cancellation_inside_a_shield_works_as_usual() {
+    in_any_pool(|| {
+        assert_eq!(
+            shielded(|| cancelled_token().run(checkpoint)),
+            Err(Cancelled)
+        );
+        let task = shielded(|| spawn(await_cancellation));
+        assert_cancelled(task.cancel_and_wait());
+    });
+}
+
+#[test]
+fn a_check_that_has_passed_many_times_still_sees_each_cancellation() {
     watchdog(|| {
-        let (pool, token, runs) = (pool(1), CancelToken::new(), Counter::new());
-        let gate = hold_places(&pool, 1);
-        let task = token.run(|| pool.spawn(runs.job()));
-        token.cancel();
+        for way in 0..3 {
+            let (pool, token, gate, seen) = (pool(2), CancelToken::new(), Gate::new(), Log::new());
+            let (held, log) = (gate.job(), seen.clone());
+            let leaf = move || {
+                (0..1000).for_each(|_| checkpoint().unwrap());
+                held();
+                log.push((checkpoint(), shielded(checkpoint)));
+                Ok::<(), ()>(())
+            };
+            let task = token.run(|| pool.spawn(|| try_join(leaf, || Ok(()))));
+            gate.await_arrivals(1);
+            match way {
+                0 => token.cancel(),
+                1 => assert!(task.cancel()),
+                _ => pool.shutdown_now(),
+            }
+            gate.open();
+            drop(pool);
+            assert_eq!(seen.events(), [(Err(Cancelled), Ok(()))]);
+        }
+    });
+}
+
+type Start<'a> = dyn Fn(Box<dyn FnOnce() + Send>) -> Task<()> + 'a;
+
+/// Runs `test` with a way to start tasks on one thread, of each kind of pool in turn.
+fn with_each_kind_of_task(test: fn(&Start<'_>)) {
+    watchdog(move || {
+        let (pool, executor) = (pool(1), Executor::fixed(1).unwrap());
+        test(&|job| pool.spawn(job));
+        test(&|job| executor.submit(job).unwrap());
+    });
+}
+
+#[test]
+fn dropping_a_timed_out_handle_stops_the_task_if_asked_to() {
+    with_each_kind_of_task(|start| {
+        let (gate, stopped, runs) = (Gate::new(), Counter::new(), Counter::new());
+        let (held, stops) = (gate.job(), stopped.job());
+        let running = start(Box::new(move || (held(), await_cancellation(), stops()).2));
+        gate.await_arrivals(1);
+        drop(start(Box::new(runs.job())).cancel_on_drop());
+        let Err(WaitError::Timeout(running)) =
+            running.cancel_on_drop().wait_timeout(Duration::ZERO)
+        else {
+            panic!("the task is held");
+        };
+        assert!(!running.is_finished());
+        drop(running);
         gate.open();
-        assert_cancelled(task.wait());
-        assert_eq!(runs.get(), 0);
-        assert_eq!(on_worker(&pool, checkpoint), Ok(()));
+        start(Box::new(|| ())).wait().unwrap();
+        assert_eq!((stopped.get(), runs.get()), (1, 0));
+    });
+}
+
+#[test]
+fn a_handle_that_cancels_on_drop_can_be_awaited_or_timed_out() {
+    with_each_kind_of_task(|start| {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_time().build().unwrap().block_on(async {
+            let task = start(Box::new(await_cancellation)).cancel_on_drop();
+            let canceller = task.canceller();
+            assert!(tokio::time::timeout(Duration::ZERO, task).await.is_err());
+            assert!(!canceller.cancel(), "the drop has cancelled it already");
+            start(Box::new(|| ())).cancel_on_drop().await.unwrap();
+        });
+    });
+}
+
+#[test]
+fn reading_a_handle_that_cancels_on_drop_cancels_nothing() {
+    in_any_pool(|| {
+        let gate = Gate::new();
+        let held = gate.job();
+        let parent = spawn(|| spawn(move || (held(), checkpoint()).1));
+        let child = parent.cancel_on_drop().wait().unwrap();
+        gate.open();
+        assert_eq!(child.wait().unwrap(), Ok(()));
     });
 }
 

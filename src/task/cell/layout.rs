@@ -2,12 +2,15 @@
 
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::state::State;
 use super::{Outcome, Ran, TaskRef};
 use crate::panic::catch;
 use crate::sync::{Mutex, UnsafeCell};
+use crate::task::dependents::Dependents;
+use crate::task::link::Link;
 use crate::task::{Ambient, CancelToken, Inherited, Owner, Recycled};
 
 /// What the thread that claimed a task does with it.
@@ -15,7 +18,7 @@ use crate::task::{Ambient, CancelToken, Inherited, Owner, Recycled};
 pub(super) enum Action<'a> {
     /// Runs a task that can be cancelled, also by the token that stops its pool.
     Run(&'a CancelToken),
-    /// Runs a part of a larger computation, which is never skipped.
+    /// Runs a part of a larger computation, which has no cancellation of its own.
     RunPart,
     Cancel,
     Discard,
@@ -25,9 +28,17 @@ pub(super) enum Action<'a> {
 #[repr(C)]
 pub(super) struct Header {
     /// First, so that all that a worker touches lies together: the rest of this, and the stage.
-    pub waker: Mutex<Option<Waker>>,
+    pub listeners: Mutex<Listeners>,
     pub state: State,
     pub vtable: &'static VTable,
+}
+
+/// Who is told when something happens to a task.
+#[derive(Default)]
+pub(super) struct Listeners {
+    pub waker: Option<Waker>,
+    /// Made on first use, which most tasks never come to.
+    pub dependents: Option<Arc<Dependents<Link>>>,
 }
 
 /// The methods of [`Cell`] with these names. Each must be given a cell of the type that the table
@@ -63,7 +74,7 @@ where
         header: Header {
             state: State::fresh(),
             vtable: &Cell::<F, T, O>::VTABLE,
-            waker: Mutex::new(None),
+            listeners: Mutex::default(),
         },
         stage: UnsafeCell::new(Stage {
             queued: ManuallyDrop::new((closure, parent)),
@@ -126,9 +137,9 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
             (cell.stage).with_mut(|stage| unsafe { (*stage).outcome = outcome });
         };
         let own = match action {
-            Action::Run(stop) if !parent.is_cancelled() => Some((task, stop)),
+            Action::Run(stop) => Some((task, stop)),
             Action::RunPart => None,
-            Action::Run(_) | Action::Cancel | Action::Discard => {
+            Action::Cancel | Action::Discard => {
                 cell.owner.panic_handler().discard(closure);
                 store(match action {
                     Action::Discard => Outcome::Discarded,

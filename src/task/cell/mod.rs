@@ -55,7 +55,7 @@ pub(crate) enum Outcome<T> {
 pub(crate) enum Ran {
     Returned,
     Panicked,
-    /// The task was cancelled while it ran, or skipped because its parent had been.
+    /// The task was cancelled by its own handle.
     Cancelled,
     /// Somebody else had claimed the task.
     Stale,

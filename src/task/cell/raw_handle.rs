@@ -4,9 +4,8 @@ use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 
 use super::{Outcome, TaskRef, Ticket};
-use crate::panic::Payload;
 
-/// The right to a task's outcome. Dropping it detaches the task.
+/// The right to a task's outcome. Dropping it detaches the task, unless told to cancel it.
 pub(crate) struct RawHandle<T> {
     task: ManuallyDrop<TaskRef>,
     output: PhantomData<T>,
@@ -34,6 +33,10 @@ impl<T> RawHandle<T> {
         &self.task
     }
 
+    pub(crate) fn cancel_on_drop(&self) {
+        self.task.header().state.set_cancel_on_drop();
+    }
+
     /// The outcome of a task that is settled.
     #[inline]
     pub(crate) fn into_outcome(self) -> Outcome<T> {
@@ -51,15 +54,6 @@ impl<T> RawHandle<T> {
         unsafe {
             (task.header().vtable.take_outcome)(&task, outcome.as_mut_ptr().cast());
             outcome.assume_init()
-        }
-    }
-
-    /// The result of a task that has ended and cannot have been skipped.
-    pub(crate) fn into_result(self) -> Result<T, Payload> {
-        match self.into_outcome() {
-            Outcome::Returned(value) => Ok(value),
-            Outcome::Panicked(payload) => Err(payload),
-            _ => unreachable!("a part of a computation is never skipped"),
         }
     }
 
@@ -89,6 +83,9 @@ impl<T> Drop for RawHandle<T> {
         }
         if self.task.header().state.try_detach_and_release() {
             return;
+        }
+        if self.task.state().cancels_on_drop() {
+            self.task.cancel();
         }
         // SAFETY: the reference is still ours, and the field is not used again.
         let task = unsafe { ManuallyDrop::take(&mut self.task) };

@@ -1,12 +1,15 @@
 //! What any holder of a task may do: look at it, claim it, cancel it, or ask to be woken.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::layout::{Action, Header};
 use super::state::Snapshot;
 use super::{Ran, Ticket};
-use crate::task::{CancelToken, Owner, RejectReason, ambient};
+use crate::task::dependents::Dependents;
+use crate::task::link::{self, Link};
+use crate::task::{CancelToken, Owner, RejectReason};
 
 /// Tells live tasks apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,9 +89,10 @@ impl TaskRef {
         state.is_disturbed() || (!state.is_finished() && stop.is_requested())
     }
 
-    pub(in crate::task) fn ended_undisturbed(&self) -> bool {
-        let state = self.state();
-        state.is_finished() && !state.is_disturbed()
+    /// The links that have cached that this task is not cancelled.
+    pub(in crate::task) fn dependents(&self) -> Arc<Dependents<Link>> {
+        let dependents = &mut self.header().listeners.lock().dependents;
+        Arc::clone(dependents.get_or_insert_with(|| Arc::new(Dependents::new())))
     }
 
     /// A second ticket, for running the task from wherever it is queued.
@@ -157,10 +161,13 @@ impl TaskRef {
             unsafe { self.finish(self.resolve(Action::Cancel), false) };
             return true;
         }
-        !self.is_settled()
-            && ambient::publish_cancellation(|| state.cancel_running())
-                .map(|running| self.consume_waker(running, Waker::wake))
-                .is_some()
+        if self.is_settled() {
+            return false;
+        }
+        link::invalidate(&self.dependents());
+        (state.cancel_running())
+            .map(|running| self.consume_waker(running, Waker::wake))
+            .is_some()
     }
 
     /// Has `waker` woken when the task is next settled or ends, in place of any earlier one.
@@ -173,7 +180,7 @@ impl TaskRef {
             "forkweave: cannot wait: {}",
             RejectReason::Forked
         );
-        let previous = self.header().waker.lock().replace(waker);
+        let previous = self.header().listeners.lock().waker.replace(waker);
         self.header().state.note_waker();
         self.owner().panic_handler().discard(previous);
     }
@@ -183,7 +190,7 @@ impl TaskRef {
     pub(super) fn consume_waker(&self, state: Snapshot, consume: fn(Waker)) {
         #[cold]
         fn take(task: &TaskRef, consume: fn(Waker)) {
-            let waker = task.header().waker.lock().take();
+            let waker = task.header().listeners.lock().waker.take();
             task.owner().panic_handler().contain(|| waker.map(consume));
         }
         if state.has_waker() {

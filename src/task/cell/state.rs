@@ -14,8 +14,10 @@ const STOPPED: usize = 1 << 3;
 const HANDLE: usize = 1 << 4;
 /// A waker has been stored.
 const WAITING: usize = 1 << 5;
+/// Dropping the handle cancels the task.
+const CANCEL_ON_DROP: usize = 1 << 6;
 /// The remaining bits count references.
-const REFERENCE: usize = 1 << 6;
+const REFERENCE: usize = 1 << 7;
 
 const FRESH: usize = HANDLE | (2 * REFERENCE);
 
@@ -55,6 +57,11 @@ impl State {
         before.ok().map(Snapshot)
     }
 
+    /// Only the handle's owner sets or reads this, so it needs no ordering.
+    pub fn set_cancel_on_drop(&self) {
+        self.0.fetch_or(CANCEL_ON_DROP, Ordering::Relaxed);
+    }
+
     pub fn note_waker(&self) {
         self.0.fetch_or(WAITING, Ordering::AcqRel);
     }
@@ -85,10 +92,11 @@ impl State {
     }
 
     /// Detaches, and gives up the handle's reference, unless there is an outcome or a waker to
-    /// dispose of. That is never the last reference, as the task is unfinished.
+    /// dispose of, or a task to cancel. That is never the last reference, as the task is unfinished.
     #[inline]
     pub fn try_detach_and_release(&self) -> bool {
-        let leave = |state| (state & (FINISHED | WAITING) == 0).then(|| state - HANDLE - REFERENCE);
+        const DUTIES: usize = FINISHED | WAITING | CANCEL_ON_DROP;
+        let leave = |state| (state & DUTIES == 0).then(|| state - HANDLE - REFERENCE);
         (self
             .0
             .fetch_update(Ordering::Release, Ordering::Relaxed, leave))
@@ -152,6 +160,11 @@ impl Snapshot {
     #[inline]
     pub fn wants_outcome(self) -> bool {
         self.0 & (HANDLE | CANCELLED) == HANDLE
+    }
+
+    #[inline]
+    pub fn cancels_on_drop(self) -> bool {
+        self.0 & CANCEL_ON_DROP != 0
     }
 
     #[inline]

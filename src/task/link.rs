@@ -1,0 +1,243 @@
+//! One link of a cancellation chain on the heap, and the answer that it caches.
+//!
+//! Work is cancelled if any link between it and the nearest shield is. A walk along the chain always
+//! gives the right answer and writes nothing that other chains share, so that is what a check does
+//! at first. A link that has been walked through often *subscribes*, and from then on a walk ends
+//! there. A cancellation touches only the links that have subscribed to it, directly or not.
+//!
+//! # The protocol
+//!
+//! A link's status only ever rises:
+//!
+//! | Status | Means | Set by |
+//! |---|---|---|
+//! | `UNKNOWN` | walk on | |
+//! | `CLEAR` | nothing from here outwards is cancelled | a subscriber |
+//! | `STALE` | walk on, and never subscribe | a canceller, or a subscriber that came too late |
+//! | `CANCELLED` | something from here outwards is cancelled | a walk that found it |
+//!
+//! - **To subscribe**, a link whose outer link is `CLEAR` joins the [`Dependents`] of that link and
+//!   of its own source. It becomes `CLEAR` if neither set was closed.
+//! - **To cancel**, a thread first calls [`invalidate`]. That closes the source's set, makes each
+//!   member `STALE`, and does the same to the members' own sets, to any depth. Only then does the
+//!   thread set the source's flag, with release.
+//!
+//! So whoever has seen a flag, by any route, finds no link below it `CLEAR`. Joining and closing a
+//! set take the same lock: a link that joined first is made `STALE` before the flag is set, which
+//! its subscriber's `CLEAR` cannot undo, and a link that came second never becomes `CLEAR`. Nor is
+//! a check ever early, since `CANCELLED` comes only from reading a flag.
+//!
+//! Cancellers never wait for each other. Each visits all that it can reach, and empties the sets
+//! only when it has finished, so a closed set that is empty has nothing `CLEAR` below it.
+//!
+//! # Cost
+//!
+//! A link is walked through [`WALKS_BEFORE_CACHING`] times, subscribes once and is invalidated once,
+//! so a check takes amortized constant time at any depth. The exception is a task that ends just as
+//! it is cancelled: the links below it stay `STALE`, and are walked each time.
+
+use std::collections::HashSet;
+use std::iter::successors;
+use std::sync::{Arc, OnceLock};
+
+use super::dependents::Dependents;
+use super::source::Source;
+use crate::sync::Deadline;
+use crate::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+
+const UNKNOWN: u8 = 0;
+const CLEAR: u8 = 1;
+const STALE: u8 = 2;
+const CANCELLED: u8 = 3;
+
+/// About what a subscription costs, in steps of a walk. Most links end before they are worth one.
+const WALKS_BEFORE_CACHING: u8 = if cfg!(forkweave_loom) { 1 } else { 32 };
+
+/// Counts the walks through a link. Threads may lose each other's counts, which only delays caching.
+/// It orders nothing, so it is hidden from loom, which cannot model stores that race.
+#[derive(Default)]
+pub(super) struct Walks(std::sync::atomic::AtomicU8);
+
+impl Walks {
+    /// Counts one, and says whether the link is now worth caching.
+    #[inline]
+    pub(super) fn count(&self) -> bool {
+        let walks = self.0.load(Ordering::Relaxed);
+        if walks < WALKS_BEFORE_CACHING {
+            self.0.store(walks + 1, Ordering::Relaxed);
+        }
+        walks == WALKS_BEFORE_CACHING
+    }
+}
+
+pub(super) struct Link {
+    pub source: Source,
+    outer: Option<Arc<Link>>,
+    /// The earliest from here to the nearest shield.
+    pub deadline: Deadline,
+    /// Whether there is a shield here or further out.
+    pub is_shielded: bool,
+    /// How many links the chain has, from here outwards.
+    pub len: usize,
+    /// How many more links may be added before the chain is compacted.
+    pub room: usize,
+    /// Once `room` has run out: a shorter chain that means the same, if there is a much shorter one.
+    pub compacted: OnceLock<Option<Arc<Link>>>,
+    status: AtomicU8,
+    walks: Walks,
+    /// The address that it subscribed under, or zero. A link is moved as it is dropped.
+    subscribed_as: AtomicUsize,
+    dependents: Dependents<Link>,
+}
+
+impl Link {
+    pub(super) fn new(
+        source: Source,
+        outer: Option<Arc<Self>>,
+        deadline: Deadline,
+        room: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            is_shielded: matches!(source, Source::Shield)
+                || outer.as_ref().is_some_and(|outer| outer.is_shielded),
+            len: outer.as_ref().map_or(0, |outer| outer.len) + 1,
+            source,
+            outer,
+            deadline,
+            room,
+            compacted: OnceLock::new(),
+            status: AtomicU8::new(UNKNOWN),
+            walks: Walks::default(),
+            subscribed_as: AtomicUsize::new(0),
+            dependents: Dependents::new(),
+        })
+    }
+
+    /// The whole chain, from this link outwards.
+    pub(super) fn chain(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        successors(Some(self), |link| link.outer.as_ref())
+    }
+
+    /// The chain as far as the nearest shield.
+    fn visible_chain(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        successors(Some(self), |link| link.visible_outer())
+    }
+
+    fn visible_outer(&self) -> Option<&Arc<Self>> {
+        match self.source {
+            Source::Shield => None,
+            _ => self.outer.as_ref(),
+        }
+    }
+
+    /// Acquire pairs with `raise`, so that a cached cancellation shows what came before the flag.
+    #[inline]
+    fn status(&self) -> u8 {
+        self.status.load(Ordering::Acquire)
+    }
+
+    fn raise(&self, status: u8) {
+        self.status.fetch_max(status, Ordering::AcqRel);
+    }
+
+    #[inline]
+    pub(super) fn is_requested(self: &Arc<Self>) -> bool {
+        self.status() != CLEAR && self.walk()
+    }
+
+    #[inline(never)]
+    fn walk(self: &Arc<Self>) -> bool {
+        let mut worth_caching = None;
+        for (passed, link) in self.visible_chain().enumerate() {
+            note_step();
+            let status = link.status();
+            if status == CLEAR {
+                break;
+            }
+            if status == CANCELLED || link.source.is_requested() {
+                (self.chain().take(passed)).for_each(|link| link.raise(CANCELLED));
+                return true;
+            }
+            // The outermost link is as quick to ask as a cache is.
+            if link.visible_outer().is_some() && link.walks.count() {
+                worth_caching = worth_caching.or(Some(link));
+            }
+        }
+        if let Some(link) = worth_caching {
+            link.subscribe();
+        }
+        false
+    }
+
+    /// Subscribes this link and those outside it, outermost first.
+    #[cold]
+    pub(super) fn subscribe(self: &Arc<Self>) {
+        let unknown = (self.visible_chain()).take_while(|link| link.status() == UNKNOWN);
+        for link in unknown.collect::<Vec<_>>().into_iter().rev() {
+            let weak = Arc::downgrade(link);
+            (link.subscribed_as).store(weak.as_ptr().addr(), Ordering::Relaxed);
+            let join = |outer: &Arc<Self>| outer.status() == CLEAR && outer.dependents.add(&weak);
+            let is_in_time = link.visible_outer().is_none_or(join) && link.source.subscribe(&weak);
+            link.raise(if is_in_time { CLEAR } else { STALE });
+        }
+    }
+
+    /// Unsubscribes a link that is being dropped, and gives up its outer link.
+    fn detach(&mut self) -> Option<Arc<Self>> {
+        let address = self.subscribed_as.load(Ordering::Relaxed);
+        if address != 0 {
+            self.subscribed_as.store(0, Ordering::Relaxed);
+            self.source.unsubscribe(address);
+            if let Some(outer) = self.visible_outer() {
+                outer.dependents.remove(address);
+            }
+        }
+        self.outer.take()
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        // A loop, because a chain can be a million links long.
+        let mut outer = self.detach();
+        while let Some(mut link) = outer.and_then(Arc::into_inner) {
+            outer = link.detach();
+        }
+    }
+}
+
+/// Withdraws every cached answer that rests on a source, whose flag the caller is about to set.
+///
+/// It may drop the last reference to a task, so the caller holds no lock.
+pub(super) fn invalidate(source: &Dependents<Link>) {
+    let members = |set: &Dependents<Link>| set.close().into_iter().filter_map(|it| it.upgrade());
+    // Stopping a pool does not cancel what was left behind by a task that has ended.
+    let mut pending: Vec<_> = (members(source).filter(|link| !link.source.is_spent())).collect();
+    if pending.is_empty() {
+        return;
+    }
+    let (mut seen, mut visited) = (HashSet::new(), Vec::new());
+    while let Some(link) = pending.pop() {
+        note_step();
+        if seen.insert(Arc::as_ptr(&link)) {
+            link.raise(STALE);
+            pending.extend(members(&link.dependents));
+            visited.push(link);
+        }
+    }
+    visited.iter().for_each(|link| link.dependents.clear());
+    source.clear();
+}
+
+#[cfg(all(test, not(forkweave_loom)))]
+thread_local! {
+    /// How many links this thread has visited.
+    pub(super) static STEPS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
+/// Lets tests measure cost without a clock.
+#[inline(always)]
+pub(super) fn note_step() {
+    #[cfg(all(test, not(forkweave_loom)))]
+    STEPS.set(STEPS.get() + 1);
+}
