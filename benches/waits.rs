@@ -8,17 +8,20 @@ mod harness;
 
 use std::collections::VecDeque;
 use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use forkweave::executor::{CompletionService, Executor, RejectionPolicy};
 use forkweave::{ForkJoinPool, par};
 
-use harness::{Contender, FORKWEAVE, Group, threads};
+use harness::{Contender, FORKWEAVE, Group, Unit, threads};
 
 const CHANNEL: &str = "std channel";
+/// How long one run of a workload lasts.
+const RUN: Duration = Duration::from_millis(60);
 /// A queue that no round trip fills.
 const ROOMY: usize = 1024;
 /// The size of a batch, and of a stream's window.
@@ -44,22 +47,28 @@ fn executor_waits(group: &mut Group<'_>) {
         ] {
             group.workload(&format!("submit and wait, {shape}, {size}"), |workload| {
                 let (ours, theirs) = (executor(workers, ROOMY), ChannelPool::new(workers, ROOMY));
-                workload.compare([
-                    calls(FORKWEAVE, callers, || {
-                        ours.submit(job).unwrap().wait().unwrap()
-                    }),
-                    calls(CHANNEL, callers, || theirs.batch(1, job)),
-                ]);
+                workload.compare_figures(
+                    Unit::Seconds,
+                    [
+                        calls(FORKWEAVE, callers, 1, || {
+                            ours.submit(job).unwrap().wait().unwrap()
+                        }),
+                        calls(CHANNEL, callers, 1, || theirs.batch(1, job)),
+                    ],
+                );
             });
         }
         let mut compare = |name: &str, jobs, call: &(dyn Fn(&Executor) -> usize + Sync)| {
             group.workload(&format!("{name}, {size}"), |workload| {
                 let ours = executor(threads(), ROOMY);
                 let theirs = ChannelPool::new(threads(), ROOMY);
-                workload.compare([
-                    Contender::new(FORKWEAVE, jobs, || call(&ours)),
-                    Contender::new(CHANNEL, jobs, || theirs.batch(jobs, job)),
-                ]);
+                workload.compare_figures(
+                    Unit::Seconds,
+                    [
+                        calls(FORKWEAVE, 1, jobs, || call(&ours)),
+                        calls(CHANNEL, 1, jobs, || theirs.batch(jobs, job)),
+                    ],
+                );
             });
         };
         compare("submit 8 and wait", BATCH, &|pool| {
@@ -105,10 +114,13 @@ fn fork_join_waits(group: &mut Group<'_>) {
                 group.workload(&format!("{way}, {state} pool, {size}"), |workload| {
                     let ours = ForkJoinPool::new(threads()).unwrap();
                     let theirs = ChannelPool::new(threads(), ROOMY);
-                    workload.compare([
-                        calls(FORKWEAVE, callers, || call(&ours) / jobs),
-                        calls(CHANNEL, callers, || theirs.batch(jobs, job) / jobs),
-                    ]);
+                    workload.compare_figures(
+                        Unit::Seconds,
+                        [
+                            calls(FORKWEAVE, callers, jobs, || call(&ours)),
+                            calls(CHANNEL, callers, jobs, || theirs.batch(jobs, job)),
+                        ],
+                    );
                 });
             }
         }
@@ -117,19 +129,25 @@ fn fork_join_waits(group: &mut Group<'_>) {
             let ours = ForkJoinPool::builder().threads(threads());
             let ours = ours.on_thread_start(|_| ()).build().unwrap();
             let theirs = ChannelPool::new(threads(), ROOMY);
-            workload.compare([
-                calls(FORKWEAVE, 1, || install(&ours)),
-                calls(CHANNEL, 1, || theirs.batch(1, job)),
-            ]);
+            workload.compare_figures(
+                Unit::Seconds,
+                [
+                    calls(FORKWEAVE, 1, 1, || install(&ours)),
+                    calls(CHANNEL, 1, 1, || theirs.batch(1, job)),
+                ],
+            );
         });
         group.workload(&format!("map_ordered of 64, {size}"), |workload| {
             let theirs = ChannelPool::new(threads(), ROOMY);
-            workload.compare([
-                Contender::new(FORKWEAVE, 64, || {
-                    par::map_ordered(0..64, BATCH, |_| job(), |results| results.sum::<usize>())
-                }),
-                Contender::new(CHANNEL, 64, || theirs.stream(64, job)),
-            ]);
+            workload.compare_figures(
+                Unit::Seconds,
+                [
+                    calls(FORKWEAVE, 1, 64, || {
+                        par::map_ordered(0..64, BATCH, |_| job(), |results| results.sum::<usize>())
+                    }),
+                    calls(CHANNEL, 1, 64, || theirs.stream(64, job)),
+                ],
+            );
         });
     }
 }
@@ -142,24 +160,31 @@ fn full_queues(group: &mut Group<'_>) {
             ("queue of 4", threads(), 4, 1),
             ("queue of 256", threads(), 256, 1),
             ("queue of 256, 4 producers", threads(), 256, 4),
+            ("queue of 10 K", threads(), 10_000, 1),
         ] {
             group.workload(&format!("execute, {shape}, {size}"), |workload| {
                 let ours = executor(workers, capacity);
                 let theirs = ChannelPool::new(workers, capacity);
-                workload.compare([
-                    submissions(FORKWEAVE, producers, job, |job| ours.execute(job).unwrap()),
-                    submissions(CHANNEL, producers, job, |job| theirs.execute(job)),
-                ]);
+                workload.compare_figures(
+                    Unit::Seconds,
+                    [
+                        submissions(FORKWEAVE, producers, job, |job| ours.execute(job).unwrap()),
+                        submissions(CHANNEL, producers, job, |job| theirs.execute(job)),
+                    ],
+                );
             });
         }
         group.workload(&format!("spawn, queue of 4, {size}"), |workload| {
             let ours = ForkJoinPool::builder().threads(threads());
             let ours = ours.queue_capacity(4).build().unwrap();
             let theirs = ChannelPool::new(threads(), 4);
-            workload.compare([
-                submissions(FORKWEAVE, 1, job, |job| drop(ours.spawn(job))),
-                submissions(CHANNEL, 1, job, |job| theirs.execute(job)),
-            ]);
+            workload.compare_figures(
+                Unit::Seconds,
+                [
+                    submissions(FORKWEAVE, 1, job, |job| drop(ours.spawn(job))),
+                    submissions(CHANNEL, 1, job, |job| theirs.execute(job)),
+                ],
+            );
         });
     }
 }
@@ -176,32 +201,45 @@ fn executor(workers: usize, capacity: usize) -> Executor {
     builder.rejection(RejectionPolicy::Block).build().unwrap()
 }
 
-/// The time for each run, when `callers` threads each call `routine` with the number of runs.
-fn shared<'a>(
+/// The time for each step, when `callers` threads each run `steps` for a fixed time. It is given a
+/// function that says whether to go on, and returns how many steps it took.
+///
+/// A fixed number of steps would not do: under load, starting the threads can outlast them.
+fn per_step<'a>(
     name: &'static str,
     callers: usize,
-    routine: impl Fn(u64) + Sync + 'a,
+    steps: impl Fn(&dyn Fn() -> bool) -> u64 + Sync + 'a,
 ) -> Contender<'a> {
-    Contender::timed(name, move |runs| {
-        let start = Instant::now();
+    Contender::figure(name, move || {
+        let stopped = AtomicBool::new(false);
+        let rate = || {
+            let start = Instant::now();
+            steps(&|| !stopped.load(Relaxed)) as f64 / start.elapsed().as_secs_f64()
+        };
         thread::scope(|scope| {
-            for _ in 1..callers {
-                scope.spawn(|| routine(runs));
-            }
-            routine(runs);
-        });
-        start.elapsed() / callers as u32
+            let callers: Vec<_> = (0..callers).map(|_| scope.spawn(rate)).collect();
+            thread::sleep(RUN);
+            stopped.store(true, Relaxed);
+            let rates = callers.into_iter().map(|caller| caller.join().unwrap());
+            rates.sum::<f64>().recip()
+        })
     })
 }
 
-/// The time for each `call`, which must give 1.
+/// The time for each `call`, which must give `expected`.
 fn calls<'a>(
     name: &'static str,
     callers: usize,
+    expected: usize,
     call: impl Fn() -> usize + Sync + 'a,
 ) -> Contender<'a> {
-    shared(name, callers, move |runs| {
-        (0..runs).for_each(|_| assert_eq!(call(), 1));
+    per_step(name, callers, move |goes_on| {
+        let mut calls = 0;
+        while goes_on() {
+            assert_eq!(call(), expected);
+            calls += 1;
+        }
+        calls
     })
 }
 
@@ -213,11 +251,16 @@ fn submissions<'a>(
     job: impl Fn() -> usize + Copy + Send + Sync + 'static,
     submit: impl Fn(Job) + Sync + 'a,
 ) -> Contender<'a> {
-    shared(name, producers, move |runs| {
-        (1..runs).for_each(|_| submit(Box::new(move || _ = job())));
+    per_step(name, producers, move |goes_on| {
+        let mut jobs = 1;
+        while goes_on() {
+            submit(Box::new(move || _ = job()));
+            jobs += 1;
+        }
         let (reply, result) = mpsc::channel();
         submit(Box::new(move || reply.send(job()).unwrap()));
         assert_eq!(result.recv(), Ok(1));
+        jobs
     })
 }
 
@@ -243,7 +286,7 @@ impl ChannelPool {
 
     /// Submits `count` copies of `job`, and adds up their results as they come.
     fn batch(&self, count: usize, job: impl Fn() -> usize + Copy + Send + 'static) -> usize {
-        let (reply, results) = mpsc::sync_channel(count);
+        let (reply, results) = mpsc::channel();
         for reply in std::iter::repeat_n(reply, count) {
             self.execute(Box::new(move || reply.send(job()).unwrap()));
         }
@@ -253,7 +296,7 @@ impl ChannelPool {
     /// Like [`batch`](Self::batch), but in order, and with at most [`BATCH`] outstanding.
     fn stream(&self, count: usize, job: impl Fn() -> usize + Copy + Send + 'static) -> usize {
         let mut submitted = (0..count).map(|_| {
-            let (reply, result) = mpsc::sync_channel(1);
+            let (reply, result) = mpsc::channel();
             self.execute(Box::new(move || reply.send(job()).unwrap()));
             result
         });
