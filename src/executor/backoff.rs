@@ -5,13 +5,14 @@
 
 use std::time::Duration;
 
-use crossbeam_utils::Backoff;
-
 use crate::sync::{Mutex, MutexGuard, Spinner};
 
 /// How long a worker leaves a lock to another thread. They collide in proportion to how short
 /// the tasks are, so this costs little where a second worker pays.
 const STAND_ASIDE: Duration = Duration::from_micros(3);
+
+/// About one critical section, if it stays in its cache.
+const FIRST_PAUSE: Duration = Duration::from_nanos(25);
 
 /// After so many retries the holder is probably not running, and it is better to sleep.
 const RETRIES: usize = 10;
@@ -19,14 +20,13 @@ const RETRIES: usize = 10;
 /// Locks `mutex`, and stays away for a little longer each time that it is found taken.
 #[inline]
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    try_first(mutex).unwrap_or_else(|| retry(mutex, Backoff::snooze))
+    try_first(mutex).unwrap_or_else(|| retry(mutex, FIRST_PAUSE))
 }
 
 /// Locks `mutex`, and stays away for many of the winner's turns each time that it is found taken.
 #[inline]
 pub(super) fn lock_or_stand_aside<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    let at_length = |_: &Backoff| Spinner::start().pause_for(STAND_ASIDE);
-    try_first(mutex).unwrap_or_else(|| retry(mutex, at_length))
+    try_first(mutex).unwrap_or_else(|| retry(mutex, STAND_ASIDE))
 }
 
 #[inline]
@@ -39,10 +39,11 @@ fn try_first<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 }
 
 #[cold]
-fn retry<T>(mutex: &Mutex<T>, pause: fn(&Backoff)) -> MutexGuard<'_, T> {
-    let backoff = Backoff::new();
+fn retry<T>(mutex: &Mutex<T>, mut pause: Duration) -> MutexGuard<'_, T> {
+    let mut spinner = Spinner::start();
     let retried = (0..RETRIES).find_map(|_| {
-        pause(&backoff);
+        spinner.pause_for(pause);
+        pause = STAND_ASIDE.min(pause * 2);
         mutex.try_lock()
     });
     retried.unwrap_or_else(|| mutex.lock())

@@ -4,16 +4,14 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use crate::erased::Erased;
-use crate::sync::{const_thread_local, spin_until};
-
-/// How long a waiter polls before it sleeps: about what sleeping and being woken would cost.
-const SPIN: Duration = Duration::from_micros(20);
+use crate::sync::{SpinBudget, const_thread_local};
 
 /// Runs a wait with the calling thread's place lent out.
 pub(crate) type Lender = fn(&mut dyn FnMut());
 
 const_thread_local! {
     static LENDER: Cell<Option<Lender>> = Cell::new(None);
+    static POLLING: SpinBudget = SpinBudget::new();
 }
 
 pub(crate) fn replace_lender(lender: Option<Lender>) -> Option<Lender> {
@@ -30,7 +28,7 @@ pub(crate) fn lend_while<R>(wait: impl FnOnce() -> R) -> R {
 
 /// Returns once `done`: polls briefly, and then lends the place and calls `sleep` as often as needed.
 pub(crate) fn block(done: &dyn Fn() -> bool, sleep: &dyn Fn()) {
-    if !spin_until(SPIN, done) {
+    if !POLLING.with(|budget| budget.spin_until(Duration::ZERO, done)) {
         lend_while(|| {
             while !done() {
                 sleep();

@@ -190,14 +190,12 @@ impl Pool {
         deadline: Deadline,
         mut gives_up: impl FnMut(&Arc<Parker>) -> bool,
     ) -> Result<Slot<'_>, Refusal> {
-        for retries in 0.. {
-            let depth = match self.reserve(route) {
-                Err(refusal) if refusal.is_overflow && !deadline.has_passed() => refusal.depth,
-                answer => return answer,
-            };
-            if !pacing::pause_for_room(depth, retries) {
-                break;
-            }
+        let attempt = || match self.reserve(route) {
+            Err(refusal) if refusal.is_overflow && !deadline.has_passed() => None,
+            answer => Some(answer),
+        };
+        if let Some(answer) = pacing::poll_for_room(attempt) {
+            return answer;
         }
         let parker = Parker::current();
         let waker = Waker::from(Arc::clone(&parker));

@@ -1,14 +1,10 @@
 //! When to poll and when to sleep. Nothing here affects what a pool does, only how fast.
 
-use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::mem;
+use std::time::Duration;
 
-use crate::sync::{Spinner, spin_until};
+use crate::sync::{SpinBudget, Spinner, const_thread_local, spin_until};
 
-/// How long an idle worker polls: a few times what sleeping and being woken would cost.
-const SEARCH: Duration = Duration::from_micros(50);
-/// An idle spell shorter than this, with the wake-up, suggests that polling would have ended it.
-const SHORT_SPELL: Duration = Duration::from_micros(100);
 /// How long a worker that has caught up with a stream of tasks lets the next ones gather.
 const GATHER: Duration = Duration::from_micros(3);
 /// Fewer tasks than this from one refill mean that the worker is on the producer's heels.
@@ -19,21 +15,17 @@ const WORTH_GATHERING: usize = 12;
 const GATHER_PENALTY: usize = 32;
 /// After so many tasks from a backlog, throughput matters more than when the next one starts.
 const LONG_RUN: usize = 16;
-
-/// How often a producer yields at a full queue before it waits to be woken.
-const YIELDS: usize = 24;
-/// A queue this deep keeps the workers busy through a `NAP`, however short its tasks are.
-const DEEP_QUEUE: usize = 4096;
-const NAP: Duration = Duration::from_micros(50);
+/// How long a producer at a full queue leaves the pool's lock to the workers between attempts.
+const RETRY_PAUSE: Duration = Duration::from_nanos(1500);
 
 /// One worker's recent experience, from which it guesses whether polling will pay.
 ///
 /// A trickle of tasks costs one wake-up each and no polling, and a steady flow costs no wake-up.
 #[derive(Default)]
 pub(super) struct Pacing {
-    expects_work: bool,
-    /// Times the present idle spell's polling.
-    search: Option<Spinner>,
+    budget: SpinBudget,
+    /// The present idle spell's polling and its limit, until the worker sleeps.
+    search: Option<(Spinner, Duration)>,
     /// Tasks taken from the front since the worker was last at the pool's lock.
     streak: usize,
     /// The last pause ran its full length.
@@ -85,44 +77,42 @@ impl Pacing {
     }
 
     pub fn begin_idling(&mut self) {
-        self.search = None;
+        self.search = self.budget.grant().map(|limit| (Spinner::start(), limit));
     }
 
     pub fn should_search(&self) -> bool {
-        (self.expects_work || cfg!(forkweave_loom))
-            && (self.search.as_ref()).is_none_or(|search| search.elapsed() < SEARCH)
+        (self.search.as_ref()).is_some_and(|(spinner, limit)| spinner.elapsed() < *limit)
     }
 
     /// Polls until `has_news`, or until this idle spell's allowance is spent.
     pub fn search(&mut self, has_news: impl Fn() -> bool) {
-        let search = self.search.get_or_insert_with(Spinner::start);
-        loop {
-            search.pause();
-            if search.elapsed() >= SEARCH || has_news() {
-                return;
-            }
+        if let Some((spinner, limit)) = &mut self.search {
+            spinner.poll(*limit, Duration::ZERO, has_news);
         }
     }
 
-    pub fn sleep(&mut self, park: impl FnOnce()) {
-        let start = Instant::now();
-        park();
-        let searched = self.search.take().map(|search| search.elapsed());
-        self.expects_work = searched.unwrap_or_default() + start.elapsed() < SHORT_SPELL;
+    /// Ends the spell's polling. News of a task that another worker then took is no success.
+    pub fn end_search(&mut self, found_work: bool) {
+        if let Some((spinner, _)) = self.search.take()
+            && !spinner.elapsed().is_zero()
+        {
+            self.budget.record(found_work);
+        }
     }
 }
 
-/// Pauses a producer that has found a queue of `depth` full, and already tried again `retries`
-/// times. False once it should ask to be woken instead.
-///
-/// Under load, room comes sooner than a wake-up would, and costs the workers no system call. They
-/// may also need this very core.
-pub(super) fn pause_for_room(depth: usize, retries: usize) -> bool {
-    match retries {
-        _ if cfg!(forkweave_loom) => return false,
-        0 if depth >= DEEP_QUEUE => thread::sleep(NAP),
-        ..YIELDS if depth < DEEP_QUEUE => thread::yield_now(),
-        _ => return false,
+/// Repeats a producer's `attempt` at a full queue for as long as polling pays, and gives its first
+/// answer. Room often comes sooner than a wake-up would, and then costs the workers no system call.
+pub(super) fn poll_for_room<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    const_thread_local! {
+        static BUDGET: SpinBudget = SpinBudget::new();
     }
-    true
+    let mut answer = None;
+    BUDGET.with(|budget| {
+        budget.spin_until(RETRY_PAUSE, || {
+            answer = attempt();
+            answer.is_some()
+        })
+    });
+    answer
 }

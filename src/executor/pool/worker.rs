@@ -106,6 +106,7 @@ impl Worker {
             }
             if let Some(work) = self.take_work(&mut state, pacing) {
                 state.crew.set(self.id, Activity::Busy);
+                pacing.end_search(true);
                 return Some(work);
             }
             let retire_at = Self::retirement(&state, &mut expendable_since);
@@ -120,7 +121,8 @@ impl Worker {
                 pacing.search(|| self.pool.has_news.load(Ordering::Relaxed));
             } else {
                 let wake_at = self.fall_asleep(state).min(retire_at);
-                pacing.sleep(|| self.post.parker.park_until(wake_at));
+                pacing.end_search(false);
+                self.post.parker.park_until(wake_at);
             }
             state = self.pool.lock();
         }
