@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::divide::divide;
 use super::items::Items;
 use crate::forkjoin::discard;
+use crate::stack;
 
 /// Returns the `value` of each item, in order. `lend` supplies the state for each walk.
 ///
@@ -28,7 +29,8 @@ pub(super) fn collect<I: Items, S, U: Send>(
             let mut filled = None;
             lend(&mut |state| {
                 let indices = walk.position()..walk.position();
-                filled = Some(walk.fold((Filled { buffer, indices }, state), &step).0);
+                let fill = || walk.fold((Filled { buffer, indices }, state), &step).0;
+                filled = Some(stack::with_room_if_large::<U, _>(fill));
             });
             filled.expect("the state was lent")
         },

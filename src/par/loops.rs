@@ -5,6 +5,7 @@ use std::convert;
 use super::divide::divide;
 use super::items::IntoItems;
 use crate::forkjoin::until_error;
+use crate::stack;
 
 /// Calls `body` on every item.
 ///
@@ -101,7 +102,7 @@ pub fn try_map_reduce<I: IntoItems, R: Send, E: Send>(
         };
         divide(
             items.into_items(),
-            |walk| walk.fold(identity(), &step),
+            |walk| stack::with_room_if_large::<E, _>(|| walk.fold(identity(), &step)),
             combine,
         )
     })?;

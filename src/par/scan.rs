@@ -12,6 +12,7 @@ use super::for_each;
 use super::items::{IntoItems, SliceMut};
 use super::span::Walk;
 use crate::forkjoin::as_pool_work;
+use crate::stack;
 use crate::sync::Mutex;
 
 /// Consecutive elements that have been scanned together.
@@ -32,7 +33,7 @@ struct Stretch<T> {
 /// ```
 pub fn scan<T: Clone + Send + Sync>(values: &mut [T], combine: impl Fn(&T, &T) -> T + Sync) {
     let combine = &combine;
-    as_pool_work(|| scan_in_two_passes(values, combine));
+    as_pool_work(|| stack::with_room_if_large::<T, _>(|| scan_in_two_passes(values, combine)));
 }
 
 fn scan_in_two_passes<T: Clone + Send + Sync>(
@@ -86,6 +87,7 @@ fn scan_stretches<T: Clone + Send>(
         *prefix.lock() = Some(stretch);
         Vec::new()
     };
+    let scan = |walk: &mut Walk<'_, _>| stack::with_room_if_large::<T, _>(|| scan(walk));
     let later = divide(values.into_items(), scan, |mut earlier, later| {
         earlier.extend(later);
         earlier

@@ -80,6 +80,16 @@ pub(crate) fn with_room_for<T, R>(f: impl FnOnce() -> R) -> R {
     f.into_result()
 }
 
+/// Like [`with_room_for`], on a path that has been checked already for a `T` of ordinary size.
+#[inline(always)]
+pub(crate) fn with_room_if_large<T, R>(f: impl FnOnce() -> R) -> R {
+    if const { is_large::<T>() } {
+        with_room_for::<T, R>(f)
+    } else {
+        f()
+    }
+}
+
 /// Panics with [`StackExhausted`] if a call a little deeper than this one would.
 #[inline]
 pub(crate) fn check() {

@@ -24,10 +24,7 @@ impl Body {
             erase(f)
         } else {
             let f = Recycled::new_with(|| f);
-            erase(|scope| match const { stack::is_large::<F>() } {
-                true => stack::with_room_for::<F, _>(|| f.into_inner()(scope)),
-                false => f.into_inner()(scope),
-            })
+            erase(|scope| stack::with_room_if_large::<F, _>(|| f.into_inner()(scope)))
         };
         // SAFETY: only the lifetime changes, as the caller allows.
         Self(unsafe { mem::transmute::<Borrowing<'scope>, Borrowing<'static>>(body) })

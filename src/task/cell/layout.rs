@@ -8,6 +8,7 @@ use std::task::Waker;
 use super::state::State;
 use super::{Outcome, Ran, TaskRef};
 use crate::panic::catch;
+use crate::stack;
 use crate::sync::{Mutex, UnsafeCell};
 use crate::task::dependents::Dependents;
 use crate::task::link::Link;
@@ -48,7 +49,8 @@ pub(super) struct VTable {
     pub take_outcome: unsafe fn(&TaskRef, *mut ()),
     pub dispose_of_outcome: unsafe fn(&TaskRef),
     pub owner: unsafe fn(&TaskRef) -> &dyn Owner,
-    pub unwrap_and_run: unsafe fn(NonNull<Header>, *mut ()),
+    /// `None` if the task is too large to run without a check for room.
+    pub unwrap_and_run: Option<unsafe fn(NonNull<Header>, *mut ())>,
     pub free: unsafe fn(NonNull<Header>),
 }
 
@@ -85,12 +87,20 @@ where
 }
 
 impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
+    const IS_LARGE: bool = stack::is_large::<(F, T)>();
+
     const VTABLE: VTable = VTable {
-        resolve: Self::resolve,
+        resolve: match Self::IS_LARGE {
+            true => Self::resolve_with_room,
+            false => Self::resolve,
+        },
         take_outcome: Self::take_outcome,
         dispose_of_outcome: Self::dispose_of_outcome,
         owner: Self::owner,
-        unwrap_and_run: Self::unwrap_and_run,
+        unwrap_and_run: match Self::IS_LARGE {
+            true => None,
+            false => Some(Self::unwrap_and_run),
+        },
         free: Self::free,
     };
 
@@ -157,6 +167,29 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
                 Ran::Panicked
             }
         }
+    }
+
+    /// Like [`resolve`](Self::resolve), whose frame holds several copies of the closure and its value.
+    ///
+    /// # Safety
+    ///
+    /// As for `resolve`.
+    unsafe fn resolve_with_room(task: &TaskRef, action: Action<'_>) -> Ran {
+        // SAFETY: as the caller promises.
+        let resolve = || unsafe { Self::resolve(task, action) };
+        catch(|| stack::with_room_for::<(F, T), _>(resolve)).unwrap_or_else(|exhausted| {
+            // SAFETY: `resolve` never unwinds, so it has not run. The stage is still ours, and holds
+            // the closure until the outcome replaces it.
+            unsafe {
+                let cell = Self::of(task);
+                cell.stage.with_mut(|stage| {
+                    (cell.owner.panic_handler())
+                        .contain(|| ManuallyDrop::drop(&mut (*stage).queued));
+                    (*stage).outcome = ManuallyDrop::new(Outcome::Panicked(exhausted));
+                });
+            }
+            Ran::Panicked
+        })
     }
 
     /// # Safety

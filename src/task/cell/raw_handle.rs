@@ -61,10 +61,11 @@ impl<T> RawHandle<T> {
     /// and nothing has happened to it yet. A panic unwinds to the caller.
     #[inline]
     pub(crate) fn run_if_sole(self, ticket: Ticket) -> Result<T, (Self, Ticket)> {
-        if ticket.task().id() != self.task.id() || !self.task.state().is_fresh() {
+        let is_sole = ticket.task().id() == self.task.id() && self.task.state().is_fresh();
+        let (true, Some(run)) = (is_sole, self.task.header().vtable.unwrap_and_run) else {
             return Err((self, ticket));
-        }
-        let (header, run) = (self.task.as_raw(), self.task.header().vtable.unwrap_and_run);
+        };
+        let header = self.task.as_raw();
         mem::forget((self, ticket));
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: a fresh task is unclaimed with two references, and we have given up both. The call
