@@ -51,17 +51,17 @@
 //! [`barrier::light`]: crate::sys::barrier::light
 //! [`barrier::heavy`]: crate::sys::barrier::heavy
 
-mod border;
 mod current;
 mod frame;
 #[cfg(all(test, forkweave_loom))]
 mod models;
 mod shelf;
+mod split_point;
 mod stack;
 mod wires;
 
-pub(crate) use border::{Border, Claims};
 pub(crate) use current::{Attachment, divert_joins, set_floor, with_context, with_wires};
 pub(crate) use frame::{Context, Frame, Node, Offer};
+pub(crate) use split_point::{Claims, SplitPoint};
 pub(crate) use stack::{FrameStack, rescue};
 pub(crate) use wires::Wires;

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{Attachment, Border, Context, Frame, FrameStack, rescue, with_context};
+use super::{Attachment, Context, Frame, FrameStack, SplitPoint, rescue, with_context};
 use crate::sync::const_thread_local;
 use crate::sync::model::{Latch, Witness, check_with, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
@@ -232,10 +232,10 @@ fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
 
 /// Claims `0..len` one by one, and checks that the second half gets exactly what is left.
 fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
-    let border = Border::new(&(0..len));
+    let split = SplitPoint::new(&(0..len));
     let (mut kept, mut rest) = (0, 0..0);
     let first = || {
-        kept = border.with_claims(|claims| {
+        kept = split.with_claims(|claims| {
             let mut next = 0;
             for claims in [claims, claims.despite_requests()] {
                 while next < len && claims.claim(next + 1) {
@@ -252,7 +252,7 @@ fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
             kept
         });
     };
-    rig.join(first, || rest = border.rest());
+    rig.join(first, || rest = split.rest());
     assert_eq!(rest, kept..len);
 }
 

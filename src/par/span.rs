@@ -15,7 +15,7 @@ use super::pace::{self, Leg, Pace};
 use super::record::SHORT_BLOCK_LEN;
 use super::terms::Terms;
 use crate::forkjoin::{Unread, join};
-use crate::frames::{Border, Claims};
+use crate::frames::{Claims, SplitPoint};
 use crate::sys::barrier;
 
 /// Sole access to the items at some indices.
@@ -52,9 +52,9 @@ impl<I: Items> Span<'_, I> {
             return [None, None, None].map(Unread::new);
         }
         // Padded, because it is written for each item while others read the frames above this one.
-        let border = CachePadded::new(Border::new(&indices));
+        let split = CachePadded::new(SplitPoint::new(&indices));
         if indices.start + 1 == indices.end {
-            return [lead(items, indices, &border, terms, visit).0, None, None].map(Unread::new);
+            return [lead(items, indices, &split, terms, visit).0, None, None].map(Unread::new);
         }
         let divide = |indices: Range<usize>| match indices.is_empty() {
             true => None,
@@ -62,28 +62,28 @@ impl<I: Items> Span<'_, I> {
         };
         let ((walked, kept), rest) = join(
             || {
-                let (walked, kept) = lead(items, indices, &border, terms, visit);
+                let (walked, kept) = lead(items, indices, &split, terms, visit);
                 (Unread::new(walked), Unread::new(divide(kept)))
             },
-            || divide(border.rest()),
+            || divide(split.rest()),
         );
         [walked, kept, Unread::new(rest)]
     }
 }
 
-/// The owner's side of `border`. Returns what `visit` made, and the indices that are still ours.
+/// The owner's side of `split`. Returns what `visit` made, and the indices that are still ours.
 ///
 /// It is out of line, so that its address can stand for the compiled loop.
 #[inline(never)]
 fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
     items: &I,
     indices: Range<usize>,
-    border: &Border,
+    split: &SplitPoint,
     terms: &Terms,
     visit: &V,
 ) -> (Option<R>, Range<usize>) {
     let Range { start, end } = indices;
-    border.with_claims(|claims| {
+    split.with_claims(|claims| {
         let mut walk = Walk {
             items,
             start,
@@ -100,11 +100,11 @@ fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
         }
         let next = walk.position();
         let kept = terms.owners_share(next..end, || pace::crumb_len(walk.site));
-        let border = claims.settle(next + kept);
-        if walked.is_some() && border < next + kept {
+        let split = claims.settle(next + kept);
+        if walked.is_some() && split < next + kept {
             pace::note_takeover(walk.site);
         }
-        (walked, next..border)
+        (walked, next..split)
     })
 }
 

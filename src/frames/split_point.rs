@@ -13,7 +13,7 @@
 //!   wire. The owner resets them only under the lock, which either ends the rescue or shows the
 //!   owner the mark.
 //!
-//! It may also see the one claim that was refused. So after a refusal each side proposes a border
+//! It may also see the one claim that was refused. So after a refusal each side proposes a split point
 //! that is no earlier than the last claim that it knows of, and the first to write `agreed` decides.
 //! Only indices pass through these atomics, so they are all relaxed.
 #![expect(unsafe_code)]
@@ -29,18 +29,18 @@ use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::sys::barrier;
 
-/// No border is zero, because the first index is always the owner's.
+/// No split point is zero, because the first index is always the owner's.
 const UNDECIDED: usize = 0;
 
 /// Where a range of indices divides between the two halves of a `join`.
-pub(crate) struct Border {
+pub(crate) struct SplitPoint {
     /// The end of the owner's latest claim.
     claimed: AtomicUsize,
     agreed: AtomicUsize,
     end: usize,
 }
 
-impl Border {
+impl SplitPoint {
     /// `indices` is not empty. The first of them is the owner's from the start.
     #[inline]
     pub(crate) fn new(indices: &Range<usize>) -> Self {
@@ -69,7 +69,7 @@ impl Border {
                 (&wires.limit, &unsafe { newest.as_ref() }.link)
             };
             f(Claims {
-                border: self,
+                split: self,
                 stack,
                 wire,
                 link,
@@ -99,7 +99,7 @@ impl Border {
 /// The owner's means of taking indices, in ascending order.
 #[derive(Clone, Copy)]
 pub(crate) struct Claims<'a> {
-    border: &'a Border,
+    split: &'a SplitPoint,
     stack: Option<&'a FrameStack>,
     wire: &'a AtomicUsize,
     link: &'a AtomicPtr<Node>,
@@ -118,7 +118,7 @@ impl Claims<'_> {
     /// keeps a call out of the caller's loop.
     #[inline(always)]
     pub(crate) fn claim_quickly(&self, end: usize) -> bool {
-        self.border.claimed.store(end, Relaxed);
+        self.split.claimed.store(end, Relaxed);
         barrier::light();
         self.wire.load(Relaxed) != TRIPPED && self.is_latent()
     }
@@ -135,11 +135,11 @@ impl Claims<'_> {
         Self { wire, ..self }
     }
 
-    /// Ends the claims, and returns the border. That is `wish`, unless a thief came first or more
+    /// Ends the claims, and returns the split point. That is `wish`, unless a thief came first or more
     /// has been claimed.
     #[inline]
     pub(crate) fn settle(self, wish: usize) -> usize {
-        let Self { border, .. } = self;
-        border.agree(wish.clamp(border.claimed.load(Relaxed), border.end))
+        let Self { split, .. } = self;
+        split.agree(wish.clamp(split.claimed.load(Relaxed), split.end))
     }
 }
