@@ -4,8 +4,7 @@
 //! its own pool inside a pinned job would keep one thread for ever. So by default a worker is pinned
 //! only while it sleeps. It then wakes on its own core, and a quiet system leaves it there.
 
-use std::sync::OnceLock;
-
+use crate::sync::OnceLock;
 use crate::sys;
 
 /// Which cores a pool's workers are pinned to. A caller's own thread is never pinned.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{Attachment, Context, Frame, FrameStack, SplitPoint, rescue, with_context};
+use super::{Attachment, Claims, Context, Frame, FrameStack, SplitPoint, rescue, with_context};
 use crate::sync::const_thread_local;
 use crate::sync::model::{Latch, Witness, check_with, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
@@ -235,7 +235,7 @@ fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
     let split = SplitPoint::new(&(0..len));
     let (mut kept, mut rest) = (0, 0..0);
     let first = || {
-        kept = split.with_claims(|claims| {
+        let take = |claims: Claims<'_>| {
             let mut next = 0;
             for claims in [claims, claims.despite_requests()] {
                 while next < len && claims.claim(next + 1) {
@@ -250,7 +250,9 @@ fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
             };
             assert!(next <= kept, "both halves have an index");
             kept
-        });
+        };
+        // SAFETY: this is the first half of the `join` below.
+        kept = unsafe { split.with_claims(take) };
     };
     rig.join(first, || rest = split.rest());
     assert_eq!(rest, kept..len);

@@ -51,10 +51,14 @@ impl SplitPoint {
         }
     }
 
-    /// The owner's side. It is called once, when the thread's newest frame is the one whose closure
-    /// calls [`rest`](Self::rest). A single index needs no frame.
+    /// Calls `f` with the owner's means of taking indices.
+    ///
+    /// # Safety
+    ///
+    /// This is called once. Unless there is a single index, the calling thread's newest frame is the
+    /// one whose closure calls [`rest`](Self::rest). Otherwise both halves could get one index.
     #[inline]
-    pub(crate) fn with_claims<R>(&self, f: impl FnOnce(Claims<'_>) -> R) -> R {
+    pub(crate) unsafe fn with_claims<R>(&self, f: impl FnOnce(Claims<'_>) -> R) -> R {
         with_owned(|stack| {
             let unshared;
             let (wire, link) = if self.claimed.load(Relaxed) == self.end {

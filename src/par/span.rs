@@ -54,7 +54,9 @@ impl<I: Items> Span<'_, I> {
         // Padded, because it is written for each item while others read the frames above this one.
         let split = CachePadded::new(SplitPoint::new(&indices));
         if indices.start + 1 == indices.end {
-            return [lead(items, indices, &split, terms, visit).0, None, None].map(Unread::new);
+            // SAFETY: there is a single index.
+            let (walked, _) = unsafe { lead(items, indices, &split, terms, visit) };
+            return [walked, None, None].map(Unread::new);
         }
         let divide = |indices: Range<usize>| match indices.is_empty() {
             true => None,
@@ -62,7 +64,8 @@ impl<I: Items> Span<'_, I> {
         };
         let ((walked, kept), rest) = join(
             || {
-                let (walked, kept) = lead(items, indices, &split, terms, visit);
+                // SAFETY: this is the first half of the `join` whose second half takes the rest.
+                let (walked, kept) = unsafe { lead(items, indices, &split, terms, visit) };
                 (Unread::new(walked), Unread::new(divide(kept)))
             },
             || divide(split.rest()),
@@ -74,8 +77,12 @@ impl<I: Items> Span<'_, I> {
 /// The owner's side of `split`. Returns what `visit` made, and the indices that are still ours.
 ///
 /// It is out of line, so that its address can stand for the compiled loop.
+///
+/// # Safety
+///
+/// As for [`SplitPoint::with_claims`]. `split` was made for `indices`.
 #[inline(never)]
-fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
+unsafe fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
     items: &I,
     indices: Range<usize>,
     split: &SplitPoint,
@@ -83,7 +90,7 @@ fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
     visit: &V,
 ) -> (Option<R>, Range<usize>) {
     let Range { start, end } = indices;
-    split.with_claims(|claims| {
+    let walk = |claims: Claims<'_>| {
         let mut walk = Walk {
             items,
             start,
@@ -105,7 +112,9 @@ fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
             pace::note_takeover(walk.site);
         }
         (walked, next..split)
-    })
+    };
+    // SAFETY: as the caller promises.
+    unsafe { split.with_claims(walk) }
 }
 
 /// Takes consecutive items on one thread, for as long as no other wants them.

@@ -4,10 +4,10 @@
 use std::cell::Cell;
 use std::ops::RangeInclusive;
 use std::ptr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::exhaustion::{Cause, StackExhausted};
 use crate::sync::const_thread_local;
+use crate::sync::unmodelled::{AtomicUsize, Ordering::Relaxed};
 
 /// The default for `max_stack_growth`.
 pub(crate) const DEFAULT_LIMIT: usize = if usize::BITS < 64 {

@@ -1,6 +1,8 @@
 //! A point in time that may be "never".
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use super::Instant;
 
 /// When to give up waiting. Earlier deadlines compare as less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,5 +1,5 @@
-//! Every atomic, cell and lock in the crate comes from here: std's normally, and loom's under
-//! `--cfg forkweave_loom`, so that the models check the code that ships.
+//! Every atomic, cell, lock, thread and clock in the crate comes from here: std's normally, and
+//! loom's under `--cfg forkweave_loom`, so that the models check the code that ships.
 
 mod deadline;
 #[cfg(all(test, forkweave_loom))]
@@ -13,6 +13,11 @@ use std::sync::{PoisonError, TryLockError};
 use loom::sync as imp;
 #[cfg(not(forkweave_loom))]
 use std::sync as imp;
+
+pub(crate) use std::sync::OnceLock;
+/// For statics and for words that order nothing. loom's atomics cannot be made in a constant.
+pub(crate) use std::sync::atomic as unmodelled;
+pub(crate) use std::time::Instant;
 
 pub(crate) use deadline::Deadline;
 pub(crate) use imp::{MutexGuard, atomic};
