@@ -3,7 +3,9 @@
 //! It has no thread: whichever worker finishes the last task of a window decides the next size.
 
 use std::ops::RangeInclusive;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::sync::Instant;
 
 /// A window holds this many tasks for each thread, so that chance does not decide its throughput.
 const TASKS_PER_THREAD: usize = 8;

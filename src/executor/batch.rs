@@ -1,9 +1,11 @@
 //! Running a batch of tasks for all of their results, or for the first good one.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 use std::{error, fmt, iter};
 
 use super::parcel::WithHandle;
+use super::pool::Patience;
 use super::submitter::Unfed;
 use super::{CompletionService, Executor};
 use crate::sync::Deadline;
@@ -52,16 +54,24 @@ impl Executor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        self.pool.this.check_stack();
         let deadline = Deadline::after(timeout);
         let mut closures = Vec::from_iter(tasks).into_iter();
         let count = closures.len();
-        let mut handles = Vec::with_capacity(count);
+        let (mut handles, mut results) =
+            (VecDeque::with_capacity(count), Vec::with_capacity(count));
         while !deadline.has_passed()
             && let Some(f) = closures.next()
         {
-            match self.submitter().feed(f, WithHandle, deadline, |_| false) {
-                Ok(task) => handles.push(task),
-                Err(Unfed::GaveUp(f)) => self.pool.handler().discard(f),
+            let fed = match self.feed(f, deadline) {
+                Err(Unfed::MustMakeRoom(f)) => {
+                    self.make_room_and_feed(f, &mut handles, &mut results)
+                }
+                fed => fed,
+            };
+            match fed {
+                Ok(task) => handles.push_back(task),
+                Err(Unfed::GaveUp(f) | Unfed::MustMakeRoom(f)) => self.pool.handler().discard(f),
                 Err(Unfed::Refused(refused)) => {
                     cancel_all(&handles);
                     return Err(with_rest(refused, closures));
@@ -70,9 +80,7 @@ impl Executor {
         }
         closures.for_each(|f| self.pool.handler().discard(f));
 
-        let mut results = Vec::with_capacity(count);
-        let mut handles = handles.into_iter();
-        while let Some(task) = handles.next() {
+        while let Some(task) = handles.pop_front() {
             if task.is_finished() {
                 results.push(task.wait());
                 continue;
@@ -81,7 +89,7 @@ impl Executor {
             results.push(task.wait_timeout(left).or_else(|error| match error {
                 WaitError::Failed(error) => Err(error),
                 WaitError::Timeout(task) => {
-                    cancel_all(handles.as_slice());
+                    cancel_all(&handles);
                     task.cancel();
                     task.wait()
                 }
@@ -89,6 +97,37 @@ impl Executor {
         }
         results.resize_with(count, || Err(TaskError::Cancelled));
         Ok(results)
+    }
+
+    #[inline(always)]
+    fn feed<F, T>(&self, f: F, deadline: Deadline) -> Result<Task<T>, Unfed<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        (self.submitter()).feed(f, WithHandle, deadline, Patience::UntilGridlock, |_| false)
+    }
+
+    /// Waits for the oldest of `handles`, which runs it if it is queued, until `f` fits.
+    #[cold]
+    fn make_room_and_feed<F, T>(
+        &self,
+        mut f: F,
+        handles: &mut VecDeque<Task<T>>,
+        results: &mut Vec<Result<T, TaskError>>,
+    ) -> Result<Task<T>, Unfed<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        while let Some(oldest) = handles.pop_front() {
+            results.push(oldest.wait());
+            match self.feed(f, Deadline::Never) {
+                Err(Unfed::MustMakeRoom(unfed)) => f = unfed,
+                fed => return fed,
+            }
+        }
+        self.submitter().feed_beyond_capacity(f, WithHandle)
     }
 
     /// Gives the value of the first task to return `Ok`, and cancels the others. Some may never be
@@ -131,6 +170,7 @@ impl Executor {
         T: Send + 'static,
         E: Send + 'static,
     {
+        self.pool.this.check_stack();
         let deadline = Deadline::after(timeout);
         let mut closures = Vec::from_iter(tasks).into_iter();
         let mut next = Some(closures.next().ok_or(InvokeAnyError::Empty)?);
@@ -152,7 +192,7 @@ impl Executor {
                     None => break Err(InvokeAnyError::Timeout(in_input_order(failures))),
                     Some(f) => match service.feed(f, deadline) {
                         Ok(_) => next = closures.next(),
-                        Err(Unfed::GaveUp(f)) => next = Some(f),
+                        Err(Unfed::GaveUp(f) | Unfed::MustMakeRoom(f)) => next = Some(f),
                         Err(Unfed::Refused(refused)) => {
                             break Err(InvokeAnyError::Rejected(with_rest(refused, &mut closures)));
                         }
@@ -167,7 +207,7 @@ impl Executor {
 }
 
 /// The newest first, or a worker set free would start the next in line.
-fn cancel_all<T>(tasks: &[Task<T>]) {
+fn cancel_all<T>(tasks: &VecDeque<Task<T>>) {
     tasks.iter().rev().for_each(|task| _ = task.cancel());
 }
 

@@ -162,6 +162,8 @@ impl ExecutorBuilder {
             per_key: self.per_key,
             keep_alive: self.keep_alive,
             core_timeout: self.core_timeout,
+            // An adaptive pool shrinks only as tasks end, so an idle one must not keep its peak.
+            max_resident: self.adaptive.as_ref().map_or(usize::MAX, |_| core),
         };
         limits.validate()?;
         if self.capacity == Some(0)

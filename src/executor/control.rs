@@ -12,6 +12,8 @@ macro_rules! control_methods {
             /// Refuses new tasks, asks running ones to stop through
             /// [`checkpoint`](crate::checkpoint), and returns the waiting ones in the order that
             /// they would have run. It does not wait.
+            ///
+            /// A running task that waits for one of those gets an error, and that one is dropped.
             pub fn shutdown_now(&self) -> Vec<$crate::executor::Runnable> {
                 self.pool.shutdown_now()
             }
@@ -19,7 +21,8 @@ macro_rules! control_methods {
             /// Waits until the pool has terminated, for at most `timeout`, and says whether it has.
             /// `Duration::MAX` means never. It does not begin a shutdown.
             ///
-            /// On one of the pool's own threads it could never succeed, so it does not wait.
+            /// On one of the pool's own threads, or in forked work that one is waiting for, it could
+            /// never succeed, so it does not wait.
             pub fn await_termination(&self, timeout: std::time::Duration) -> bool {
                 self.pool.await_termination(timeout)
             }

@@ -1,7 +1,8 @@
 //! Percentiles of queue wait and run time.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
+
+use crate::sync::unmodelled::{AtomicU64, Ordering::Relaxed};
 
 /// Each doubling of a duration is split into `2^PRECISION` buckets.
 const PRECISION: u32 = 5;

@@ -35,9 +35,11 @@ mod pool;
 mod queue;
 #[cfg(all(test, not(forkweave_loom)))]
 mod refused_threads;
+mod roll;
 mod runnable;
 mod scheduled;
 mod settings;
+mod shrink;
 pub mod sizing;
 mod stats;
 mod submitter;

@@ -1,10 +1,9 @@
 //! A closure between its submitter and its fate.
 
-use std::time::Instant;
-
 use super::Runnable;
 use super::pool::{Berth, Pool, Refusal, Slot, Tether};
 use super::runnable::{Ended, Luggage};
+use crate::sync::Instant;
 use crate::task::{self, Inherited, Rejected, Task, Ticket};
 
 /// A way to turn a closure into a queue's entry and what the submitter keeps.
@@ -89,7 +88,7 @@ impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
         let pool = self.pool;
         pool.count(|counts| &mut counts.caller_ran);
         let (mut task, handle) = self.pack(Berth::Outside);
-        if let Ended::Panicked(Some(payload)) = task.job().run(&pool.stop) {
+        if let Ended::Panicked(Some(payload)) = task.job().run(&pool.stop_for_caller()) {
             pool.handler().report(payload);
         }
         handle

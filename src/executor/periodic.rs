@@ -6,17 +6,18 @@
 use std::mem;
 use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::task::Waker;
+use std::time::Duration;
 
 use super::Runnable;
 use super::pool::{Berth, Pool, Tether};
 use super::runnable::{Ended, Job};
 use super::timers::TimerId;
 use crate::panic::{Panic, PanicHandler, Payload, catch};
-use crate::sync::{Condvar, Deadline, Mutex};
+use crate::sync::{Deadline, Instant, Mutex};
 use crate::task::{
     self, CancelToken, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskRef, Ticket,
-    Until, lend_while,
+    Until,
 };
 
 /// What a fixed-rate task does about the ticks that passed while it, or the pool, was busy.
@@ -65,13 +66,13 @@ struct Link {
     /// Tells a run in progress that the handle has been cancelled.
     cancelled: CancelToken,
     status: Mutex<Status>,
-    run_ended: Condvar,
 }
 
 #[derive(Default)]
 struct Status {
     is_running: bool,
-    is_awaited: bool,
+    /// One of the crate's own wakers, so it may be used under the lock.
+    waiter: Option<Waker>,
     panic_message: String,
 }
 
@@ -169,8 +170,8 @@ impl<F: FnMut() + Send> Job for Series<F> {
         };
         let mut status = self.link.status.lock();
         status.is_running = false;
-        if status.is_awaited {
-            self.link.run_ended.notify_all();
+        if let Some(waiter) = status.waiter.take() {
+            waiter.wake();
         }
         ended
     }
@@ -211,15 +212,18 @@ impl Owner for SeriesOwner {
         if until == Until::Settled {
             return;
         }
-        // The series' task only stands for its runs, so the last of those must end too.
-        self.tether.pool.await_tasks(|| {
-            lend_while(|| {
+        // The series' task only stands for its runs, so the last of those must end too, unless it
+        // is the caller.
+        if matches!(self.link.cancelled.find_in_scope(), Some((_, false))) {
+            return;
+        }
+        while self.link.status.lock().is_running {
+            self.tether.pool.sleep(|waker| {
                 let mut status = self.link.status.lock();
-                status.is_awaited = true;
-                let has_ended = |status: &mut Status| !status.is_running;
-                drop((self.link.run_ended).wait_until(status, Deadline::Never, has_ended));
+                status.waiter = Some(waker);
+                !status.is_running
             });
-        });
+        }
     }
 }
 

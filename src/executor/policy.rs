@@ -35,7 +35,8 @@ pub enum RejectionPolicy {
     DiscardOldest,
     /// Waits for room, and hands the closure back if the pool shuts down first.
     ///
-    /// On one of the pool's own workers it also gives up once no other worker can make room.
+    /// In one of the pool's own tasks, or work that it forked, it also gives up once no other
+    /// worker can make room.
     Block,
     /// Like `Block`, for at most this long.
     BlockFor(Duration),

@@ -2,13 +2,12 @@
 
 use std::fmt;
 use std::panic::resume_unwind;
-use std::time::Instant;
 
 use smallbox::space::S4;
 use smallbox::{SmallBox, smallbox};
 
 use crate::panic::{Payload, catch};
-use crate::sync::Deadline;
+use crate::sync::{Deadline, Instant};
 use crate::task::{CancelToken, Carried, Ran, Recycled, Ticket};
 
 /// A task that has not started, as [`shutdown_now`](super::Executor::shutdown_now) and a custom

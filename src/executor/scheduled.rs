@@ -74,6 +74,7 @@ impl ScheduledExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        self.pool.this.check_stack();
         self.send(delay, f, WithHandle)
     }
 
@@ -276,6 +277,7 @@ impl ScheduledExecutorBuilder {
             per_key: usize::MAX,
             keep_alive: DEFAULT_KEEP_ALIVE,
             core_timeout: false,
+            max_resident: usize::MAX,
         };
         Ok(ScheduledExecutor {
             pool: Pool::start(self.settings, limits, None, None)?,

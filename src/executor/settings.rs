@@ -76,6 +76,8 @@ pub(super) struct Limits {
     pub per_key: usize,
     pub keep_alive: Duration,
     pub core_timeout: bool,
+    /// Core threads beyond this many time out in any case.
+    pub max_resident: usize,
 }
 
 impl Limits {
@@ -109,7 +111,11 @@ impl Limits {
 
     /// The size below which idle workers stay.
     pub fn resident(&self) -> usize {
-        if self.core_timeout { 0 } else { self.core }
+        if self.core_timeout {
+            0
+        } else {
+            self.core.min(self.max_resident)
+        }
     }
 }
 

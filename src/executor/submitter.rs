@@ -4,12 +4,14 @@ use std::fmt;
 use std::future::poll_fn;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock};
+use std::task::Waker;
 
 use super::parcel::{Detached, Pack, Parcel, WithHandle};
-use super::pool::{Berth, Pool, Refusal, RoomWait};
+use super::pool::{Berth, Patience, Pool, Refusal, RoomWait};
 use super::queue::Route;
 use super::{Overflow, RejectionPolicy};
-use crate::sync::{Deadline, Parker};
+use crate::stack::with_room;
+use crate::sync::Deadline;
 use crate::task::{Rejected, Task};
 
 /// Submits tasks to an [`Executor`](super::Executor) with a priority, a key, or both.
@@ -73,6 +75,7 @@ impl<'a> Submitter<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        self.pool.this.check_stack();
         self.send(f, WithHandle)
     }
 
@@ -102,30 +105,45 @@ impl<'a> Submitter<'a> {
     }
 
     /// Submits one task of a batch, which waits for room whatever the policy, until `deadline` or
-    /// `gives_up`. Where an untimed wait could never end, the task runs here.
+    /// `gives_up`.
     #[inline]
     pub(super) fn feed<F, P: Pack<F>>(
         self,
         f: F,
         packer: P,
         deadline: Deadline,
-        mut gives_up: impl FnMut(&Arc<Parker>) -> bool,
+        patience: Patience,
+        mut gives_up: impl FnMut(&Waker) -> bool,
     ) -> Result<P::Handle, Unfed<F>> {
         let parcel = match self.send_on_credit(f, packer) {
             Ok(handle) => return Ok(handle),
             Err(f) => Parcel::new(self.pool, f, packer),
         };
         let mut gave_up = false;
-        let sent = self.send_blocking(parcel, deadline, |parker| {
-            gave_up = gives_up(parker);
+        let sent = self.send_blocking(parcel, deadline, patience, |waker| {
+            gave_up = gives_up(waker);
             gave_up
         });
-        sent.or_else(|(parcel, refusal)| match deadline {
-            _ if !refusal.is_overflow => Err(Unfed::Refused(parcel.refuse(refusal))),
-            _ if gave_up || deadline.has_passed() => Err(Unfed::GaveUp(parcel.closure)),
-            Deadline::Never => Ok(parcel.run_here()),
-            Deadline::At(_) => Err(Unfed::Refused(parcel.refuse(refusal))),
+        sent.map_err(|(parcel, refusal)| match deadline {
+            _ if !refusal.is_overflow => Unfed::Refused(parcel.refuse(refusal)),
+            _ if gave_up || deadline.has_passed() => Unfed::GaveUp(parcel.closure),
+            Deadline::Never => Unfed::MustMakeRoom(parcel.closure),
+            Deadline::At(_) => Unfed::Refused(parcel.refuse(refusal)),
         })
+    }
+
+    /// Submits one task of a batch that [must make room](Unfed::MustMakeRoom), and has none queued
+    /// to make it with.
+    pub(super) fn feed_beyond_capacity<F, P: Pack<F>>(
+        self,
+        f: F,
+        packer: P,
+    ) -> Result<P::Handle, Unfed<F>> {
+        let parcel = Parcel::new(self.pool, f, packer);
+        match self.pool.reserve_beyond_capacity(self.route) {
+            Ok(slot) => Ok(parcel.fill(slot)),
+            Err(refusal) => Err(Unfed::Refused(parcel.refuse(refusal))),
+        }
     }
 
     #[inline]
@@ -165,13 +183,15 @@ impl<'a> Submitter<'a> {
         refusal: Refusal,
     ) -> Result<P::Handle, Rejected<F>> {
         let block = |parcel, deadline| {
-            let sent = self.send_blocking(parcel, deadline, |_| false);
+            let sent = self.send_blocking(parcel, deadline, Patience::UntilGridlock, |_| false);
             sent.map_err(|(parcel, refusal)| parcel.refuse(refusal))
         };
         match &self.pool.settings.rejection {
             _ if !refusal.is_overflow => Err(parcel.refuse(refusal)),
             RejectionPolicy::Abort => Err(parcel.refuse(refusal)),
-            RejectionPolicy::CallerRuns if self.route.key().is_none() => Ok(parcel.run_here()),
+            RejectionPolicy::CallerRuns if self.route.key().is_none() => {
+                Ok(with_room(|| parcel.run_here()))
+            }
             RejectionPolicy::CallerRuns | RejectionPolicy::Block => block(parcel, Deadline::Never),
             RejectionPolicy::BlockFor(timeout) => block(parcel, Deadline::after(*timeout)),
             RejectionPolicy::Discard => Ok(parcel.discard()),
@@ -192,7 +212,7 @@ impl<'a> Submitter<'a> {
                     handle = Some(taken);
                     task
                 };
-                (policy.0)(Overflow(&mut take), &self.pool.stats());
+                with_room(|| (policy.0)(Overflow(&mut take), &self.pool.stats()));
                 match parcel {
                     Some(left) => Err(refusal.hand_back(left.closure)),
                     None => Ok(handle.expect("taking the task made its handle")),
@@ -205,9 +225,13 @@ impl<'a> Submitter<'a> {
         self,
         parcel: Parcel<'a, F, P>,
         deadline: Deadline,
-        gives_up: impl FnMut(&Arc<Parker>) -> bool,
+        patience: Patience,
+        gives_up: impl FnMut(&Waker) -> bool,
     ) -> Result<P::Handle, (Parcel<'a, F, P>, Refusal)> {
-        match self.pool.reserve_blocking(self.route, deadline, gives_up) {
+        match self
+            .pool
+            .reserve_blocking(self.route, deadline, patience, gives_up)
+        {
             Ok(slot) => Ok(parcel.fill(slot)),
             Err(refusal) => Err((parcel, refusal)),
         }
@@ -235,5 +259,7 @@ impl fmt::Debug for Submitter<'_> {
 /// Why [`Submitter::feed`] did not submit its closure.
 pub(super) enum Unfed<F> {
     GaveUp(F),
+    /// The caller is one of the pool's own tasks, and should wait for a task that it has fed.
+    MustMakeRoom(F),
     Refused(Rejected<F>),
 }

@@ -17,7 +17,8 @@ const CACHED_MAX_THREADS: usize = 1024;
 ///
 /// A task goes to a new core thread, or else into the queue, or else to a new extra thread, or else
 /// to the [`RejectionPolicy`]. Share the pool by reference or in an `Arc`. Dropping it finishes the
-/// accepted tasks and joins the threads; from one of its own tasks, that returns at once.
+/// accepted tasks and joins the threads; from one of its own tasks, or work that the task is
+/// waiting for, that returns at once.
 ///
 /// ```
 /// use forkweave::executor::Executor;
@@ -92,6 +93,11 @@ impl Executor {
     /// # Errors
     ///
     /// As for [`execute`](Self::execute).
+    ///
+    /// # Panics
+    ///
+    /// As for [`execute`](Self::execute), and with [`StackExhausted`](crate::StackExhausted) if tasks
+    /// that submit and wait for each other have used up a worker's stack.
     #[inline]
     pub fn submit<F, T>(&self, f: F) -> Result<Task<T>, Rejected<F>>
     where

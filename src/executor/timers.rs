@@ -4,22 +4,22 @@
 //! alarm in the heap. Stale alarms are swept out once they outnumber the timers.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::time::Instant;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use slab::Slab;
 
-use super::Runnable;
-use crate::sync::Deadline;
+use super::{Runnable, shrink};
+use crate::sync::{Deadline, Instant};
 
-/// Small stores are not worth sweeping or shrinking.
+/// Small stores are not worth sweeping.
 const SLACK: usize = 64;
 
 /// Names one timer, through all of its runs.
 #[derive(Clone, Copy)]
 pub(super) struct TimerId {
+    /// Where the timer was first put.
     slot: usize,
-    serial: u64,
+    pub serial: u64,
 }
 
 pub(super) struct Timer {
@@ -60,6 +60,8 @@ pub(super) struct Timers {
     /// What the clock last said, so that a backlog of due timers needs one reading.
     last_read: Option<Instant>,
     timers: Slab<Timer>,
+    /// The slots of the timers that compaction has moved, by serial.
+    moved: BTreeMap<u64, usize>,
     /// The first of these is live.
     alarms: BinaryHeap<Reverse<Alarm>>,
 }
@@ -110,22 +112,25 @@ impl Timers {
         }
     }
 
-    fn get(&self, id: TimerId) -> Option<&Timer> {
-        (self.timers.get(id.slot)).filter(|timer| timer.serial == id.serial)
+    fn slot_of(&self, id: TimerId) -> Option<usize> {
+        match self.timers.get(id.slot) {
+            Some(timer) if timer.serial == id.serial => Some(id.slot),
+            _ => self.moved.get(&id.serial).copied(),
+        }
     }
 
     /// When the timer is next due, unless it is running or gone.
     pub fn due(&self, id: TimerId) -> Option<Deadline> {
-        let timer = self.get(id)?;
+        let timer = &self.timers[self.slot_of(id)?];
         timer.task.is_some().then_some(timer.due)
     }
 
     /// Sets a periodic task's next run, or gives it back if it was removed while it ran.
     pub fn rearm(&mut self, id: TimerId, due: Deadline, task: Runnable) -> Result<(), Runnable> {
-        if self.get(id).is_none() {
+        let Some(slot) = self.slot_of(id) else {
             return Err(task);
-        }
-        self.arm(id.slot, due, task);
+        };
+        self.arm(slot, due, task);
         Ok(())
     }
 
@@ -143,10 +148,11 @@ impl Timers {
 
     /// Takes a task, due or not.
     pub fn fire(&mut self, id: TimerId) -> Option<Fired> {
-        if !self.get(id)?.is_periodic {
+        let slot = self.slot_of(id)?;
+        if !self.timers[slot].is_periodic {
             return self.remove(id).map(|task| Fired { task, series: None });
         }
-        let task = self.timers[id.slot].task.take()?;
+        let task = self.timers[slot].task.take()?;
         self.pending -= 1;
         self.tidy();
         let series = Some(id);
@@ -155,8 +161,8 @@ impl Timers {
 
     /// Forgets a timer, and gives its task unless that is running.
     pub fn remove(&mut self, id: TimerId) -> Option<Runnable> {
-        self.get(id)?;
-        let task = self.timers.remove(id.slot).task;
+        let task = self.timers.remove(self.slot_of(id)?).task;
+        self.moved.remove(&id.serial);
         self.pending -= usize::from(task.is_some());
         self.tidy();
         task
@@ -183,8 +189,23 @@ impl Timers {
         while self.alarms.peek().is_some_and(|first| !is_live(first)) {
             self.alarms.pop();
         }
-        if self.timers.is_empty() && self.timers.capacity() > SLACK {
-            self.timers = Slab::new();
+        if shrink::target(self.timers.len(), self.timers.capacity()).is_some() {
+            self.compact();
         }
+    }
+
+    /// Moves the timers to the lowest slots, since one in a high slot would keep all below it.
+    #[cold]
+    fn compact(&mut self) {
+        self.timers.compact(|timer, _, slot| {
+            self.moved.insert(timer.serial, slot);
+            true
+        });
+        let armed = self.timers.iter().filter(|(_, timer)| timer.task.is_some());
+        let alarms = armed.filter_map(|(slot, timer)| {
+            let (due, order) = (timer.due.instant()?, timer.alarm);
+            Some(Reverse(Alarm { due, order, slot }))
+        });
+        self.alarms = alarms.collect();
     }
 }

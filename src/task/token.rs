@@ -107,12 +107,10 @@ impl CancelToken {
     /// token, and whether the code is also part of a task of some other pool. A shield hides neither.
     ///
     /// A task that has ended may have been forgotten. This walks the whole chain, so it is slow.
-    #[allow(dead_code)]
     pub(crate) fn find_in_scope(&self) -> Option<(Self, bool)> {
         Inherited::capture().find(self)
     }
 
-    #[allow(dead_code)]
     pub(crate) fn label(&self) -> u64 {
         self.0.label
     }

@@ -88,3 +88,64 @@ fn shutdown_wakes_every_awaiting_producer_with_its_closure() {
         gate.open();
     });
 }
+
+/// Futures that wait for room, and are not polled again.
+fn stalled(to: Submitter<'_>, count: usize) -> Vec<impl Future> {
+    let mut futures = Vec::from_iter((0..count).map(|_| Box::pin(to.execute_async(|| ()))));
+    assert!((futures.iter_mut()).all(|future| poll(future, || ()).is_pending()));
+    futures
+}
+
+#[test]
+fn futures_that_nobody_polls_do_not_hold_up_a_blocked_producer() {
+    watchdog(|| {
+        let (pool, gate) = held(1, RejectionPolicy::Block);
+        let queued = pool.submit(|| ()).unwrap();
+        let _stalled = stalled(pool.with_priority(0), 100);
+        thread::scope(|scope| {
+            scope.spawn(|| (thread::sleep(ms(5)), queued.cancel()));
+            pool.execute(|| ()).unwrap();
+        });
+        gate.open();
+    });
+}
+
+#[test]
+fn futures_that_nobody_polls_do_not_hold_up_another_future() {
+    type Relief = fn(&Executor, &Gate);
+    let reliefs: [Relief; 3] = [
+        |_, gate| gate.open(),
+        |pool, _| pool.set_max_threads(2).unwrap(),
+        |pool, _| pool.shutdown(),
+    ];
+    for relieve in reliefs {
+        watchdog(move || {
+            let ((pool, gate), woken) = (held(0, RejectionPolicy::Abort), Latch::new(1));
+            let _stalled = stalled(pool.with_priority(0), 1000);
+            let mut live = Box::pin(pool.execute_async(|| ()));
+            assert!(poll(&mut live, with!(woken => move || woken.count_down())).is_pending());
+            relieve(&pool, &gate);
+            woken.wait();
+            assert!(poll(&mut live, || ()).is_ready());
+            gate.open();
+        });
+    }
+}
+
+#[test]
+fn a_place_in_a_lane_wakes_the_first_future_for_that_key_alone() {
+    watchdog(|| {
+        let pool = sized(1, 1, 9).max_queued_per_key(1).build().unwrap();
+        let (gate, wakes) = (hold(&pool, 1), Log::new());
+        let queued = ['a', 'b'].map(|key| pool.with_key(key).submit(|| ()).unwrap());
+        let _futures = ["a1", "a2", "b1", "b2"].map(|id| {
+            let key = id.chars().next().unwrap();
+            let mut future = Box::pin(pool.with_key(key).execute_async(|| ()));
+            assert!(poll(&mut future, wakes.job(id)).is_pending());
+            future
+        });
+        queued[1].cancel();
+        assert_eq!(wakes.get(), ["b1"]);
+        gate.open();
+    });
+}

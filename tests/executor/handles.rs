@@ -181,7 +181,7 @@ fn a_task_does_not_share_its_submitters_cancellation() {
 }
 
 #[test]
-fn a_deep_chain_of_waits_grows_the_stack_up_to_a_stated_limit() {
+fn a_deep_chain_of_waits_grows_the_stack() {
     fn chain(pool: Arc<Executor>, length: usize) -> Result<usize, TaskError> {
         let Some(rest) = length.checked_sub(1) else {
             return Ok(0);
@@ -193,7 +193,47 @@ fn a_deep_chain_of_waits_grows_the_stack_up_to_a_stated_limit() {
     watchdog(|| {
         let pool = Arc::new(Executor::single().unwrap());
         assert_eq!(chain(Arc::clone(&pool), 50_000).unwrap(), 50_000);
-        assert!(panic_of(chain(pool, 100_002)).contains("100000 tasks"));
+    });
+}
+
+#[test]
+fn a_runaway_chain_of_waits_ends_and_leaves_nothing_queued() {
+    fn run_away(pool: Arc<Executor>) -> Result<(), TaskError> {
+        let inner = pool.submit(with!(pool => move || run_away(pool)));
+        inner.unwrap().wait()?
+    }
+
+    watchdog(|| {
+        let pool = Arc::new(Executor::single().unwrap());
+        // Inside a fork-join pool, the worker's stack has that pool's limit.
+        let small = forkweave::ForkJoinPool::builder().max_stack_growth(4 << 20);
+        let root = with!(pool => move || small.build().unwrap().install(|| run_away(pool)));
+        let Err(TaskError::Panicked(panic)) = pool.submit(root).unwrap().wait().unwrap() else {
+            panic!("expected a panic")
+        };
+        assert!(panic.into_payload().is::<forkweave::StackExhausted>());
+        assert_eq!(at_rest(&pool).panicked, 1);
+    });
+}
+
+#[test]
+fn tasks_that_their_callers_run_may_nest_deeply() {
+    fn chain(pool: Arc<Executor>, length: usize) -> usize {
+        let Some(rest) = length.checked_sub(1) else {
+            return 0;
+        };
+        let inner = pool.submit(with!(pool => move || chain(pool, rest)));
+        inner.unwrap().wait().unwrap() + 1
+    }
+
+    watchdog(|| {
+        let custom = RejectionPolicy::custom(|task, _| task.into_runnable().run());
+        for policy in [RejectionPolicy::CallerRuns, custom] {
+            let (pool, gate) = held(0, policy);
+            let pool = Arc::new(pool);
+            assert_eq!(chain(Arc::clone(&pool), 20_000), 20_000);
+            gate.open();
+        }
     });
 }
 

@@ -14,6 +14,7 @@ mod fixtures;
 mod fork_join;
 mod handles;
 mod hostile;
+mod memory;
 mod monitoring;
 mod ordering;
 mod rejection;
@@ -22,4 +23,5 @@ mod shutdown;
 #[cfg(target_os = "linux")]
 mod system;
 mod traces;
+mod waits;
 mod workers;

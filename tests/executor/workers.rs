@@ -245,6 +245,19 @@ fn an_adaptive_pool_grows_for_waiting_work_and_shrinks_after() {
 }
 
 #[test]
+fn an_idle_adaptive_pool_returns_to_its_lower_limit() {
+    watchdog(|| {
+        let sizing = AdaptiveSizing::new(1..=16).interval(ms(1));
+        let builder = Executor::builder().adaptive(sizing).keep_alive(ms(50));
+        let pool = builder.build().unwrap();
+        while pool.stats().pool_size < 4 {
+            pool.invoke_all([|| thread::sleep(ms(1)); 64]).unwrap();
+        }
+        await_size(&pool, 1);
+    });
+}
+
+#[test]
 fn adaptive_sizing_refuses_bad_limits() {
     watchdog(|| {
         let adaptive =

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
+use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
 
 use crate::executor::backoff;
+use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::sync::{Mutex, Parker};
 
 /// The indices of tasks that are settled. One may appear twice, or have no result to take.
 #[derive(Clone, Default)]
@@ -24,7 +25,8 @@ struct Shared {
 #[derive(Default)]
 struct Mail {
     indices: VecDeque<usize>,
-    reader: Option<Arc<Parker>>,
+    /// One of the crate's own wakers, so it may be cloned and dropped under the lock.
+    reader: Option<Waker>,
 }
 
 impl Inbox {
@@ -37,7 +39,7 @@ impl Inbox {
         let reader = mail.reader.take();
         drop(mail);
         if let Some(reader) = reader {
-            reader.unpark();
+            reader.wake();
         }
     }
 
@@ -46,10 +48,10 @@ impl Inbox {
         self.0.has_mail.load(Ordering::Relaxed)
     }
 
-    /// Whether anything has arrived. If not, the next arrival unparks `reader`.
-    pub fn has_mail_or_notify(&self, reader: &Arc<Parker>) -> bool {
+    /// Whether anything has arrived. If not, the next arrival wakes `reader`.
+    pub fn has_mail_or_notify(&self, reader: &Waker) -> bool {
         let mut mail = backoff::lock(&self.0.mail);
-        mail.reader = mail.indices.is_empty().then(|| Arc::clone(reader));
+        mail.reader = mail.indices.is_empty().then(|| reader.clone());
         mail.reader.is_none()
     }
 

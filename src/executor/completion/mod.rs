@@ -2,20 +2,20 @@
 
 mod errand;
 mod inbox;
-mod roll;
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use errand::Supplies;
 use inbox::Inbox;
-use roll::Roll;
 
-use super::Executor;
-use super::pool::Berth;
+use super::pool::{Awaited, Berth, Insider, Patience, Runner};
+use super::roll::Roll;
 use super::submitter::Unfed;
+use super::{Executor, shrink};
 use crate::sync::{Deadline, Parker};
 use crate::task::{Rejected, Task, TaskError, block};
 
@@ -39,9 +39,9 @@ use crate::task::{Rejected, Task, TaskError, block};
 /// ```
 pub struct CompletionService<'a, T> {
     executor: &'a Executor,
-    outstanding: Roll<(Task<T>, Berth)>,
+    outstanding: Roll<usize, (Task<T>, Berth)>,
     supplies: Supplies,
-    /// Tasks below this index have started, so a worker that waits here need not offer to run them.
+    /// Tasks below this index have started, so a wait here need not bring them on.
     helped: usize,
     inbox: Inbox,
     /// Taken from the inbox, and not yet yielded.
@@ -56,7 +56,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     pub fn new(executor: &'a Executor) -> Self {
         Self {
             executor,
-            outstanding: Roll::new(),
+            outstanding: Roll::with_capacity(0),
             supplies: Supplies::default(),
             helped: 0,
             inbox: Inbox::default(),
@@ -78,6 +78,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     where
         F: FnOnce() -> T + Send + 'static,
     {
+        self.executor.pool.this.check_stack();
         let packer = self.supplies.packer(&self.inbox);
         let (index, task) = self.executor.submitter().send(f, packer)?;
         self.outstanding.push(index, task);
@@ -89,9 +90,24 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     where
         F: FnOnce() -> T + Send + 'static,
     {
-        let has_result = |reader: &Arc<Parker>| self.inbox.has_mail_or_notify(reader);
+        // The tasks that fill the pool may never end unless this one runs.
+        let patience = match deadline {
+            Deadline::Never => Patience::UntilPlaceIsFree,
+            Deadline::At(_) => Patience::UntilGridlock,
+        };
+        let to = self.executor.submitter();
+        let has_result = |reader: &Waker| self.inbox.has_mail_or_notify(reader);
         let packer = self.supplies.packer(&self.inbox);
-        let (index, task) = (self.executor.submitter()).feed(f, packer, deadline, has_result)?;
+        let (index, task) = match to.feed(f, packer, deadline, patience, has_result) {
+            Err(Unfed::MustMakeRoom(f)) => {
+                let insider = self.executor.pool.this.insider();
+                if insider.is_some_and(|insider| self.bring_on_oldest(&insider, false)) {
+                    return Err(Unfed::GaveUp(f));
+                }
+                to.feed_beyond_capacity(f, self.supplies.packer(&self.inbox))
+            }
+            fed => fed,
+        }?;
         self.outstanding.push(index, task);
         Ok(index)
     }
@@ -112,6 +128,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
                 self.inbox.collect(&mut self.arrived);
             }
             let index = self.arrived.pop_front()?;
+            shrink::deque(&mut self.arrived);
             if let Some((task, _)) = self.outstanding.remove(index) {
                 return Some((index, task.wait()));
             }
@@ -129,34 +146,52 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
             if completion.is_some() || self.outstanding() == 0 || deadline.has_passed() {
                 return completion;
             }
-            if deadline == Deadline::Never && self.help() {
-                continue;
-            }
+            let pool = self.executor.pool.this;
             if let Some((_, &(_, newest))) = self.outstanding.starting_at(0).next_back() {
-                self.executor.pool.this.hurry(newest);
+                pool.hurry(newest);
             }
-            let sleep = || {
-                let reader = Parker::current();
-                if !self.inbox.has_mail_or_notify(&reader) {
-                    reader.park_until(deadline);
-                }
+            let Some(insider) = pool.insider() else {
+                self.sleep_outside(deadline);
+                continue;
             };
-            let done = || self.inbox.has_mail() || deadline.has_passed();
-            self.executor.pool.this.await_tasks(|| block(&done, &sleep));
+            let is_last = self.outstanding() == 1;
+            if deadline != Deadline::Never || !self.bring_on_oldest(&insider, is_last) {
+                insider.sleep(deadline, |reader| self.inbox.has_mail_or_notify(&reader));
+            }
         }
     }
 
-    /// On one of the pool's workers, runs the oldest task if it is still queued. False once there
-    /// is none left to try.
-    fn help(&mut self) -> bool {
-        let next = self.outstanding.starting_at(self.helped).next();
-        let Some((index, &(_, berth))) = next.filter(|_| self.executor.pool.this.is_on_worker())
-        else {
-            return false;
+    fn sleep_outside(&self, deadline: Deadline) {
+        let sleep = || {
+            let reader = Parker::current();
+            if !self.inbox.has_mail_or_notify(&Arc::clone(&reader).into()) {
+                reader.park_until(deadline);
+            }
         };
-        self.helped = index + 1;
-        self.executor.pool.this.help(berth);
-        true
+        block(&|| self.inbox.has_mail() || deadline.has_passed(), &sleep);
+    }
+
+    /// Takes one step towards running the oldest task that is still queued. False if none is.
+    fn bring_on_oldest(&mut self, insider: &Insider, is_last: bool) -> bool {
+        // A waiter that is inside one task cannot see another end.
+        let runner = if is_last || self.executor.pool.has_one_place() {
+            Runner::Waiter
+        } else {
+            Runner::Spare
+        };
+        for (index, &(_, berth)) in self.outstanding.starting_at(self.helped) {
+            let has_mail = |reader| self.inbox.has_mail_or_notify(&reader);
+            match insider.wait_for(berth, runner, has_mail) {
+                Awaited::Progress => return true,
+                Awaited::Gone => self.helped = index + 1,
+                Awaited::Stopped => {
+                    // Whoever holds the tasks now may be waiting for the pool to terminate.
+                    self.cancel_all();
+                    break;
+                }
+            }
+        }
+        false
     }
 
     /// Cancels the task with this index, and says whether it had no result yet.

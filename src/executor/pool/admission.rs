@@ -5,15 +5,17 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use super::caller::Caller;
 use super::lifecycle::Phase;
-use super::state::Placement;
-use super::waiters::{Request, Seniority};
+use super::stalls::{Cause, Signal, Stall, StallId};
+use super::state::{Placement, State};
+use super::waiters::{Kind, Request, Seat};
 use super::{Locked, Pool, pacing};
 use crate::executor::queue::{Address, Route, WorkerId};
 use crate::executor::timers::TimerId;
 use crate::executor::{Runnable, backoff};
+use crate::sync::Deadline;
 use crate::sync::atomic::Ordering;
-use crate::sync::{Deadline, Parker};
 use crate::task::{RejectReason, Rejected, lend_while};
 
 /// A place for one task. It holds the pool's lock, so no user code may run until it is filled.
@@ -46,7 +48,7 @@ impl<'a> Slot<'a> {
             None => self.state.queue.push(self.address, task),
             Some(worker) => {
                 let task = self.state.queue.bypass(self.address, task, worker);
-                self.state.crew.give_first_task(worker, task);
+                self.state.crew.give_first_task(worker, task.into());
             }
         }
     }
@@ -79,11 +81,10 @@ impl Refusal {
 
 impl Request {
     #[inline]
-    fn new(route: Route) -> Self {
+    pub fn new(route: Route) -> Self {
         Self {
             route,
             may_start_thread: true,
-            blocks_worker: false,
         }
     }
 }
@@ -182,13 +183,24 @@ impl Pool {
         Ok((Slot::new(state, route, worker), None))
     }
 
+    /// Reserves a place whether or not there is room, for a task that one of the pool's own is
+    /// about to take out again by waiting for it.
+    pub fn reserve_beyond_capacity(self: &Arc<Self>, route: Route) -> Result<Slot<'_>, Refusal> {
+        let mut state = self.try_enter().ok_or(Refusal::FORKED)?;
+        match self.find_place(&mut state, &mut Request::new(route)) {
+            Err(refusal) if !refusal.is_overflow => Err(refusal),
+            place => Ok(Slot::new(state, route, place.unwrap_or(None))),
+        }
+    }
+
     /// Waits for a place until `deadline`, or until `gives_up`, which is asked before each sleep and
-    /// may keep the parker to end it.
+    /// may keep the waker to end it. The pool's own tasks wait only as far as `patience` goes.
     pub fn reserve_blocking(
         self: &Arc<Self>,
         route: Route,
         deadline: Deadline,
-        mut gives_up: impl FnMut(&Arc<Parker>) -> bool,
+        patience: Patience,
+        mut gives_up: impl FnMut(&Waker) -> bool,
     ) -> Result<Slot<'_>, Refusal> {
         let attempt = || match self.reserve(route) {
             Err(refusal) if refusal.is_overflow && !deadline.has_passed() => None,
@@ -197,18 +209,23 @@ impl Pool {
         if let Some(answer) = pacing::poll_for_room(attempt) {
             return answer;
         }
-        let parker = Parker::current();
-        let waker = Waker::from(Arc::clone(&parker));
-        // This waker is ours, so it may be dropped while the slot holds the lock.
-        let mut wait = RoomWait::new(self, route);
-        wait.request.blocks_worker = self.this.id.current_worker().is_some();
+        let caller = self.caller();
+        // These wakers are ours, so they may be dropped while the slot holds the lock.
+        let mut wait = RoomWait::of(Kind::Thread, self, route);
         loop {
-            match wait.attempt(&waker) {
+            let signal = Signal::new();
+            let waker = Waker::from(Arc::clone(&signal));
+            let stall = caller.map(|caller| Stall {
+                caller,
+                cause: Cause::Room,
+                signal: Arc::clone(&signal),
+            });
+            match wait.attempt(&waker, stall, patience) {
                 Attempt::Answered(answer) => return answer,
-                Attempt::InLine(refusal) if deadline.has_passed() || gives_up(&parker) => {
+                Attempt::InLine(refusal) if deadline.has_passed() || gives_up(&waker) => {
                     return Err(refusal);
                 }
-                Attempt::InLine(_) => lend_while(|| parker.park_until(deadline)),
+                Attempt::InLine(_) => lend_while(|| signal.sleep(deadline)),
             }
         }
     }
@@ -247,6 +264,28 @@ impl Pool {
     }
 }
 
+/// How long one of the pool's own tasks waits for room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::executor) enum Patience {
+    /// For as long as some worker could make any.
+    UntilGridlock,
+    /// Only while, besides, its own place is in use.
+    UntilPlaceIsFree,
+}
+
+impl State {
+    /// Whether `caller`, which counts as blocked already, must stop waiting for room on `route`.
+    fn must_refuse(&self, caller: Caller, route: Route, patience: Patience) -> bool {
+        let has_filled_own_lane = !caller.may_be_detached
+            && route.key().and_then(|key| self.queue.runner_of(key)) == Some(caller.worker)
+            && self.queue.lane_len(route) >= Some(self.limits.per_key);
+        self.crew.is_held_up_by(caller)
+            && (has_filled_own_lane
+                || (patience == Patience::UntilPlaceIsFree && self.crew.has_place_for(caller))
+                || self.is_gridlocked())
+    }
+}
+
 enum Attempt<'a> {
     Answered(Result<Slot<'a>, Refusal>),
     InLine(Refusal),
@@ -257,49 +296,70 @@ enum Attempt<'a> {
 pub(in crate::executor) struct RoomWait<'a> {
     pool: &'a Arc<Pool>,
     request: Request,
-    seniority: Option<Seniority>,
+    kind: Kind,
+    seat: Option<Seat>,
+    /// Its entry among the waits of the pool's own tasks.
+    stall: Option<StallId>,
     /// Wakers are user code, so those that turn up under the lock are dropped later.
     spent: [Option<Waker>; 2],
 }
 
 impl<'a> RoomWait<'a> {
     pub fn new(pool: &'a Arc<Pool>, route: Route) -> Self {
+        Self::of(Kind::Future, pool, route)
+    }
+
+    fn of(kind: Kind, pool: &'a Arc<Pool>, route: Route) -> Self {
         Self {
             pool,
             request: Request::new(route),
-            seniority: None,
+            kind,
+            seat: None,
+            stall: None,
             spent: [None, None],
         }
     }
 
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<Slot<'a>, Refusal>> {
-        match self.attempt(waker) {
+        match self.attempt(waker, None, Patience::UntilGridlock) {
             Attempt::Answered(answer) => Poll::Ready(answer),
             Attempt::InLine(_) => Poll::Pending,
         }
     }
 
-    fn attempt(&mut self, waker: &Waker) -> Attempt<'a> {
+    fn attempt(&mut self, waker: &Waker, stall: Option<Stall>, patience: Patience) -> Attempt<'a> {
         self.drop_spent();
         let waker = waker.clone();
         let Some(mut state) = self.pool.try_enter() else {
             return Attempt::Answered(Err(Refusal::FORKED));
         };
-        let seniority = self.seniority.take();
-        self.spent[0] = seniority.and_then(|seniority| state.waiters.remove(seniority));
+        let (seat, route) = (self.seat, self.request.route);
+        self.spent[0] = self.withdraw(&mut state);
         self.request.may_start_thread = true;
         let place = self.pool.find_place(&mut state, &mut self.request);
         if let Err(refusal) = place
             && refusal.is_overflow
-            && !(self.request.blocks_worker && state.is_gridlocked(1))
         {
-            let seniority = seniority.unwrap_or_else(|| state.waiters.arrive());
-            self.seniority = Some(seniority);
-            state.waiters.insert(seniority, self.request, waker);
-            return Attempt::InLine(refusal);
+            let caller = stall.as_ref().map(|stall| stall.caller);
+            self.stall = stall.map(|stall| state.stalls.enter(stall));
+            if !caller.is_some_and(|caller| state.must_refuse(caller, route, patience)) {
+                let seat = seat.unwrap_or_else(|| state.waiters.arrive(self.kind, route.key()));
+                self.seat = Some(seat);
+                state.waiters.insert(seat, self.request, waker);
+                return Attempt::InLine(refusal);
+            }
+            self.withdraw(&mut state);
         }
         self.spent[1] = Some(waker);
-        Attempt::Answered(place.map(|worker| Slot::new(state, self.request.route, worker)))
+        Attempt::Answered(place.map(|worker| Slot::new(state, route, worker)))
+    }
+
+    /// Gives the waker, if it was still in line.
+    fn withdraw(&mut self, state: &mut State) -> Option<Waker> {
+        if let Some(stall) = self.stall.take() {
+            state.stalls.leave(stall);
+        }
+        state.waiters.withdraw(self.seat.take()?)
     }
 
     fn drop_spent(&mut self) {
@@ -312,10 +372,11 @@ impl<'a> RoomWait<'a> {
 impl Drop for RoomWait<'_> {
     fn drop(&mut self) {
         // If this producer was woken, the release passes its turn on.
-        let withdraw = |seniority| self.pool.try_enter()?.waiters.remove(seniority);
-        self.pool
-            .handler()
-            .discard(self.seniority.and_then(withdraw));
+        let pool = self.pool;
+        let waker = self
+            .seat
+            .and_then(|_| self.withdraw(&mut *pool.try_enter()?));
+        pool.handler().discard(waker);
         self.drop_spent();
     }
 }

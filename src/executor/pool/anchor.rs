@@ -4,13 +4,13 @@
 //! the pool's one count twice. So they point at an anchor instead, which is never freed: when its
 //! pool ends, it serves the next one to be built.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 use crossbeam_utils::CachePadded;
 
 use super::Pool;
 use super::identity::PoolId;
+use crate::sync::unmodelled::{AtomicU64, Ordering};
 use crate::sys::Process;
 
 /// The anchors that one process has made and is not using.

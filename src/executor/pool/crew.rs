@@ -3,12 +3,15 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 use slab::Slab;
 
-use crate::executor::queue::{Taken, WorkerId};
+use super::caller::{Caller, Waiting};
+use super::running::Work;
+use crate::executor::queue::WorkerId;
+use crate::executor::shrink;
+use crate::sync::unmodelled::{AtomicU64, Ordering::Relaxed};
 use crate::sync::{Deadline, Parker};
 use crate::thread::JoinHandle;
 
@@ -21,6 +24,10 @@ pub(super) enum Activity {
     Asleep,
     /// Has a task, or is on its way back from one.
     Busy,
+    /// A spare that has a task, in the place of a worker that waits for it.
+    StandingIn,
+    /// A spare that has none.
+    InReserve,
     /// No longer a worker, though its thread has not ended.
     Retired,
 }
@@ -28,6 +35,7 @@ pub(super) enum Activity {
 /// The part of a worker that is used without the lock.
 pub(super) struct Post {
     pub parker: Parker,
+    pub waiting: Waiting,
     /// Only the worker writes this.
     completed: CachePadded<AtomicU64>,
 }
@@ -36,6 +44,7 @@ impl Post {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
             parker: Parker::new(),
+            waiting: Waiting::default(),
             completed: CachePadded::default(),
         })
     }
@@ -49,18 +58,25 @@ impl Post {
 struct Member {
     activity: Activity,
     post: Arc<Post>,
-    first_task: Option<Taken>,
+    /// Given to it by name: a worker's first task, or a spare's next.
+    assigned: Option<Work>,
+    /// A spare is using this member's place.
+    has_lent: bool,
+    /// The member whose place this spare is using.
+    lender: Option<WorkerId>,
     thread: JoinHandle<()>,
 }
 
 #[derive(Default)]
 pub(super) struct Crew {
     /// How many members have each [`Activity`].
-    census: [usize; 5],
+    census: [usize; 7],
     /// The last to fall asleep is the first to be woken, so that a surplus stays idle and times out.
     sleepers: VecDeque<WorkerId>,
     /// The sleeper that will wake for a timer, and when.
     timekeeper: Option<(WorkerId, Deadline)>,
+    /// Spares with no task, the most recent last.
+    reserve: Vec<WorkerId>,
     members: Slab<Member>,
     largest: usize,
     completed_by_departed: u64,
@@ -104,24 +120,70 @@ impl Crew {
         self.members.vacant_key()
     }
 
-    pub fn enrol(&mut self, post: Arc<Post>, thread: JoinHandle<()>) {
-        self.members.insert(Member {
-            activity: Activity::Starting,
+    /// Adds a worker that is `Starting`, or a spare that is `InReserve`.
+    pub fn enrol(&mut self, activity: Activity, post: Arc<Post>, thread: JoinHandle<()>) {
+        let id = self.members.insert(Member {
+            activity,
             post,
-            first_task: None,
+            assigned: None,
+            has_lent: false,
+            lender: None,
             thread,
         });
-        self.census[Activity::Starting as usize] += 1;
+        self.census[activity as usize] += 1;
+        self.reserve
+            .extend((activity == Activity::InReserve).then_some(id));
         self.largest = self.largest.max(self.size());
     }
 
-    pub fn give_first_task(&mut self, id: WorkerId, task: Taken) {
-        self.members[id].first_task = Some(task);
+    pub fn give_first_task(&mut self, id: WorkerId, work: Work) {
+        self.members[id].assigned = Some(work);
         self.set(id, Activity::Busy);
     }
 
-    pub fn take_first_task(&mut self, id: WorkerId) -> Option<Taken> {
-        self.members[id].first_task.take()
+    pub fn take_assigned(&mut self, id: WorkerId) -> Option<Work> {
+        self.members[id].assigned.take()
+    }
+
+    /// Whether the worker can go no further until `caller` does.
+    pub fn is_held_up_by(&self, caller: Caller) -> bool {
+        caller.forked_by.is_none_or(|task| {
+            (self.members.get(caller.worker)).is_some_and(|member| member.post.waiting.is(task))
+        })
+    }
+
+    #[inline]
+    pub fn has_lent(&self, id: WorkerId) -> bool {
+        self.count(Activity::StandingIn) > 0 && self.members[id].has_lent
+    }
+
+    /// Whether a task could run now in the place of the one that `caller` is part of.
+    pub fn has_place_for(&self, caller: Caller) -> bool {
+        self.is_held_up_by(caller) && !self.has_lent(caller.worker)
+    }
+
+    pub fn spare_in_reserve(&self) -> Option<WorkerId> {
+        self.reserve.last().copied()
+    }
+
+    /// Has `spare` run `work` in the place of `lender`.
+    pub fn lend(&mut self, lender: WorkerId, spare: WorkerId, work: Work) {
+        self.members[lender].has_lent = true;
+        self.set(spare, Activity::StandingIn);
+        let spare = &mut self.members[spare];
+        (spare.assigned, spare.lender) = (Some(work), Some(lender));
+        spare.post.parker.unpark();
+    }
+
+    /// Puts `spare` back in reserve, and gives the member that has its place back.
+    pub fn give_back(&mut self, spare: WorkerId) -> WorkerId {
+        let lender = self.members[spare].lender.take().expect("it stands in");
+        // A hook or a callback may have lent the place of a thread that has since retired.
+        if let Some(lender) = self.members.get_mut(lender) {
+            lender.has_lent = false;
+        }
+        self.set(spare, Activity::InReserve);
+        lender
     }
 
     #[inline]
@@ -129,11 +191,21 @@ impl Crew {
         let previous = mem::replace(&mut self.members[id].activity, activity);
         self.census[previous as usize] -= 1;
         self.census[activity as usize] += 1;
-        if previous == Activity::Asleep {
-            self.unlist_sleeper(id);
+        match previous {
+            Activity::Asleep => self.unlist_sleeper(id),
+            Activity::InReserve => self.unlist_spare(id),
+            _ => {}
         }
-        if activity == Activity::Asleep {
-            self.sleepers.push_back(id);
+        match activity {
+            Activity::Asleep => self.sleepers.push_back(id),
+            Activity::InReserve => self.reserve.push(id),
+            _ => {}
+        }
+    }
+
+    fn unlist_spare(&mut self, id: WorkerId) {
+        if let Some(index) = self.reserve.iter().rposition(|&spare| spare == id) {
+            self.reserve.remove(index);
         }
     }
 
@@ -176,6 +248,9 @@ impl Crew {
 
     /// Makes every sleeper look at the state again.
     pub fn rouse_all(&mut self) {
+        for &spare in &self.reserve {
+            self.members[spare].post.parker.unpark();
+        }
         while let Some(&id) = self.sleepers.back() {
             self.set(id, Activity::Searching);
             self.members[id].post.parker.unpark();
@@ -187,6 +262,11 @@ impl Crew {
         let member = self.members.remove(id);
         self.census[member.activity as usize] -= 1;
         self.completed_by_departed += member.post.completed.load(Relaxed);
+        if shrink::target(self.members.len(), self.members.capacity()).is_some() {
+            self.members.shrink_to_fit();
+            self.sleepers.shrink_to_fit();
+            self.reserve.shrink_to_fit();
+        }
         self.last_departed.replace(member.thread)
     }
 

@@ -1,10 +1,10 @@
 //! Which pool, if any, the calling thread belongs to.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::executor::queue::WorkerId;
 use crate::sync::const_thread_local;
+use crate::sync::unmodelled::{AtomicU64, Ordering};
 
 const_thread_local! {
     /// Has no destructor, so that other thread-locals' destructors can still use a pool.
@@ -42,6 +42,7 @@ impl PoolId {
         ROLE.with(|role| role.set(previous));
     }
 
+    #[inline]
     pub fn owns_thread(self) -> bool {
         self.role().is_some()
     }
@@ -50,6 +51,7 @@ impl PoolId {
         self.role()?.worker
     }
 
+    #[inline]
     fn role(self) -> Option<Role> {
         ROLE.with(Cell::get).filter(|role| role.pool == self)
     }

@@ -2,15 +2,16 @@
 
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::task::Waker;
+use std::time::Duration;
 use std::{io, mem};
 
-use super::{Locked, Pool};
+use super::{Locked, Pool, State};
 use crate::error::BuildError;
 use crate::executor::Runnable;
 use crate::executor::settings::Limits;
 use crate::executor::timers::Timer;
-use crate::sync::Deadline;
+use crate::sync::{Deadline, Instant};
 use crate::task::{RejectReason, empty_depot, lend_while};
 
 /// A pool only moves down this list.
@@ -81,41 +82,53 @@ impl Pool {
             && state.queue.ready_at_most() > state.crew.idle()
             && self.start_worker(&mut state).is_ok()
         {}
+        if limits.max > old.max {
+            // There may be places for many, and a future that nobody polls would pass none on.
+            let producers = state.waiters.call_all();
+            drop(state);
+            self.wake(producers);
+        }
         Ok(())
     }
 
     pub fn shutdown(&self, fate: TimerFate) {
-        let Some(mut state) = self.close(fate.keeps_periodic) else {
+        let Some((mut state, producers)) = self.close(fate.keeps_periodic) else {
             return;
         };
         let now = Deadline::At(Instant::now());
         let cancelled = state.timers.remove_all(|timer| fate.cancels(timer, now));
         drop(state);
+        self.wake(producers);
         cancelled.into_iter().for_each(|task| self.cancel(task));
         self.try_terminate();
     }
 
     pub fn shutdown_now(&self) -> Vec<Runnable> {
-        let Some(mut state) = self.close(false) else {
+        let Some((mut state, producers)) = self.close(false) else {
             return Vec::new();
         };
         let mut tasks = state.queue.drain();
         tasks.append(&mut state.timers.remove_all(|_| true));
+        state.is_stopped = true;
+        state.stalls.wake_all();
+        drop(state);
         // After the drain, so that a task which stops leaves its worker nothing to start.
         self.stop.cancel();
-        drop(state);
+        self.wake(producers);
         self.try_terminate();
         tasks
     }
 
-    fn close(&self, keeps_periodic: bool) -> Option<Locked<'_>> {
+    /// Gives the lock, and the producers that must be woken once it is released.
+    fn close(&self, keeps_periodic: bool) -> Option<(Locked<'_>, Vec<Waker>)> {
         let mut state = self.try_enter()?;
         if state.phase == Phase::Running {
             (state.phase, state.keeps_periodic) = (Phase::Draining, true);
         }
         state.keeps_periodic &= keeps_periodic;
         state.crew.rouse_all();
-        Some(state)
+        let producers = state.waiters.call_all();
+        Some((state, producers))
     }
 
     /// Resolves a task that has left the pool as cancelled, and drops it.
@@ -159,14 +172,15 @@ impl Pool {
         if is_terminated || self.this.id.owns_thread() {
             return is_terminated;
         }
-        let deadline = Deadline::after(timeout);
+        let (deadline, caller) = (Deadline::after(timeout), self.caller());
+        // Work that one of the tasks is waiting for could never see it either.
+        let is_decided = |state: &mut State| {
+            state.phase == Phase::Terminated
+                || caller.is_some_and(|caller| state.crew.is_held_up_by(caller))
+        };
         lend_while(|| {
-            let has_ended = |state: &mut super::State| state.phase == Phase::Terminated;
-            has_ended(
-                &mut self
-                    .terminated
-                    .wait_until(self.state.lock(), deadline, has_ended),
-            )
+            let state = (self.terminated).wait_until(self.state.lock(), deadline, is_decided);
+            state.phase == Phase::Terminated
         })
     }
 }
@@ -196,8 +210,7 @@ impl Drop for Owned {
             return mem::forget(Arc::clone(self));
         }
         self.shutdown(TimerFate::default());
-        if !self.this.id.owns_thread() {
-            self.await_termination(Duration::MAX);
+        if !self.this.id.owns_thread() && self.await_termination(Duration::MAX) {
             let last = self.lock().crew.take_last_departed();
             // A worker contains every panic, so there is no error to pass on.
             lend_while(|| _ = last.map(|thread| thread.join()));

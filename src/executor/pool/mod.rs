@@ -15,8 +15,9 @@
 //!    again before it runs a task, sleeps or exits, and that release passes the duty on. Popping
 //!    from the front only lessens the need, so it may skip the lock.
 //! 2. *The earliest timer needs a worker unless a sleeper's timeout covers it.*
-//! 3. *If a producer waits and could be answered, one such is woken.* It takes the lock again, to
-//!    submit or to withdraw, and that release wakes the next.
+//! 3. *If a producer waits and could be answered, one such is woken:* one thread, and one future.
+//!    It takes the lock again, to submit or to withdraw, and that release wakes the next. A future
+//!    that nobody polls never does, so an idle worker wakes more until one has.
 //! 4. *While a pop matters to anybody else, the front sends workers here.* That flag is set, under
 //!    the front's lock, before rule 3 counts the queue. So a pop is either counted or sent here.
 //!
@@ -26,7 +27,7 @@
 //! in the depth once.
 //!
 //! A worker that is unparked before it parks finds the token. Wakers, callbacks and destructors run
-//! after the release.
+//! after the release. The pool's own tasks wait as [`waiting`] describes.
 //!
 //! # Why no task is stranded
 //!
@@ -35,11 +36,14 @@
 
 mod admission;
 mod anchor;
+mod caller;
 mod crew;
 mod identity;
 mod lifecycle;
 mod pacing;
 mod running;
+mod spare;
+mod stalls;
 mod state;
 mod tether;
 mod waiters;
@@ -47,16 +51,16 @@ mod waiting;
 mod worker;
 
 use std::ops::{Deref, DerefMut};
-use std::time::Instant;
+use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
 
-pub(super) use admission::{Refusal, RoomWait, Slot};
+pub(super) use admission::{Patience, Refusal, RoomWait, Slot};
 use anchor::PoolRef;
 pub(super) use lifecycle::{Owned, TimerFate};
 use state::{State, Wakeups};
 pub(super) use tether::Tether;
-pub(super) use waiting::Berth;
+pub(super) use waiting::{Awaited, Berth, Insider, Runner};
 
 use super::adaptive::Controller;
 use super::backlog::Alarm;
@@ -68,7 +72,8 @@ use super::{AdaptiveSizing, Stats, backoff};
 use crate::error::BuildError;
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::sync::unmodelled::AtomicU64;
+use crate::sync::{Condvar, Instant, Mutex, MutexGuard};
 use crate::sys::Process;
 use crate::task::CancelToken;
 
@@ -81,6 +86,8 @@ pub(super) struct Pool {
     pub settings: Settings,
     /// Cancelled by `shutdown_now`. Every task sees it.
     pub stop: CancelToken,
+    /// How many labels have been given to tasks.
+    labels: CachePadded<AtomicU64>,
     terminated: Condvar,
     latency: Option<Latency>,
     controller: Option<Mutex<Controller>>,
@@ -108,6 +115,7 @@ impl Pool {
             state: CachePadded::new(Mutex::new(state)),
             has_news: CachePadded::new(AtomicBool::new(false)),
             stop: CancelToken::new(),
+            labels: CachePadded::default(),
             terminated: Condvar::default(),
             latency: settings.track_latency.then(Latency::default),
             controller: adaptive.map(|sizing| Mutex::new(Controller::new(sizing, Instant::now()))),
@@ -185,15 +193,20 @@ impl Pool {
         }
     }
 
+    /// Not under the lock, since a waker is user code.
+    fn wake(&self, producers: impl IntoIterator<Item = Waker>) {
+        for producer in producers {
+            self.handler().contain(|| producer.wake());
+        }
+    }
+
     #[cold]
     fn deliver(&self, mut wakeups: Wakeups) {
         loop {
             if let Some(worker) = wakeups.worker {
                 worker.parker.unpark();
             }
-            if let Some(producer) = wakeups.producer {
-                self.handler().contain(|| producer.wake());
-            }
+            self.wake(wakeups.producers.into_iter().flatten());
             let (Some(event), Some(callback)) = (wakeups.backlog, &self.settings.on_backlog) else {
                 return;
             };

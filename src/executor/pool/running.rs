@@ -1,16 +1,17 @@
 //! What surrounds each task that a worker runs: hooks, measurements, and what follows it.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::lifecycle::Phase;
+use super::stalls::{Cause, Stall};
 use super::{Locked, Pool};
 use crate::executor::queue::{Key, Taken};
 use crate::executor::runnable::Ended;
 use crate::executor::timers::{Fired, TimerId};
 use crate::executor::{Runnable, backoff};
 use crate::panic::Panic;
-use crate::sync::Deadline;
+use crate::sync::{Deadline, Instant};
+use crate::task::CancelToken;
 
 /// A task that has left the queue or the timers.
 pub(super) struct Work {
@@ -40,31 +41,28 @@ impl From<Fired> for Work {
 }
 
 impl Pool {
-    /// Runs `work`, and any tasks of its key that somebody waits for. `completed` counts each.
+    /// Runs `work` under `stop`, and counts it with `completed`.
     ///
     /// Returns with the lock, taken through `lock`, if it needed it, so that a worker can
     /// give a turn or a timer back and take it again without waking anybody.
     #[inline(always)]
     pub(super) fn perform<'a>(
         self: &'a Arc<Self>,
-        mut work: Work,
+        Work { mut task, sequel }: Work,
+        stop: &CancelToken,
         completed: impl Fn(),
         lock: fn(&Self) -> Locked<'_>,
     ) -> Option<Locked<'a>> {
-        loop {
-            let Work { mut task, sequel } = work;
-            let next_run = self.run_task(&mut task, &completed);
-            match sequel {
-                Sequel::Nothing => return None,
-                Sequel::Series(id) => return self.continue_series(lock(self), id, task, next_run),
-                Sequel::Turn(key) => {
-                    drop(task);
-                    let mut state = lock(self);
-                    match state.queue.finish(key) {
-                        Some(awaited) => work = awaited.into(),
-                        None => return Some(state),
-                    }
-                }
+        let next_run = self.run_task(&mut task, stop, completed);
+        match sequel {
+            Sequel::Nothing => None,
+            Sequel::Series(id) => self.continue_series(lock(self), id, task, next_run),
+            Sequel::Turn(key) => {
+                drop(task);
+                let mut state = lock(self);
+                state.queue.finish(key);
+                state.offer_turn(key);
+                Some(state)
             }
         }
     }
@@ -84,6 +82,8 @@ impl Pool {
             None => Some(task),
         };
         let Some(task) = ended else {
+            let series = Cause::Timer(id.serial);
+            state.stalls.between(series, series).for_each(Stall::wake);
             return Some(state);
         };
         state.timers.remove(id);
@@ -97,6 +97,7 @@ impl Pool {
     pub(super) fn run_task(
         self: &Arc<Self>,
         task: &mut Runnable,
+        stop: &CancelToken,
         completed: impl Fn(),
     ) -> Option<Deadline> {
         let settings = &self.settings;
@@ -104,9 +105,9 @@ impl Pool {
             self.handler().contain(&**hook);
         }
         let ended = if self.measures() {
-            self.run_measured(task)
+            self.run_measured(task, stop)
         } else {
-            task.job().run(&self.stop)
+            task.job().run(stop)
         };
         let (has_run, next_run) = match ended {
             Ended::Returned => (true, None),
@@ -142,10 +143,10 @@ impl Pool {
     }
 
     #[inline(never)]
-    fn run_measured(self: &Arc<Self>, task: &mut Runnable) -> Ended {
+    fn run_measured(self: &Arc<Self>, task: &mut Runnable, stop: &CancelToken) -> Ended {
         let start = Instant::now();
         let waited = start.saturating_duration_since(task.job().ready_since().unwrap_or(start));
-        let ended = task.job().run(&self.stop);
+        let ended = task.job().run(stop);
         if matches!(ended, Ended::Skipped) {
             return ended;
         }

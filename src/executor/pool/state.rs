@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::caller::Caller;
 use super::crew::{Activity, Crew, Post};
 use super::lifecycle::Phase;
-use super::waiters::{Request, Waiters};
+use super::stalls::{Cause, Stalls};
+use super::waiters::{Kind, Need, Request, Seat, Waiters};
 use crate::executor::backlog::Alarm;
-use crate::executor::queue::{Queue, Route};
+use crate::executor::queue::Queue;
 use crate::executor::settings::Limits;
 use crate::executor::timers::Timers;
 use crate::executor::{Backlog, Stats};
@@ -28,13 +30,14 @@ pub(super) struct State {
     /// Empty in a plain executor.
     pub timers: Timers,
     pub waiters: Waiters,
-    /// How many workers are blocked until another of the pool's tasks ends.
-    pub awaiting: usize,
+    pub stalls: Stalls,
     pub alarm: Option<Alarm>,
     /// Only the counters are kept up to date. Workers count most completions themselves.
     pub counts: Stats,
     /// Set by a shutdown that lets periodic tasks go on.
     pub keeps_periodic: bool,
+    /// Set by `shutdown_now`.
+    pub is_stopped: bool,
 }
 
 /// Where a new task goes.
@@ -49,14 +52,26 @@ pub(super) enum Placement {
 #[derive(Default)]
 pub(super) struct Wakeups {
     pub worker: Option<Arc<Post>>,
-    pub producer: Option<Waker>,
+    pub producers: [Option<Waker>; 2],
     pub backlog: Option<Backlog>,
 }
 
 impl Wakeups {
     #[inline]
     pub fn any(&self) -> bool {
-        self.worker.is_some() || self.producer.is_some() || self.backlog.is_some()
+        self.worker.is_some()
+            || self.producers.iter().any(Option::is_some)
+            || self.backlog.is_some()
+    }
+}
+
+/// What would let a task in. `None` if its key's lane is full.
+#[inline]
+fn need_of(request: Request, queue: &Queue, limits: &Limits) -> Option<Need> {
+    match queue.lane_len(request.route) {
+        Some(len) => (len < limits.per_key).then_some(Need::Room),
+        None if request.may_start_thread => Some(Need::RoomOrThread),
+        None => Some(Need::RoomOrIdleWorker),
     }
 }
 
@@ -69,10 +84,11 @@ impl State {
             queue: Queue::default(),
             timers: Timers::default(),
             waiters: Waiters::default(),
-            awaiting: 0,
+            stalls: Stalls::default(),
             alarm,
             counts: Stats::default(),
             keeps_periodic: false,
+            is_stopped: false,
             has_news: false,
             credit: 0,
         }
@@ -89,18 +105,16 @@ impl State {
     /// recounted, only a `Queue` or a core thread is sure.
     #[inline]
     pub fn placement(&self, request: Request) -> Placement {
-        let lane = self.queue.lane_len(request.route);
-        let may_start = lane.is_none() && request.may_start_thread;
-        let size = self.crew.size();
-        let has_room = || {
-            self.limits
-                .capacity
-                .is_none_or(|capacity| self.backlog_at_most() < capacity)
-        };
-        let fits = match lane {
-            Some(len) => len < self.limits.per_key && has_room(),
-            None => has_room() || self.queue.ready_at_most() < self.crew.idle(),
-        };
+        let need = need_of(request, &self.queue, &self.limits);
+        need.map_or(Placement::Nowhere, |need| self.placement_for(need))
+    }
+
+    #[inline]
+    fn placement_for(&self, need: Need) -> Placement {
+        let (may_start, size) = (need == Need::RoomOrThread, self.crew.size());
+        let has_room = (self.limits.capacity).is_none_or(|limit| self.backlog_at_most() < limit);
+        let has_idle_worker = self.queue.ready_at_most() < self.crew.idle();
+        let fits = has_room || (need != Need::Room && has_idle_worker);
         if may_start && size < self.limits.core {
             Placement::NewWorker
         } else if fits && size > 0 {
@@ -112,11 +126,19 @@ impl State {
         }
     }
 
-    /// Whether no worker can make room, if `more` besides those now blocked were to block.
-    pub fn is_gridlocked(&self, more: usize) -> bool {
+    /// Whether no worker can make room, because each is blocked on the pool or has nothing to take.
+    pub fn is_gridlocked(&self) -> bool {
         let has_ready = self.queue.ready_at_most() > 0;
         let without_work = if has_ready { 0 } else { self.crew.idle() };
-        self.waiters.workers() + self.awaiting + without_work + more >= self.crew.size()
+        let able = self.crew.size() + self.crew.count(Activity::StandingIn) - without_work;
+        let holds_up = |caller: Caller| self.crew.is_held_up_by(caller);
+        self.stalls.len() >= able && self.stalls.blocked_workers(holds_up) >= able
+    }
+
+    /// Whether workers must come to the lock between tasks, to retire or to wait for a spare.
+    #[inline]
+    fn must_review_workers(&self) -> bool {
+        self.is_overstaffed() || self.crew.count(Activity::StandingIn) > 0
     }
 
     #[inline]
@@ -154,8 +176,9 @@ impl State {
     #[inline(always)]
     pub fn settle(&mut self, tell_searchers: impl FnOnce(bool)) -> Wakeups {
         let mut wakeups = Wakeups::default();
+        self.queue.watch_lanes(!self.waiters.is_empty());
         if self.waiters.is_empty() && self.alarm.is_none() {
-            self.queue.set_detour(self.is_overstaffed());
+            self.queue.set_detour(self.must_review_workers());
         } else {
             self.settle_observers(&mut wakeups);
         }
@@ -187,35 +210,46 @@ impl State {
         let at_most = self.backlog_at_most();
         let is_watched = !self.waiters.is_empty()
             || (self.alarm).is_some_and(|alarm| alarm.needs_exact_depth(at_most));
-        self.queue.set_detour(is_watched || self.is_overstaffed());
+        self.queue
+            .set_detour(is_watched || self.must_review_workers());
         if is_watched {
             self.queue.recount();
         }
         let depth = self.backlog_at_most();
         wakeups.backlog = self.alarm.as_mut().and_then(|alarm| alarm.observe(depth));
-        wakeups.producer = self.producer_to_wake();
+        if !self.waiters.is_empty() {
+            wakeups.producers = [Kind::Thread, Kind::Future].map(|kind| self.call_producer(kind));
+            self.break_gridlock();
+        }
     }
 
-    fn producer_to_wake(&mut self) -> Option<Waker> {
+    /// The most senior producer of a kind that would find a place now.
+    pub fn answerable_producer(&mut self, kind: Kind) -> Option<Seat> {
         if self.waiters.is_empty() {
             return None;
         }
-        let is_answerable = |request: Request| {
-            self.phase != Phase::Running || self.placement(request) != Placement::Nowhere
-        };
-        // Nobody is easier to place than this, so a full pool is told apart without a search.
-        let easiest = Request {
-            route: Route::default(),
-            may_start_thread: true,
-            blocks_worker: false,
-        };
-        let answerable = is_answerable(easiest).then(|| self.waiters.find(is_answerable));
-        let hopeless = || {
-            let is_gridlocked = self.waiters.workers() > 0 && self.is_gridlocked(0);
-            is_gridlocked.then(|| self.waiters.find(|request| request.blocks_worker))?
-        };
-        let chosen = answerable.flatten().or_else(hopeless)?;
-        self.waiters.remove(chosen)
+        for key in self.queue.take_shortened_lanes() {
+            self.waiters.reconsider(key);
+        }
+        let met = Need::ALL.map(|need| self.placement_for(need) != Placement::Nowhere);
+        let need_of = |request| need_of(request, &self.queue, &self.limits);
+        self.waiters.find(kind, |need| met[need as usize], need_of)
+    }
+
+    pub fn call_producer(&mut self, kind: Kind) -> Option<Waker> {
+        let seat = self.answerable_producer(kind)?;
+        self.waiters.call(seat)
+    }
+
+    /// Wakes one of the pool's own producers, if that must be refused for the rest to go on.
+    fn break_gridlock(&self) {
+        let mut for_room = self.stalls.between(Cause::Room, Cause::Room).peekable();
+        if for_room.peek().is_some()
+            && self.is_gridlocked()
+            && let Some(stall) = for_room.find(|stall| self.crew.is_held_up_by(stall.caller))
+        {
+            stall.wake();
+        }
     }
 
     /// Exact after `Queue::recount`.

@@ -1,6 +1,6 @@
 //! The executors' side of a task's handle.
 
-use super::{Berth, Pool, PoolRef};
+use super::{Awaited, Berth, Pool, PoolRef, Runner};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::task::{Owner, TaskRef, Until};
@@ -54,14 +54,29 @@ impl Owner for Tether {
             // In a child of `fork()` no worker will ever come for it.
             task.discard();
         }
-        while !task.has_reached(until) {
-            let retry_at = (!task.is_claimed())
-                .then(|| self.pool.help(self.berth))
-                .flatten();
-            if !task.has_reached(until) {
-                let block = || task.block(until, retry_at.unwrap_or(Deadline::Never));
-                self.pool.await_tasks(block);
+        if task.has_reached(until) {
+            return;
+        }
+        let Some(insider) = self.pool.insider() else {
+            if !task.is_claimed() {
+                self.pool.hurry(self.berth);
             }
+            return task.block(until, Deadline::Never);
+        };
+        let is_over = |waker| {
+            task.set_waker(waker);
+            task.has_reached(until)
+        };
+        while !task.is_claimed() {
+            match insider.wait_for(self.berth, Runner::Waiter, is_over) {
+                Awaited::Progress => {}
+                Awaited::Gone => break,
+                // Whoever holds the task now may be waiting for the pool to terminate.
+                Awaited::Stopped => _ = task.discard(),
+            }
+        }
+        while !task.has_reached(until) {
+            insider.sleep(Deadline::Never, is_over);
         }
     }
 }

@@ -1,17 +1,20 @@
 //! A worker's life: starting, finding work, idling and retiring.
 
-use std::io;
 use std::sync::Arc;
-use std::time::Instant;
+use std::{io, iter};
 
+use super::caller::{Labelled, publish_waits};
 use super::crew::{Activity, Post};
 use super::pacing::Pacing;
 use super::running::Work;
 use super::state::State;
+use super::waiters::Kind;
+use super::waiting::RECHECK;
 use super::{Locked, Pool};
 use crate::executor::queue::WorkerId;
-use crate::sync::Deadline;
 use crate::sync::atomic::Ordering;
+use crate::sync::{Deadline, Instant};
+use crate::task::CancelToken;
 
 /// More pollers than this would only take cores from the producers.
 const MAX_SEARCHERS: usize = 2;
@@ -19,31 +22,46 @@ const MAX_SEARCHERS: usize = 2;
 impl Pool {
     /// Starts an idle worker. It cannot look at the state until the caller releases the lock.
     pub(super) fn start_worker(self: &Arc<Self>, state: &mut State) -> io::Result<WorkerId> {
+        self.start_thread(state, Activity::Starting, Worker::serve)
+    }
+
+    pub(super) fn start_thread(
+        self: &Arc<Self>,
+        state: &mut State,
+        activity: Activity,
+        serve: fn(&Worker),
+    ) -> io::Result<WorkerId> {
         let (id, post) = (state.crew.next_id(), Post::new());
         let worker = Worker {
             pool: Arc::clone(self),
             id,
             post: Arc::clone(&post),
         };
-        let thread = self.settings.threads.spawn(id, move || worker.live())?;
-        state.crew.enrol(post, thread);
+        let thread = self
+            .settings
+            .threads
+            .spawn(id, move || worker.live(serve))?;
+        state.crew.enrol(activity, post, thread);
         Ok(id)
     }
 }
 
-struct Worker {
-    pool: Arc<Pool>,
-    id: WorkerId,
-    post: Arc<Post>,
+/// One of the pool's threads, as it sees itself.
+pub(super) struct Worker {
+    pub pool: Arc<Pool>,
+    pub id: WorkerId,
+    pub post: Arc<Post>,
 }
 
 impl Worker {
-    fn live(self) {
+    fn live(self, serve: fn(&Self)) {
         let pool = &self.pool;
         pool.this.id.adopt_thread(Some(self.id));
-        pool.settings.threads.between_hooks(self.id, || {
-            pool.stop.run(|| self.serve());
-            pool.this.id.adopt_thread(None);
+        publish_waits(pool, &self.post, || {
+            pool.settings.threads.between_hooks(self.id, || {
+                serve(&self);
+                pool.this.id.adopt_thread(None);
+            });
         });
         let predecessor = pool.lock().crew.depart(self.id);
         pool.try_terminate();
@@ -51,38 +69,56 @@ impl Worker {
     }
 
     fn serve(&self) {
-        let pool = &self.pool;
-        let completed = || self.post.count_completed();
         let mut pacing = Pacing::default();
-        let mut state = pool.lock();
-        let mut next = match state.crew.take_first_task(self.id) {
+        let mut state = self.reclaim_place(self.pool.lock());
+        let mut next = match state.crew.take_assigned(self.id) {
             Some(first) => {
                 drop(state);
-                Some(first.into())
+                Some(first)
             }
             None => self.find_work(state, &mut pacing),
         };
         while let Some(work) = next {
+            let label = Labelled::new(&self.pool, self.id);
+            next = label.run(|stop| self.serve_under(stop, work, &mut pacing));
+        }
+    }
+
+    /// Runs tasks until the worker retires. If one leaves a copy of `stop` behind, in work that it
+    /// forked, this gives the next, which needs another label.
+    fn serve_under(&self, stop: &CancelToken, mut work: Work, pacing: &mut Pacing) -> Option<Work> {
+        let pool = &self.pool;
+        let completed = || self.post.count_completed();
+        loop {
             let lock = if pacing.is_always_at_lock() {
                 Pool::lock_or_stand_aside
             } else {
                 Pool::lock
             };
-            let mut state = pool.perform(work, completed, lock).unwrap_or_else(|| {
-                while let Some(mut task) = pool.front.pop() {
-                    pool.run_task(&mut task, completed);
-                    pacing.took_from_front();
-                }
-                pacing.let_tasks_gather(|| pool.this.awaited());
-                lock(pool)
-            });
+            let state = pool
+                .perform(work, stop, completed, lock)
+                .unwrap_or_else(|| {
+                    while !stop.is_shared()
+                        && let Some(mut task) = pool.front.pop()
+                    {
+                        pool.run_task(&mut task, stop, completed);
+                        pacing.took_from_front();
+                    }
+                    pacing.let_tasks_gather(|| pool.this.awaited());
+                    lock(pool)
+                });
+            let mut state = self.reclaim_place(state);
             if state.is_overstaffed() {
-                return state.crew.set(self.id, Activity::Retired);
+                state.crew.set(self.id, Activity::Retired);
+                return None;
             }
-            next = match self.take_work(&mut state, &mut pacing) {
-                None => self.find_work(state, &mut pacing),
-                work => work,
+            work = match self.take_work(&mut state, pacing) {
+                Some(work) => work,
+                None => self.find_work(state, pacing)?,
             };
+            if stop.is_shared() {
+                return Some(work);
+            }
         }
     }
 
@@ -110,7 +146,9 @@ impl Worker {
                 return Some(work);
             }
             let retire_at = Self::retirement(&state, &mut expendable_since);
-            if state.is_closing() || retire_at.has_passed() {
+            // A future has been woken for this worker's sake, and others wait behind it.
+            let is_expecting = state.answerable_producer(Kind::Future).is_some();
+            if state.is_closing() || (retire_at.has_passed() && !is_expecting) {
                 break;
             }
             if pacing.should_search()
@@ -119,6 +157,8 @@ impl Worker {
             {
                 drop(state);
                 pacing.search(|| self.pool.has_news.load(Ordering::Relaxed));
+            } else if is_expecting {
+                self.sleep_or_wake_futures(state, pacing);
             } else {
                 let wake_at = self.fall_asleep(state).min(retire_at);
                 pacing.end_search(false);
@@ -128,6 +168,23 @@ impl Worker {
         }
         state.crew.set(self.id, Activity::Retired);
         None
+    }
+
+    /// Sleeps briefly. If no future has come back by then, wakes as many again as have failed to.
+    #[cold]
+    fn sleep_or_wake_futures(&self, state: Locked<'_>, pacing: &mut Pacing) {
+        let (unanswered, recheck) = (state.waiters.unanswered, Deadline::after(RECHECK));
+        let wake_at = self.fall_asleep(state).min(recheck);
+        pacing.end_search(false);
+        self.post.parker.park_until(wake_at);
+        if recheck.has_passed() {
+            let mut state = self.pool.lock();
+            let more = unanswered.min(state.waiters.unanswered);
+            let futures = iter::from_fn(|| state.call_producer(Kind::Future));
+            let futures = Vec::from_iter(futures.take(more));
+            drop(state);
+            self.pool.wake(futures);
+        }
     }
 
     /// Whether this idle worker is beyond the maximum, and no task was accepted on its account.

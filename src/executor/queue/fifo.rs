@@ -14,8 +14,7 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 use super::Item;
-use crate::executor::Runnable;
-use crate::executor::backoff;
+use crate::executor::{Runnable, backoff, shrink};
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Mutex, MutexGuard};
 
@@ -159,6 +158,7 @@ impl Fifo {
                 self.prepared = spent.capacity().min(FIRST_STEP);
                 mem::replace(&mut self.tail, spent)
             });
+            shrink::deque(&mut self.middle);
             *front = chunk.into();
             self.behind_front -= front.len();
         }
@@ -167,9 +167,21 @@ impl Fifo {
         entry
     }
 
-    pub fn remove(&mut self, id: u64) -> Option<Entry> {
+    /// Where in `middle` the entry would lie, if it is not in the front. The tail comes last.
+    fn chunk_of(&self, id: u64) -> usize {
         let ends_before = |chunk: &Chunk| chunk.last().is_some_and(|last| last.id < id);
-        let index = self.middle.partition_point(ends_before);
+        self.middle.partition_point(ends_before)
+    }
+
+    pub fn contains(&self, id: u64) -> bool {
+        let id_of = |entry: &Entry| entry.id;
+        let chunk = self.middle.get(self.chunk_of(id)).unwrap_or(&self.tail);
+        chunk.binary_search_by_key(&id, id_of).is_ok()
+            || (self.front.lock().entries.binary_search_by_key(&id, id_of)).is_ok()
+    }
+
+    pub fn remove(&mut self, id: u64) -> Option<Entry> {
+        let index = self.chunk_of(id);
         let chunk = self.middle.get_mut(index).unwrap_or(&mut self.tail);
         let Ok(position) = chunk.binary_search_by_key(&id, |entry| entry.id) else {
             return self.remove_from_front(id);
@@ -181,6 +193,7 @@ impl Fifo {
             Some(chunk) if chunk.len() <= chunk.capacity() / 4 => chunk.shrink_to_fit(),
             _ => {}
         }
+        shrink::deque(&mut self.middle);
         Some(entry)
     }
 

@@ -10,8 +10,6 @@ mod lane;
 mod ready;
 mod route;
 
-use std::collections::hash_map::Entry;
-
 pub(super) use fifo::Front;
 use lane::{Lane, LaneTask, Lanes, Turn};
 use ready::{Rank, Ready};
@@ -28,8 +26,13 @@ pub(super) struct Taken {
     pub key: Option<Key>,
 }
 
-/// The awaited task is behind one of the same key that the waiter itself is running.
-pub(super) struct BehindWaiter;
+/// What stands between a queued task and a worker.
+pub(super) enum Standing {
+    /// It is ready, or the turn of its key is.
+    Ready,
+    /// This worker is running a task of the same key.
+    Behind(WorkerId),
+}
 
 enum Item {
     Task(Runnable),
@@ -51,7 +54,6 @@ impl Item {
 pub(super) struct Queue {
     next_id: u64,
     ready: Ready,
-    held: usize,
     lanes: Lanes,
 }
 
@@ -78,14 +80,33 @@ impl Queue {
 
     #[inline]
     pub fn held(&self) -> usize {
-        self.held
+        self.lanes.held()
     }
 
     /// How many tasks wait in the lane that `route` leads to, if a task of that key is queued or
     /// running.
     #[inline]
     pub fn lane_len(&self, route: Route) -> Option<usize> {
-        Some(self.lanes.get(&route.key()?)?.tasks.len())
+        Some(self.lanes.get(route.key()?)?.tasks.len())
+    }
+
+    /// The worker that is running a task of `key`.
+    pub fn runner_of(&self, key: Key) -> Option<WorkerId> {
+        match self.lanes.get(key)?.turn {
+            Turn::With(worker) => Some(worker),
+            Turn::Queued(_) | Turn::Spent => None,
+        }
+    }
+
+    /// Whether to keep a list for [`take_shortened_lanes`](Self::take_shortened_lanes).
+    #[inline]
+    pub fn watch_lanes(&mut self, is_watched: bool) {
+        self.lanes.watch(is_watched);
+    }
+
+    /// The keys whose lanes have lost a task, or ended, since the last call.
+    pub fn take_shortened_lanes(&mut self) -> Vec<Key> {
+        self.lanes.take_shortened()
     }
 
     /// The address for the next task, which must be pushed before any other.
@@ -117,20 +138,20 @@ impl Queue {
     }
 
     fn push_keyed(&mut self, key: Key, id: u64, priority: i32, task: Runnable) {
-        let lane = self.lanes.entry(key).and_modify(|_| self.held += 1);
-        let lane = lane.or_insert_with(|| {
+        let open = || {
             let rank = Rank::new(priority, id);
             self.ready.push(rank, Item::Turn(key));
             Lane::new(Turn::Queued(rank))
-        });
-        lane.tasks.push_back(LaneTask { id, priority, task });
+        };
+        let push = |lane: &mut Lane| lane.tasks.push(id, LaneTask { priority, task });
+        self.lanes.open_and_update(key, open, push);
     }
 
     /// Lets `task` go straight to a new worker. Its key, if it has one, must have no lane.
     pub fn bypass(&mut self, address: Address, task: Runnable, worker: WorkerId) -> Taken {
         let key = address.route.key();
         if let Some(key) = key {
-            self.lanes.insert(key, Lane::new(Turn::With(worker)));
+            (self.lanes).open_and_update(key, || Lane::new(Turn::With(worker)), |_| ());
         }
         Taken { task, key }
     }
@@ -145,38 +166,27 @@ impl Queue {
     fn take(&mut self, item: Item, worker: WorkerId) -> Taken {
         match item {
             Item::Task(task) => Taken { task, key: None },
-            Item::Turn(key) => {
-                let lane = self.lanes.get_mut(&key).expect("a turn has a lane");
+            Item::Turn(key) => self.lanes.update(key, |lane| {
                 lane.turn = Turn::With(worker);
-                let first = lane.tasks.pop_front().expect("a queued turn has a task");
+                let first = lane.tasks.pop_first().expect("a queued turn has a task");
                 let (task, key) = (first.task, Some(key));
                 Taken { task, key }
-            }
+            }),
         }
     }
 
-    /// Takes back the turn of `key`, or gives the next task that the same worker must run with it.
+    /// Takes back the turn of `key`.
     #[inline]
-    pub fn finish(&mut self, key: Key) -> Option<Taken> {
+    pub fn finish(&mut self, key: Key) {
         let id = self.fresh_id();
-        let Entry::Occupied(mut entry) = self.lanes.entry(key) else {
-            unreachable!("a turn has a lane")
-        };
-        let lane = entry.get_mut();
-        let Some(next) = lane.tasks.front() else {
-            entry.remove();
-            return None;
-        };
-        self.held -= 1;
-        if Some(next.id) <= lane.awaited {
-            let (task, key) = (lane.tasks.pop_front()?.task, Some(key));
-            return Some(Taken { task, key });
-        }
-        let rank = Rank::new(next.priority, id);
-        lane.turn = Turn::Queued(rank);
-        self.ready.prepare();
-        self.ready.push(rank, Item::Turn(key));
-        None
+        self.lanes.update(key, |lane| {
+            lane.turn = lane.tasks.first().map_or(Turn::Spent, |next| {
+                let rank = Rank::new(next.priority, id);
+                self.ready.prepare();
+                self.ready.push(rank, Item::Turn(key));
+                Turn::Queued(rank)
+            });
+        });
     }
 
     /// The task at `address`, if it is still there.
@@ -184,58 +194,69 @@ impl Queue {
         let Address { route, id } = address;
         match route.key() {
             None => (self.ready.remove(Rank::new(route.priority, id)))?.into_task(),
-            Some(key) => self.remove_keyed(key, self.lanes.get(&key)?.position(id)?),
+            Some(key) => self.remove_keyed(key, |lane| lane.tasks.remove(id)),
         }
     }
 
-    fn remove_keyed(&mut self, key: Key, position: usize) -> Option<Runnable> {
-        let lane = self.lanes.get_mut(&key)?;
-        let removed = lane.tasks.remove(position)?;
-        match lane.turn {
-            Turn::Queued(rank) if lane.tasks.is_empty() => {
-                self.ready.remove(rank);
-                self.lanes.remove(&key);
-            }
-            _ => self.held -= 1,
-        }
-        Some(removed.task)
-    }
-
-    /// What `worker` can run to bring on the task at `address`, for which it is about to wait.
-    pub fn take_for(
+    fn remove_keyed(
         &mut self,
-        address: Address,
-        worker: WorkerId,
-    ) -> Result<Option<Taken>, BehindWaiter> {
-        let Some(key) = address.route.key() else {
-            return Ok(self.remove(address).map(|task| Taken { task, key: None }));
+        key: Key,
+        remove: impl FnOnce(&mut Lane) -> Option<LaneTask>,
+    ) -> Option<Runnable> {
+        self.lanes.get(key)?;
+        self.lanes.update(key, |lane| {
+            let removed = remove(lane)?;
+            if let Turn::Queued(rank) = lane.turn
+                && lane.tasks.len() == 0
+            {
+                self.ready.remove(rank);
+            }
+            Some(removed.task)
+        })
+    }
+
+    /// `None` if the task at `address` has left the queue.
+    pub fn standing(&self, address: Address) -> Option<Standing> {
+        let Address { route, id } = address;
+        let Some(key) = route.key() else {
+            let rank = Rank::new(route.priority, id);
+            return self.ready.contains(rank).then_some(Standing::Ready);
         };
-        let lane = self.lanes.get_mut(&key);
-        let Some(lane) = lane.filter(|lane| lane.position(address.id).is_some()) else {
-            return Ok(None);
+        self.lanes.get(key)?.tasks.get(id)?;
+        Some(
+            self.runner_of(key)
+                .map_or(Standing::Ready, Standing::Behind),
+        )
+    }
+
+    /// What `worker` must run next to bring on the task at `address`, which was found ready: that
+    /// task, or the first of its key.
+    pub fn take_for(&mut self, address: Address, worker: WorkerId) -> Option<Taken> {
+        let rank = match address.route.key() {
+            None => Rank::new(address.route.priority, address.id),
+            Some(key) => match self.lanes.get(key)?.turn {
+                Turn::Queued(rank) => rank,
+                Turn::With(_) | Turn::Spent => return None,
+            },
         };
-        lane.awaited = lane.awaited.max(Some(address.id));
-        match lane.turn {
-            Turn::With(runner) if runner == worker => Err(BehindWaiter),
-            Turn::With(_) => Ok(None),
-            Turn::Queued(rank) => Ok(self.ready.remove(rank).map(|turn| self.take(turn, worker))),
-        }
+        let item = self.ready.remove(rank)?;
+        Some(self.take(item, worker))
     }
 
     /// Removes a task so that one on `route` fits, unless all of them are more urgent.
     pub fn evict_for(&mut self, route: Route, per_key: usize) -> Option<Runnable> {
-        if self.lane_len(route).is_some_and(|len| len >= per_key) {
-            return self.remove_keyed(route.key()?, 0);
-        }
-        if self.held > 0 {
-            let (&hottest, _) = self.lanes.iter().max_by_key(|(_, lane)| lane.held())?;
-            return self.remove_keyed(hottest, 0);
-        }
-        match self.ready.pop_least_urgent(route.priority)? {
-            Item::Task(task) => Some(task),
-            // Nothing is held, so this is the lane's only task.
-            Item::Turn(key) => Some(self.lanes.remove(&key)?.tasks.pop_front()?.task),
-        }
+        let key = if self.lane_len(route).is_some_and(|len| len >= per_key) {
+            route.key()?
+        } else if self.held() > 0 {
+            self.lanes.hottest()?
+        } else {
+            match self.ready.pop_least_urgent(route.priority)? {
+                Item::Task(task) => return Some(task),
+                // Nothing is held, so the lane ends with its only task.
+                Item::Turn(key) => key,
+            }
+        };
+        self.remove_keyed(key, |lane| lane.tasks.pop_first())
     }
 
     /// Removes every task, in queue order. The tasks of one key stay together.
@@ -244,15 +265,12 @@ impl Queue {
         while let Some(item) = self.ready.pop() {
             match item {
                 Item::Task(task) => tasks.push(task),
-                Item::Turn(key) => {
-                    let lane = self.lanes.remove(&key).into_iter();
-                    tasks.extend(lane.flat_map(|lane| lane.tasks).map(|held| held.task));
-                }
+                Item::Turn(key) => self.lanes.update(key, |lane| tasks.extend(lane.take_all())),
             }
         }
-        let behind_running = (self.lanes.values_mut()).flat_map(|lane| lane.tasks.drain(..));
-        tasks.extend(behind_running.map(|held| held.task));
-        self.held = 0;
+        for running in self.lanes.keys() {
+            (self.lanes).update(running, |lane| tasks.extend(lane.take_all()));
+        }
         tasks
     }
 }

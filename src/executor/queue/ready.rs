@@ -95,6 +95,14 @@ impl Ready {
         self.ranked.remove(&oldest)
     }
 
+    pub fn contains(&self, rank: Rank) -> bool {
+        if rank.priority() == 0 {
+            self.ordinary.contains(rank.id)
+        } else {
+            self.ranked.contains_key(&rank)
+        }
+    }
+
     pub fn remove(&mut self, rank: Rank) -> Option<Item> {
         if rank.priority() == 0 {
             self.ordinary.remove(rank.id).map(|entry| entry.item)

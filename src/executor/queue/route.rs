@@ -31,3 +31,9 @@ pub(in crate::executor) struct Address {
     /// Later tasks have greater ids.
     pub id: u64,
 }
+
+impl Address {
+    pub fn key(self) -> Option<Key> {
+        self.route.key()
+    }
+}

@@ -4,16 +4,18 @@
 
 use std::collections::VecDeque;
 
-pub(super) struct Roll<V> {
+use super::shrink;
+
+pub(super) struct Roll<K, V> {
     /// In ascending order. Removal leaves a gap, but not at an end, and gaps never outnumber the values.
-    entries: VecDeque<(usize, Option<V>)>,
+    entries: VecDeque<(K, Option<V>)>,
     len: usize,
 }
 
-impl<V> Roll<V> {
-    pub fn new() -> Self {
+impl<K: Copy + Ord, V> Roll<K, V> {
+    pub fn with_capacity(capacity: usize) -> Self {
         Self {
-            entries: VecDeque::new(),
+            entries: VecDeque::with_capacity(capacity),
             len: 0,
         }
     }
@@ -23,28 +25,47 @@ impl<V> Roll<V> {
     }
 
     /// `key` is above all earlier ones.
-    pub fn push(&mut self, key: usize, value: V) {
+    #[inline(always)]
+    pub fn push(&mut self, key: K, value: V) {
         self.entries.push_back((key, Some(value)));
         self.len += 1;
     }
 
     /// The position of the first entry whose key is at least `key`.
-    fn position(&self, key: usize) -> usize {
+    fn position(&self, key: K) -> usize {
         match self.entries.front() {
             Some(&(first, _)) if first < key => self.entries.partition_point(|entry| entry.0 < key),
             _ => 0,
         }
     }
 
-    pub fn get(&self, key: usize) -> Option<&V> {
+    pub fn get(&self, key: K) -> Option<&V> {
         let (found, value) = self.entries.get(self.position(key))?;
         value.as_ref().filter(|_| *found == key)
     }
 
-    pub fn remove(&mut self, key: usize) -> Option<V> {
+    #[inline]
+    pub fn first(&self) -> Option<&V> {
+        self.entries.front()?.1.as_ref()
+    }
+
+    #[inline(always)]
+    pub fn pop_first(&mut self) -> Option<V> {
+        let (_, value) = self.entries.pop_front()?;
+        self.note_removal();
+        value
+    }
+
+    pub fn remove(&mut self, key: K) -> Option<V> {
         let position = self.position(key);
         let (found, value) = self.entries.get_mut(position)?;
         let value = value.take_if(|_| *found == key)?;
+        self.note_removal();
+        Some(value)
+    }
+
+    #[inline]
+    fn note_removal(&mut self) {
         self.len -= 1;
         while self
             .entries
@@ -55,11 +76,11 @@ impl<V> Roll<V> {
         if self.entries.len() > 2 * self.len {
             self.entries.retain(|entry| entry.1.is_some());
         }
-        Some(value)
+        shrink::deque(&mut self.entries);
     }
 
     /// The entries whose key is at least `key`, in order.
-    pub fn starting_at(&self, key: usize) -> impl DoubleEndedIterator<Item = (usize, &V)> {
+    pub fn starting_at(&self, key: K) -> impl DoubleEndedIterator<Item = (K, &V)> {
         (self.entries.range(self.position(key)..))
             .filter_map(|(key, value)| Some((*key, value.as_ref()?)))
     }
@@ -74,7 +95,7 @@ mod tests {
     #[test]
     fn it_agrees_with_a_map_and_stays_small() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut roll, mut map) = (Roll::new(), BTreeMap::new());
+        let (mut roll, mut map) = (Roll::with_capacity(0), BTreeMap::new());
         for newest in 0..3000_usize {
             roll.push(newest, !newest);
             map.insert(newest, !newest);
