@@ -26,7 +26,10 @@ fn main() {
         suite.group("other ways to fork", other_forks::workloads);
         suite.group("interfaces", interfaces::workloads);
         suite.group("from outside", outside::workloads);
-        suite.group("pinning", pinning::workloads);
+        suite.group("pinning", pinning::throughput);
+        suite.group("pinning, waking", pinning::waking);
+        #[cfg(target_os = "linux")]
+        suite.group("pinning, leaves in 1,000 off their core", pinning::straying);
         suite.group("lifetime", lifetime::workloads);
         #[cfg(unix)]
         {
