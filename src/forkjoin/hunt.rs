@@ -10,10 +10,12 @@ use super::seat::{Loot, Prospect, Seat};
 use super::seats::SeatRef;
 use crate::activity::Activity;
 use crate::frames;
-use crate::sync::Spinner;
+use crate::sync::{POLL_LIMIT, SpinBudget, Spinner, const_thread_local};
 
 /// How many busy seats one look visits, so that a look costs the same in a pool of any size.
 const SEATS_PER_LOOK: usize = 8;
+/// Time for about one look.
+const BRIEF_SEARCH: Duration = Duration::from_nanos(500);
 /// Each look may cost a victim some cache misses, so looks grow rarer, down to this.
 const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 /// How long a request goes unanswered before the first rescue: about what one costs the owner,
@@ -21,6 +23,24 @@ const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 const FIRST_RESCUE: Duration = Duration::from_micros(8);
 /// How often a thief looks while [theft is banned](Runner::without_theft).
 const BAN_POLL: Duration = Duration::from_millis(10);
+
+const_thread_local! {
+    /// For searches by an idle thread.
+    static IDLE_BUDGET: SpinBudget = SpinBudget::new();
+    /// For searches by a waiter, which end for other reasons.
+    static WAITER_BUDGET: SpinBudget = SpinBudget::new();
+}
+
+/// How long a search goes on.
+#[derive(Clone, Copy)]
+pub(super) enum Patience {
+    Brief,
+    /// Full if this thread's recent searches have saved it from sleeping, and otherwise brief.
+    Adaptive,
+    /// For when there is known to be work. Giving up early would only repeat the barrier that
+    /// comes before sleep.
+    Full,
+}
 
 /// A seat that had work, and when.
 pub(super) struct Victim<'a> {
@@ -78,8 +98,24 @@ impl<'r, 'a> Hunt<'r, 'a> {
         !seat.frames.is_watched() && self.awaited.is_none_or(|awaited| seat.serves(awaited))
     }
 
-    pub(super) fn run(&mut self, budget: Duration, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
-        Activity::Stealing.during(|| self.search(&mut Spinner::start(), budget, interrupted))
+    pub(super) fn run(&mut self, patience: Patience, interrupted: &dyn Fn() -> bool) -> Quarry<'a> {
+        let budget = match self.awaited {
+            Some(_) => &WAITER_BUDGET,
+            None => &IDLE_BUDGET,
+        };
+        let limit = match patience {
+            Patience::Brief => None,
+            Patience::Adaptive => budget.with(SpinBudget::grant),
+            Patience::Full => Some(POLL_LIMIT),
+        };
+        let mut spinner = Spinner::start();
+        let search = || self.search(&mut spinner, limit.unwrap_or(BRIEF_SEARCH), interrupted);
+        let quarry = Activity::Stealing.during(search);
+        // What a brief search would have found says nothing about polling.
+        if limit.is_some() && spinner.elapsed() >= BRIEF_SEARCH {
+            budget.with(|budget| budget.record(!matches!(quarry, Quarry::TimedOut)));
+        }
+        quarry
     }
 
     /// Looks once. While that is enough, a thief need not tell the whole pool that it is idle.
@@ -90,7 +126,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
     fn search(
         &mut self,
         spinner: &mut Spinner,
-        budget: Duration,
+        limit: Duration,
         interrupted: &dyn Fn() -> bool,
     ) -> Quarry<'a> {
         let mut next_look = Duration::ZERO;
@@ -100,7 +136,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
             if interrupted() {
                 return Quarry::Interrupted;
             }
-            if now >= budget {
+            if now >= limit {
                 return Quarry::TimedOut;
             }
             if now >= next_look {

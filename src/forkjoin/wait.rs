@@ -5,12 +5,11 @@
 //! the register, so the waiter sleeps only while there is nothing for it to do.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use super::deque::share;
-use super::hunt::{Hunt, Quarry, Victim};
+use super::hunt::{Hunt, Patience, Quarry, Victim};
 use super::lineage::Awaited;
 use super::runner::Runner;
 use super::scheduler::Scheduler;
@@ -20,9 +19,6 @@ use crate::panic::abort_on_unwind;
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Parker};
 use crate::task;
-
-/// How long a waiter looks for work before it sleeps.
-const PATIENCE: Duration = Duration::from_micros(100);
 
 /// The threads that wait for stolen work.
 #[derive(Default)]
@@ -155,17 +151,21 @@ impl Runner<'_> {
     ) -> Option<Victim<'a>> {
         let (waiters, parker) = (&self.scheduler.waiters, &self.seat.parker);
         waiters.idle.fetch_add(1, Ordering::Relaxed);
+        let mut patience = Patience::Adaptive;
         let victim = loop {
-            match hunt.run(PATIENCE, interrupted) {
+            match hunt.run(patience, interrupted) {
                 Quarry::Found(victim) => break Some(victim),
                 Quarry::Interrupted => break None,
                 Quarry::TimedOut => {}
             }
             waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
             fence(Ordering::SeqCst);
-            if hunt.all_clear() && !interrupted() {
+            patience = if hunt.all_clear() && !interrupted() {
                 Activity::Parked.during(|| self.sleep(&|| park(parker)));
-            }
+                Patience::Adaptive
+            } else {
+                Patience::Full
+            };
             waiters.update(|asleep| asleep.retain(|(_, other)| !Arc::ptr_eq(other, parker)));
         };
         waiters.idle.fetch_sub(1, Ordering::Relaxed);

@@ -1,10 +1,8 @@
 //! What a pool's own threads do: wait to be woken, find work, run it, and go back to sleep.
 
-use std::time::{Duration, Instant};
-
 use super::crew::{Assignment, Served};
 use super::deque::share;
-use super::hunt::{Hunt, Quarry, Victim};
+use super::hunt::{Hunt, Patience, Quarry, Victim};
 use super::injector::Queue;
 use super::job::{Awaitable, Entry};
 use super::places::{Tenure, Then};
@@ -15,10 +13,6 @@ use crate::activity::Activity;
 use crate::sync::atomic::Ordering;
 use crate::task;
 
-/// How long a worker searches when work has been arriving faster than this.
-const LONG_SEARCH: Duration = Duration::from_micros(200);
-/// How long it searches otherwise, so that a trickle of jobs costs little more than the jobs.
-const SHORT_SEARCH: Duration = Duration::from_nanos(500);
 /// One job in this many comes from the injector first, so that tasks which keep spawning tasks
 /// cannot shut out those from outside.
 const INJECTOR_TURN: u32 = 61;
@@ -56,7 +50,7 @@ pub(super) fn run_spare(scheduler: &Scheduler, index: usize, first: Assignment) 
             while let Some(assignment) = next {
                 let served = match assignment {
                     Assignment::Place(place) => {
-                        runner.serve(place, SHORT_SEARCH, &|| scheduler.injector.is_terminated());
+                        runner.serve(place, &|| scheduler.injector.is_terminated());
                         Served::Place
                     }
                     Assignment::Urgent => {
@@ -103,12 +97,9 @@ impl Runner<'_> {
     /// on whose parker `park` blocks.
     pub(super) fn idle_until(&self, index: usize, done: &dyn Fn() -> bool, park: &dyn Fn()) {
         let places = &self.scheduler.places;
-        let mut idle_since: Option<Instant> = None;
         while !done() {
             if places.is_searching(index) || self.has_mail() && places.wake(index) {
-                let eager = idle_since.is_some_and(|since| since.elapsed() < LONG_SEARCH);
-                self.serve(index, if eager { LONG_SEARCH } else { SHORT_SEARCH }, done);
-                idle_since = Some(Instant::now());
+                self.serve(index, done);
             } else {
                 places.all()[index].counters.parks.add(1);
                 Activity::Parked.during(|| self.scheduler.pins.while_asleep(index, park));
@@ -117,7 +108,7 @@ impl Runner<'_> {
     }
 
     /// Searches in `place` and runs what it finds, until it is asleep or somebody else's, or `done`.
-    fn serve(&self, place: usize, mut patience: Duration, done: &dyn Fn() -> bool) {
+    fn serve(&self, place: usize, done: &dyn Fn() -> bool) {
         let Scheduler {
             places,
             injector,
@@ -127,26 +118,28 @@ impl Runner<'_> {
         let interrupted =
             || !places.is_searching(place) || !injector.is_empty() || self.has_mail() || done();
         let mut hunt = Hunt::new(self, None);
+        let mut patience = Patience::Adaptive;
         loop {
             // More searchers than this only get in each other's way.
             let crowded = places.counts().searching() > config.threads.div_ceil(2).max(2) as i64;
-            let quarry = hunt.run(if crowded { SHORT_SEARCH } else { patience }, &interrupted);
+            let quarry = hunt.run(
+                if crowded { Patience::Brief } else { patience },
+                &interrupted,
+            );
             let victim = match quarry {
                 Quarry::Found(victim) => Some(victim),
                 Quarry::Interrupted if done() => return,
                 Quarry::Interrupted => None,
                 Quarry::TimedOut if self.fall_asleep(place, &hunt) => return,
                 Quarry::TimedOut => {
-                    patience = LONG_SEARCH;
+                    patience = Patience::Full;
                     continue;
                 }
             };
             if !places.take_searching(place) {
                 return;
             }
-            if victim.is_some() {
-                patience = LONG_SEARCH;
-            }
+            patience = Patience::Adaptive;
             injector.start_running();
             self.begin_shift(Some((place, Tenure::Sole)));
             let enough = || self.must_leave(place) || done();

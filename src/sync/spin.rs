@@ -19,9 +19,11 @@ use std::{hint, thread};
 
 /// How long a poll lasts. It must outlast the waking of the awaited thread, or two threads that wait
 /// for each other by turns would never get from sleeping back to polling.
-const POLL_LIMIT: Duration = Duration::from_micros(50);
+pub(crate) const POLL_LIMIT: Duration = Duration::from_micros(50);
 /// After a run of failures, one wait in 2 to this power polls, so polls waste 0.2 µs for each wait.
 const MAX_BACKOFF: u32 = 8;
+/// How many waits show their rate. Fewer would take a short burst for a steady flow.
+const RATE_SAMPLE: u32 = 16;
 /// How long a poller keeps its core between yields. A running thread usually answers sooner.
 const YIELD_INTERVAL: Duration = Duration::from_micros(1);
 /// A yield that takes this long went to a thread that computes, not to one that answers.
@@ -39,8 +41,8 @@ pub(crate) struct SpinBudget {
     backoff: Cell<u32>,
     /// How many more waits go without polling.
     skips: Cell<u32>,
-    /// When the last wait that did not poll began.
-    last_skip: Cell<Option<Instant>>,
+    /// When the present batch of [`RATE_SAMPLE`] skips began.
+    sample_began: Cell<Option<Instant>>,
 }
 
 impl SpinBudget {
@@ -48,7 +50,7 @@ impl SpinBudget {
         Self {
             backoff: Cell::new(0),
             skips: Cell::new(0),
-            last_skip: Cell::new(None),
+            sample_began: Cell::new(None),
         }
     }
 
@@ -60,16 +62,23 @@ impl SpinBudget {
 
     /// Uses up one skip, unless the waits have become short on a machine that seems quiet.
     fn skip(&self) -> bool {
-        let now = Instant::now();
-        let previous = self.last_skip.replace(Some(now));
-        if previous.is_some_and(|began| now - began < 2 * POLL_LIMIT) && YIELD_BAN.is_over() {
+        let skips = self.skips.get() - 1;
+        if skips.is_multiple_of(RATE_SAMPLE) && self.waits_are_short() && YIELD_BAN.is_over() {
             self.skips.set(0);
             self.backoff.set(0);
             return false;
         }
-        self.skips.set(self.skips.get() - 1);
+        self.skips.set(skips);
         count_wait();
         true
+    }
+
+    /// Whether the last batch of waits came so fast that polling would have ended them. Each is
+    /// allowed one poll's time, and as much again for being woken.
+    fn waits_are_short(&self) -> bool {
+        let now = Instant::now();
+        let began = self.sample_began.replace(Some(now));
+        began.is_some_and(|began| now - began < 2 * POLL_LIMIT * RATE_SAMPLE)
     }
 
     /// Notes whether a poll saved the thread from sleeping.
@@ -233,7 +242,7 @@ mod tests {
     fn polls(budget: &SpinBudget, waits: usize, succeed: bool) -> usize {
         let polled = |_: &usize| {
             // As if the waits were far apart.
-            budget.last_skip.set(None);
+            budget.sample_began.set(None);
             budget.grant().inspect(|_| budget.record(succeed)).is_some()
         };
         (0..waits).filter(polled).count()
