@@ -11,13 +11,12 @@
 use std::cell::Cell;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ptr;
-use std::sync::OnceLock;
 
 use super::link::{Walks, note_step};
 use super::source::Source;
 use super::{CancelReason, CancelToken, Cancelled, Inherited, Sibling, TaskRef};
 use crate::frames::{self, Context};
-use crate::sync::{Deadline, const_thread_local};
+use crate::sync::{Deadline, OnceLock, const_thread_local};
 
 const_thread_local! {
     /// Null, or a link that outlives the innermost `enter` on this thread.

@@ -38,12 +38,12 @@
 
 use std::collections::HashSet;
 use std::iter::successors;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::dependents::Dependents;
 use super::source::Source;
-use crate::sync::Deadline;
 use crate::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use crate::sync::{Deadline, OnceLock, unmodelled};
 
 const UNKNOWN: u8 = 0;
 const CLEAR: u8 = 1;
@@ -56,7 +56,7 @@ const WALKS_BEFORE_CACHING: u8 = if cfg!(forkweave_loom) { 1 } else { 32 };
 /// Counts the walks through a link. Threads may lose each other's counts, which only delays caching.
 /// It orders nothing, so it is hidden from loom, which cannot model stores that race.
 #[derive(Default)]
-pub(super) struct Walks(std::sync::atomic::AtomicU8);
+pub(super) struct Walks(unmodelled::AtomicU8);
 
 impl Walks {
     /// Counts one, and says whether the link is now worth caching.

@@ -295,6 +295,11 @@ fn chain_below(token: &CancelToken) -> Inherited {
     token.run(|| CancelToken::new().run(Inherited::capture))
 }
 
+/// loom does not try putting a store before our load if the storing thread loads the word first.
+fn let_others_go_first() {
+    loom::thread::yield_now();
+}
+
 fn is_cancelled(chain: &Inherited) -> bool {
     Ambient::with_root(chain, None, checkpoint).is_err()
 }
@@ -331,6 +336,7 @@ fn a_cached_cancellation_shows_what_came_before_it() {
             let (chain, reason) = (chain.clone(), reason.clone());
             move || (reason.touch(), token.cancel(), is_cancelled(&chain))
         });
+        let_others_go_first();
         if is_cancelled(&chain) {
             assert_eq!(reason.count(), 1);
         }
@@ -400,6 +406,7 @@ fn a_check_that_skips_peers_agrees_with_a_failed_one() {
             let outer = Arc::clone(&outer);
             move || outer.cancel()
         });
+        let_others_go_first();
         outer.run(|| {
             Sibling::default().run(|| {
                 let was_cancelled = outer.is_cancelled();

@@ -4,12 +4,11 @@
 //! not ask them all, each thread counts those of its own that are cancelled and still exist. While
 //! that count is zero, a check skips any number of them with one load.
 
-use std::sync::OnceLock;
-
 use crossbeam_utils::CachePadded;
 
 use super::CancelToken;
 use crate::panic::catch;
+use crate::sync::OnceLock;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 
 /// The cancellation that the parts of one call share. It allocates only when used.

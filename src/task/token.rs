@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::ambient::{self, Ambient};
 use super::dependents::Dependents;
 use super::link::{self, Link};
 use super::{CancelReason, Inherited};
-use crate::sync::Deadline;
 use crate::sync::atomic::{AtomicBool, Ordering, fence};
+use crate::sync::{Deadline, Instant};
 
 /// Asks work to stop, on request or at a deadline. Clones share one state.
 ///
