@@ -9,7 +9,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use forkweave::embed::{self, PoolRef};
 use forkweave::{CancelToken, Cancelled, Forked, RecursiveTask, Scope};
-use forkweave::{blocking, invoke_all, join, par, scope, try_join, try_scope};
+use forkweave::{blocking, invoke_all, join, par, scope, shielded, try_join, try_scope};
 
 use crate::job::{Job, Value};
 use crate::ledger::{Id, catch};
@@ -42,6 +42,8 @@ const OPERATIONS: &[Operation] = operations! {
     joins: false, false;
     joins_while_blocking: false, false;
     joins_under_a_token: true, false;
+    joins_in_a_shield: false, false;
+    scope_spawns_in_a_shield: false, false;
     try_joins: true, false;
     scope_spawns: false, false;
     scope_relay: false, false;
@@ -89,13 +91,15 @@ pub fn fork_here(parent: &mut Job) {
 pub fn enter_pool(parent: &mut Job) {
     let program = Arc::clone(&parent.program);
     let (kind, rank) = parent.pick_pool(&program);
-    let (Pool::ForkJoin(pool) | Pool::Dedicated(pool)) = kind else {
+    let (Pool::ForkJoin(pool, _) | Pool::Dedicated(pool)) = kind else {
         return;
     };
     let (embedded, random) = (PoolRef::from(pool), &mut parent.random.fork());
     let count = pool.num_threads().max(2);
     check(parent, "enter_pool", count, false, |mut jobs| {
-        jobs.iter_mut().for_each(|job| job.rank = rank);
+        for job in &mut jobs {
+            (job.rank, job.setup) = (rank, kind.setup());
+        }
         waiting_elsewhere(|| match random.u8(..7) {
             0 => Ok(pool.scope(|scope| spawn_each(scope, jobs))),
             1 => Ok(embedded.in_place_scope(|scope| spawn_each(scope, jobs))),
@@ -182,11 +186,29 @@ fn joins_while_blocking(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
     blocking(|| joins(jobs, random))
 }
 
-fn joins_under_a_token(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+fn joins_under_a_token(mut jobs: Vec<Job>, random: &mut Rng) -> Outcome {
     let token = CancelToken::with_timeout(Duration::from_micros(random.u64(..2000)));
+    jobs.iter_mut()
+        .for_each(|job| job.tokens.push(token.clone()));
     let cancels = random.bool();
     let cancel = || cancels.then(|| token.cancel());
     token.run(|| join(|| joins(jobs, random), cancel).0)
+}
+
+fn shield(mut jobs: Vec<Job>) -> Vec<Job> {
+    for job in &mut jobs {
+        job.cancellable = false;
+        job.tokens.clear();
+    }
+    jobs
+}
+
+fn joins_in_a_shield(jobs: Vec<Job>, random: &mut Rng) -> Outcome {
+    shielded(|| joins(shield(jobs), random))
+}
+
+fn scope_spawns_in_a_shield(jobs: Vec<Job>, _: &mut Rng) -> Outcome {
+    Ok(scope(|scope| shielded(|| spawn_each(scope, shield(jobs)))))
 }
 
 fn spawn_each(scope: &Scope<'_>, jobs: Vec<Job>) -> Vec<Value> {

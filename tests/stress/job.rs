@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use forkweave::{Cancelled, RecursiveTask, checkpoint};
+use forkweave::{CancelToken, Cancelled, RecursiveTask, checkpoint};
 
 use crate::ledger::{Id, Kind, Ledger, Tracked};
 use crate::lineage::Lineage;
 use crate::pools::Pool;
 use crate::program::Program;
-use crate::{forks, leaves, tasks};
+use crate::setup::Setup;
+use crate::{forks, leaves, locks, tasks};
 
 const ROOT: &str = "a caller";
 /// How many of one operation's jobs do any work.
@@ -25,8 +26,14 @@ pub struct Job {
     is_filler: bool,
     /// The first pool that it may wait for.
     pub rank: usize,
+    /// The first lock that it may take. Above zero, an earlier one may be held on its account.
+    pub first_lock: usize,
+    /// That of the pool that it runs in.
+    pub setup: Setup,
     /// Whether it or an ancestor may be cancelled.
     pub cancellable: bool,
+    /// The tokens whose cancellation it must see.
+    pub tokens: Vec<CancelToken>,
     /// Whether it is documented to start on a thread that waits for something else.
     pub intrudes: bool,
     entry: Tracked,
@@ -47,6 +54,9 @@ impl Job {
             is_filler: false,
             random,
             rank: 0,
+            first_lock: 0,
+            setup: Setup::default(),
+            tokens: Vec::new(),
             cancellable: program.stops,
             intrudes: false,
             entry: program.ledger.open(Kind::Job, ROOT),
@@ -59,6 +69,10 @@ impl Job {
 
     pub fn is_root(&self) -> bool {
         self.entry.origin == ROOT
+    }
+
+    pub fn is_under_a_lock(&self) -> bool {
+        self.first_lock > 0
     }
 
     pub fn ledger(&self) -> &Arc<Ledger> {
@@ -80,6 +94,9 @@ impl Job {
             fuel: share,
             is_filler: !index.is_multiple_of(count.div_ceil(working)),
             rank,
+            first_lock: self.first_lock,
+            setup: self.setup,
+            tokens: self.tokens.clone(),
             cancellable: self.cancellable,
             intrudes: false,
             entry: self.program.ledger.open(Kind::Job, origin),
@@ -104,8 +121,8 @@ impl Job {
             is_isolated,
             "a job of {origin} started in an unrelated wait"
         );
-        let is_wanted = self.cancellable || checkpoint().is_ok();
-        assert!(is_wanted, "a job of {origin} saw a stranger's cancellation");
+        self.setup.assert_covers_this_thread(origin);
+        self.check_cancellation();
 
         self.lineage.clone().awaited(|| {
             if self.is_filler {
@@ -114,6 +131,7 @@ impl Job {
             leaves::work(&mut self);
             while self.fuel > 0 {
                 self.step();
+                self.check_cancellation();
             }
         });
         if self.fails() {
@@ -122,6 +140,21 @@ impl Job {
         Value {
             of: self.id(),
             _entry: self.ledger().open(Kind::Value, origin),
+        }
+    }
+
+    /// Checks that `checkpoint` fails if it must, and only if it may.
+    pub fn check_cancellation(&self) {
+        let (origin, must_fail) = (
+            self.entry.origin,
+            self.tokens.iter().any(CancelToken::is_cancelled),
+        );
+        match checkpoint() {
+            Ok(()) => assert!(!must_fail, "a job of {origin} missed a cancellation"),
+            Err(Cancelled) => assert!(
+                self.cancellable,
+                "a job of {origin} saw a stranger's cancellation"
+            ),
         }
     }
 
@@ -137,12 +170,13 @@ impl Job {
         self.random.u8(..100) < self.program.failure_rate
     }
 
-    fn step(&mut self) {
+    pub fn step(&mut self) {
         let pool = &self.program.pools[self.random.usize(..self.program.pools.len())];
         match self.random.u16(..400) {
             0 if self.program.stops => pool.stop(&mut self.random),
             ..20 => pool.adjust(&mut self.random),
-            20..200 => forks::fork_here(self),
+            20..60 => locks::hold(self),
+            60..200 => forks::fork_here(self),
             200..260 => forks::enter_pool(self),
             260..310 => tasks::spawn_here(self),
             _ => tasks::submit(self),

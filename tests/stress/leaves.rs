@@ -45,6 +45,8 @@ pub fn work(job: &mut Job) {
             let found = par::find_first(&counts, |&&count| count >= least);
             assert_eq!(found, Some(&least));
         }
+        // Often enough for the answer to be cached.
+        103..140 => (0..100).for_each(|_| job.check_cancellation()),
         _ => {}
     }
 }

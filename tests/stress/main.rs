@@ -10,21 +10,44 @@
 //! | `FORKWEAVE_STRESS_REPEAT` | how many times each program runs | 1 |
 
 mod campaign;
+mod contention;
 mod forks;
 mod job;
 mod leaves;
 mod ledger;
 mod lineage;
+mod locks;
+mod neighbours;
 mod pools;
 mod program;
 mod rescue;
+mod setup;
 #[cfg(target_os = "linux")]
 mod stalls;
 mod tasks;
+mod waits;
 
 #[test]
 fn random_programs() {
     campaign::run("random_programs", program::run);
+}
+
+#[test]
+fn executor_tasks_wait_for_each_other() {
+    campaign::run("executor_tasks_wait_for_each_other", waits::run);
+}
+
+#[test]
+fn a_lock_blocks_every_place() {
+    campaign::run("a_lock_blocks_every_place", contention::run);
+}
+
+#[test]
+fn neighbours_keep_every_core_busy() {
+    campaign::run("neighbours_keep_every_core_busy", |seed| {
+        let program = [program::run, waits::run][usize::from(seed % 2 == 0)];
+        neighbours::during(seed, || program(seed))
+    });
 }
 
 #[test]
@@ -36,7 +59,11 @@ fn pops_race_with_rescues() {
 #[cfg(target_os = "linux")]
 fn threads_stall_at_any_instruction() {
     campaign::run("threads_stall_at_any_instruction", |seed| {
-        let program = [program::run, rescue::run][usize::from(seed % 8 == 0)];
+        let program = match seed % 8 {
+            0 => rescue::run,
+            1 => waits::run,
+            _ => program::run,
+        };
         stalls::during(seed, || program(seed))
     });
 }

@@ -12,6 +12,7 @@ use forkweave::{ForkJoinPool, ForkJoinPoolBuilder, embed};
 
 use crate::ledger::{Ledger, report_panic};
 use crate::lineage::without_isolation;
+use crate::setup::Setup;
 
 thread_local! {
     static IS_DEDICATED: Cell<bool> = const { Cell::new(false) };
@@ -30,7 +31,7 @@ pub fn waiting_elsewhere<T>(wait: impl FnOnce() -> T) -> T {
 }
 
 pub enum Pool {
-    ForkJoin(ForkJoinPool),
+    ForkJoin(ForkJoinPool, Setup),
     Dedicated(ForkJoinPool),
     Executor { pool: Executor, discards: bool },
     Scheduled(ScheduledExecutor),
@@ -54,25 +55,26 @@ macro_rules! with_hooks {
 }
 
 fn fork_join(ledger: &Arc<Ledger>, random: &mut Rng) -> ForkJoinPoolBuilder {
-    let builder = ForkJoinPool::builder()
-        .threads(random.choice([1, 2, 2, 3, 4, 7]).unwrap())
-        .queue_capacity(random.choice([1, 4, usize::MAX]).unwrap());
+    let builder = ForkJoinPool::builder().threads(random.choice([1, 2, 2, 3, 4, 7]).unwrap());
     with_hooks!(builder, ledger, random)
 }
 
 impl Pool {
     /// A pool with spares enough that no pattern of waits can starve it.
     pub fn lending(ledger: &Arc<Ledger>, random: &mut Rng) -> Self {
-        Self::ForkJoin(fork_join(ledger, random).max_spares(4096).build().unwrap())
+        Self::with_spares(4096, ledger, random)
+    }
+
+    fn with_spares(spares: usize, ledger: &Arc<Ledger>, random: &mut Rng) -> Self {
+        let setup = Setup::random(random);
+        let builder = setup.apply(fork_join(ledger, random).max_spares(spares));
+        Self::ForkJoin(builder.build().unwrap(), setup)
     }
 
     /// A pool whose threads can all be taken up by waits.
     pub fn finite(ledger: &Arc<Ledger>, random: &mut Rng) -> Self {
         match random.u8(..6) {
-            0 => {
-                let builder = fork_join(ledger, random).max_spares(random.usize(..3));
-                Self::ForkJoin(builder.build().unwrap())
-            }
+            0 => Self::with_spares(random.usize(..3), ledger, random),
             1 | 2 => Self::dedicated(ledger, random),
             3 | 4 => Self::executor(ledger, random),
             _ => Self::scheduled(ledger, random),
@@ -80,7 +82,9 @@ impl Pool {
     }
 
     fn dedicated(ledger: &Arc<Ledger>, random: &mut Rng) -> Self {
-        let (pool, workers) = embed::dedicated(fork_join(ledger, random)).unwrap();
+        let capacity = random.choice([1, 4, usize::MAX]).unwrap();
+        let builder = fork_join(ledger, random).queue_capacity(capacity);
+        let (pool, workers) = embed::dedicated(builder).unwrap();
         for worker in workers {
             thread::spawn(|| {
                 IS_DEDICATED.set(true);
@@ -136,10 +140,17 @@ impl Pool {
 
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::ForkJoin(_) => "a fork-join pool",
+            Self::ForkJoin(..) => "a fork-join pool",
             Self::Dedicated(_) => "a dedicated pool",
             Self::Executor { .. } => "an executor",
             Self::Scheduled(_) => "a scheduled executor",
+        }
+    }
+
+    pub fn setup(&self) -> Setup {
+        match self {
+            Self::ForkJoin(_, setup) => *setup,
+            _ => Setup::default(),
         }
     }
 
@@ -159,7 +170,7 @@ impl Pool {
     /// Reads the statistics, and changes what can be changed. A refusal is as good as a change.
     pub fn adjust(&self, random: &mut Rng) {
         match self {
-            Self::ForkJoin(pool) | Self::Dedicated(pool) => {
+            Self::ForkJoin(pool, _) | Self::Dedicated(pool) => {
                 assert_eq!(pool.stats().workers.len(), pool.num_threads());
             }
             Self::Executor { pool, .. } => {
@@ -180,8 +191,8 @@ impl Pool {
 
     pub fn stop(&self, random: &mut Rng) {
         match (self, random.u8(..3)) {
-            (Self::ForkJoin(pool) | Self::Dedicated(pool), 0) => pool.shutdown_now(),
-            (Self::ForkJoin(pool) | Self::Dedicated(pool), _) => pool.shutdown(),
+            (Self::ForkJoin(pool, _) | Self::Dedicated(pool), 0) => pool.shutdown_now(),
+            (Self::ForkJoin(pool, _) | Self::Dedicated(pool), _) => pool.shutdown(),
             (Self::Executor { pool, .. }, 0) => drop(pool.shutdown_now()),
             (Self::Executor { pool, .. }, _) => pool.shutdown(),
             (Self::Scheduled(pool), 0) => drop(pool.shutdown_now()),

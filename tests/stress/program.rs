@@ -2,7 +2,8 @@
 //!
 //! A program must not deadlock by its own fault. So its pools are ranked, the finite ones first,
 //! and a job waits only for its own descendants, in pools of its own rank or later. The lending
-//! pools and the global one share the last rank, and call each other freely.
+//! pools and the global one share the last rank, and call each other freely. Its [`locks`](crate::locks)
+//! are ordered too.
 
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -12,6 +13,7 @@ use fastrand::Rng;
 use crate::campaign::Totals;
 use crate::job::Job;
 use crate::ledger::{Ledger, catch};
+use crate::locks::Lock;
 use crate::pools::Pool;
 use crate::tasks::Pending;
 
@@ -28,6 +30,8 @@ pub struct Program {
     /// Whether a dedicated pool's jobs wait for all its workers. If so, no job waits on a handle
     /// from its own pool, which would keep a worker from answering.
     pub broadcasts: bool,
+    /// None if it broadcasts, since a worker that is blocked cannot answer.
+    pub locks: Vec<Lock>,
     /// Takes the handles that jobs leave for the main thread.
     pub bequests: mpsc::Sender<Pending>,
 }
@@ -42,13 +46,16 @@ pub fn run(seed: u64) -> Totals {
     });
     let pools: Vec<_> = pools.collect();
     let stops = random.u8(..3) == 0;
+    let broadcasts = pools.iter().any(Pool::is_dedicated) && random.bool();
+    let locks = usize::from(!broadcasts && random.u8(..4) == 0) * random.usize(1..3);
     let (bequests, handles) = mpsc::channel();
     let program = Arc::new(Program {
         ledger: Arc::clone(&ledger),
         last_rank,
         failure_rate: random.choice([0, 2, 20]).unwrap(),
         stops,
-        broadcasts: pools.iter().any(Pool::is_dedicated) && random.bool(),
+        broadcasts,
+        locks: (0..locks).map(|_| Lock::default()).collect(),
         pools,
         bequests,
     });

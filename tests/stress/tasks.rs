@@ -1,6 +1,6 @@
 //! Operations whose jobs may outlive them, and everything that can be done with a handle.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
@@ -23,6 +23,9 @@ struct Receipt {
     ledger: Arc<Ledger>,
     id: Id,
     lineage: Lineage,
+    /// Whether the job allows for its handle being used to cancel it.
+    is_cancellable: bool,
+    /// Only by that handle or by its pool: an inherited cancellation excuses nothing.
     may_be_cancelled: bool,
     may_be_discarded: bool,
     /// Awaiting runs nothing, so it needs a pool that can always add a thread.
@@ -35,7 +38,8 @@ impl Receipt {
             ledger: Arc::clone(job.ledger()),
             id: job.id(),
             lineage: job.lineage.clone(),
-            may_be_cancelled: job.cancellable,
+            is_cancellable: job.cancellable,
+            may_be_cancelled: job.program.stops,
             may_be_discarded: discards || job.program.stops,
             is_awaitable: false,
         }
@@ -79,15 +83,26 @@ impl Pending {
 
     /// Does one of the things that can be done with a handle.
     fn dispose(self, parent: &mut Job, may_wait: bool) {
-        let Self(receipt, task) = self;
+        let Self(mut receipt, mut task) = self;
         let timeout = Duration::from_micros(parent.random.u64(..200));
-        if receipt.may_be_cancelled && parent.random.u8(..3) == 0 {
-            if may_wait && parent.random.bool() {
-                receipt.settle(receipt.lineage.awaited(|| task.cancel_and_wait()));
-                return;
+        if parent.random.u8(..8) == 0 {
+            // The waker that this leaves behind must not take the place of a later one.
+            if let Poll::Ready(result) = poll_once(Pin::new(&mut task)) {
+                return receipt.settle(result);
             }
-            task.canceller().cancel();
-            assert!(task.is_finished());
+        }
+        if receipt.is_cancellable && parent.random.u8(..3) == 0 {
+            receipt.may_be_cancelled = true;
+            match parent.random.u8(..3) {
+                0 if may_wait => {
+                    return receipt.settle(receipt.lineage.awaited(|| task.cancel_and_wait()));
+                }
+                1 => task = task.cancel_on_drop(),
+                _ => {
+                    task.canceller().cancel();
+                    assert!(task.is_finished());
+                }
+            }
         }
         match parent.random.u8(..8) {
             0 => receipt.detach(),
@@ -120,7 +135,7 @@ pub fn spawn_here(parent: &mut Job) {
     } else {
         let (_, jobs) = parent.children("spawn", count);
         let start = |mut job: Job| {
-            job.cancellable |= job.random.u8(..4) == 0;
+            job.cancellable |= job.program.stops || job.random.u8(..4) == 0;
             Pending(Receipt::new(&job, false), spawn(|| job.run()))
         };
         let tasks: Vec<_> = jobs.into_iter().map(start).collect();
@@ -137,11 +152,21 @@ pub fn submit(parent: &mut Job) {
     let count = parent.random.usize(1..6);
     let (operation, mut jobs) = parent.children(pool.kind(), count);
     for job in &mut jobs {
-        job.rank = rank;
-        job.cancellable |= job.random.u8(..4) == 0;
+        (job.rank, job.setup) = (rank, pool.setup());
+        job.cancellable |= program.stops || job.random.u8(..4) == 0;
+        if pool.is_executor() {
+            job.tokens.clear();
+        }
     }
+    // Futures that wait for room, and are not polled again, must hold up nobody else.
+    let _unpolled: Vec<_> = match pool {
+        Pool::Executor { pool, .. } if parent.random.u8(..4) == 0 => {
+            unpolled_futures(pool, &mut parent.random)
+        }
+        _ => Vec::new(),
+    };
     let tasks: Vec<_> = operation.awaited(|| match pool {
-        Pool::ForkJoin(pool) | Pool::Dedicated(pool) => {
+        Pool::ForkJoin(pool, _) | Pool::Dedicated(pool) => {
             let is_lending = rank == program.last_rank;
             let start = |job| spawn_in(pool, job, is_lending);
             jobs.into_iter().filter_map(start).collect()
@@ -167,17 +192,21 @@ pub fn submit(parent: &mut Job) {
 
 fn spawn_in(pool: &ForkJoinPool, mut job: Job, is_lending: bool) -> Option<Pending> {
     let mut receipt = Receipt::new(&job, false);
-    receipt.is_awaitable = is_lending;
-    let task = match job.random.u8(..8) {
+    // Neither `.await` nor a wait for room can get past jobs that are blocked on the caller's lock.
+    receipt.is_awaitable = is_lending && !job.is_under_a_lock();
+    let must_not_queue = job.is_under_a_lock() && job.setup.is_bounded();
+    let task = match job.random.u8(..if must_not_queue { 3 } else { 8 }) {
         0 => pool.spawn_urgent(|| job.run()),
         1 | 2 => receipt.accepted(pool.try_spawn(|| job.run()))?,
         3 => {
             receipt.detach();
+            job.tokens.clear();
             PoolRef::from(pool).spawn(|| drop(job.run()));
             return None;
         }
         4 => {
             receipt.detach();
+            job.tokens.clear();
             job.intrudes = !is_lending;
             let worker = job.random.usize(..pool.num_threads());
             PoolRef::from(pool).spawn_on(worker, || drop(job.run()));
@@ -214,7 +243,11 @@ fn execute(pool: &Executor, mut job: Job, discards: bool, may_await: bool) -> Op
 fn run_batch(pool: &Executor, mut jobs: Vec<Job>, discards: bool, random: &mut Rng) {
     // A refusal cancels the rest of a batch.
     jobs.iter_mut().for_each(|job| job.cancellable = true);
-    let receipts: Vec<_> = jobs.iter().map(|job| Receipt::new(job, discards)).collect();
+    let receipt = |job| Receipt {
+        may_be_cancelled: true,
+        ..Receipt::new(job, discards)
+    };
+    let receipts: Vec<_> = jobs.iter().map(receipt).collect();
     if random.u8(..3) == 0 {
         let mut service = CompletionService::new(pool);
         let mut accepted = Vec::new();
@@ -272,6 +305,19 @@ fn schedule(pool: &ScheduledExecutor, mut job: Job) -> Option<Pending> {
     }
     let task = receipt.accepted(pool.schedule(delay, || job.run()))?;
     Some(Pending(receipt, task))
+}
+
+fn poll_once<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+/// Submits some empty tasks by polling once, and gives the futures that found no room.
+pub fn unpolled_futures<'p>(pool: &'p Executor, random: &mut Rng) -> Vec<impl Future + use<'p>> {
+    let submit = |_| {
+        let mut future = Box::pin(pool.execute_async(|| ()));
+        poll_once(future.as_mut()).is_pending().then_some(future)
+    };
+    (0..random.usize(1..12)).filter_map(submit).collect()
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
