@@ -24,7 +24,7 @@ pub(crate) use imp::{MutexGuard, atomic};
 #[cfg(forkweave_loom)]
 pub(crate) use loom::{cell::UnsafeCell, thread};
 pub(crate) use parker::Parker;
-pub(crate) use spin::{POLL_LIMIT, SpinBudget, Spinner, spin_until};
+pub(crate) use spin::{POLL_LIMIT, SpinBudget, Spinner, spin_until, try_yield};
 #[cfg(not(forkweave_loom))]
 pub(crate) use std::thread;
 

@@ -92,11 +92,11 @@ impl SpinBudget {
         }
     }
 
-    /// Polls `ready` every `interval` for as long as is granted. On false, the caller should sleep.
-    pub(crate) fn spin_until(&self, interval: Duration, mut ready: impl FnMut() -> bool) -> bool {
+    /// Polls `ready` for as long as is granted. On false, the caller should sleep.
+    pub(crate) fn spin_until(&self, mut ready: impl FnMut() -> bool) -> bool {
         ready()
             || self.grant().is_some_and(|limit| {
-                let succeeded = Spinner::start().poll(limit, interval, ready);
+                let succeeded = Spinner::start().poll(limit, ready);
                 self.record(succeeded);
                 succeeded
             })
@@ -137,6 +137,15 @@ impl YieldBan {
         }
         is_allowed
     }
+}
+
+/// Offers the core to another thread, unless yields are banned. Says whether it did.
+pub(crate) fn try_yield() -> bool {
+    YIELD_BAN.try_yield(|| {
+        let before = Instant::now();
+        thread::yield_now();
+        before.elapsed()
+    })
 }
 
 /// Advances the ban's clock, in batches so that pollers seldom write a shared cache line.
@@ -195,12 +204,8 @@ impl Spinner {
     }
 
     fn offer_core(&mut self) {
-        let has_yielded = YIELD_BAN.try_yield(|| {
-            let before = self.started.elapsed();
-            thread::yield_now();
-            self.elapsed = self.started.elapsed();
-            self.elapsed - before
-        });
+        let has_yielded = try_yield();
+        self.elapsed = self.started.elapsed();
         self.next_yield = if has_yielded {
             self.elapsed + YIELD_INTERVAL
         } else {
@@ -208,17 +213,10 @@ impl Spinner {
         };
     }
 
-    /// Polls `ready` every `interval` until `limit` has passed since the start, and says whether it
-    /// came true.
-    pub(crate) fn poll(
-        &mut self,
-        limit: Duration,
-        interval: Duration,
-        mut ready: impl FnMut() -> bool,
-    ) -> bool {
+    /// Polls `ready` until `limit` has passed since the start, and says whether it came true.
+    pub(crate) fn poll(&mut self, limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
         loop {
             self.pause();
-            self.pause_for(interval);
             if self.elapsed >= limit {
                 return false;
             }
@@ -231,7 +229,7 @@ impl Spinner {
 
 /// Polls `ready` for at most `limit`, and says whether it came true.
 pub(crate) fn spin_until(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
-    ready() || Spinner::start().poll(limit, Duration::ZERO, ready)
+    ready() || Spinner::start().poll(limit, ready)
 }
 
 #[cfg(all(test, not(forkweave_loom)))]

@@ -1,7 +1,6 @@
 //! Lets a wait anywhere in the crate give up a fork-join place, without importing the scheduler.
 
 use std::cell::Cell;
-use std::time::Duration;
 
 use crate::erased::Erased;
 use crate::sync::{SpinBudget, const_thread_local};
@@ -28,7 +27,7 @@ pub(crate) fn lend_while<R>(wait: impl FnOnce() -> R) -> R {
 
 /// Returns once `done`: polls briefly, and then lends the place and calls `sleep` as often as needed.
 pub(crate) fn block(done: &dyn Fn() -> bool, sleep: &dyn Fn()) {
-    if !POLLING.with(|budget| budget.spin_until(Duration::ZERO, done)) {
+    if !POLLING.with(|budget| budget.spin_until(done)) {
         lend_while(|| {
             while !done() {
                 sleep();

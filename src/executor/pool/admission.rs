@@ -203,8 +203,8 @@ impl Pool {
         mut gives_up: impl FnMut(&Waker) -> bool,
     ) -> Result<Slot<'_>, Refusal> {
         let attempt = || match self.reserve(route) {
-            Err(refusal) if refusal.is_overflow && !deadline.has_passed() => None,
-            answer => Some(answer),
+            Err(refusal) if refusal.is_overflow && !deadline.has_passed() => Err(refusal.depth),
+            answer => Ok(answer),
         };
         if let Some(answer) = pacing::poll_for_room(attempt) {
             return answer;

@@ -1,9 +1,9 @@
 //! When to poll and when to sleep. Nothing here affects what a pool does, only how fast.
 
-use std::mem;
 use std::time::Duration;
+use std::{mem, thread};
 
-use crate::sync::{SpinBudget, Spinner, const_thread_local, spin_until};
+use crate::sync::{SpinBudget, Spinner, const_thread_local, spin_until, try_yield};
 
 /// How long a worker that has caught up with a stream of tasks lets the next ones gather.
 const GATHER: Duration = Duration::from_micros(3);
@@ -15,8 +15,10 @@ const WORTH_GATHERING: usize = 12;
 const GATHER_PENALTY: usize = 32;
 /// After so many tasks from a backlog, throughput matters more than when the next one starts.
 const LONG_RUN: usize = 16;
-/// How long a producer at a full queue leaves the pool's lock to the workers between attempts.
-const RETRY_PAUSE: Duration = Duration::from_nanos(1500);
+/// A queue this deep keeps the workers busy through a `NAP`, however short its tasks are.
+const DEEP_QUEUE: usize = 4096;
+/// How long a producer at a deep queue leaves its core and the pool's lock to the workers.
+const NAP: Duration = Duration::from_micros(50);
 
 /// One worker's recent experience, from which it guesses whether polling will pay.
 ///
@@ -87,7 +89,7 @@ impl Pacing {
     /// Polls until `has_news`, or until this idle spell's allowance is spent.
     pub fn search(&mut self, has_news: impl Fn() -> bool) {
         if let Some((spinner, limit)) = &mut self.search {
-            spinner.poll(*limit, Duration::ZERO, has_news);
+            spinner.poll(*limit, has_news);
         }
     }
 
@@ -101,18 +103,31 @@ impl Pacing {
     }
 }
 
-/// Repeats a producer's `attempt` at a full queue for as long as polling pays, and gives its first
+/// Repeats a producer's `attempt`, which fails with the depth of a full queue, and gives its first
 /// answer. Room often comes sooner than a wake-up would, and then costs the workers no system call.
-pub(super) fn poll_for_room<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+///
+/// Gives `None` once the producer should ask to be woken instead.
+pub(super) fn poll_for_room<T>(attempt: impl Fn() -> Result<T, usize>) -> Option<T> {
     const_thread_local! {
         static BUDGET: SpinBudget = SpinBudget::new();
     }
-    let mut answer = None;
-    BUDGET.with(|budget| {
-        budget.spin_until(RETRY_PAUSE, || {
-            answer = attempt();
-            answer.is_some()
-        })
-    });
-    answer
+    match attempt() {
+        Ok(answer) => Some(answer),
+        Err(_) if cfg!(forkweave_loom) => None,
+        Err(DEEP_QUEUE..) => {
+            thread::sleep(NAP);
+            attempt().ok()
+        }
+        Err(_) => {
+            let mut answer = None;
+            let is_answered = || {
+                // With many producers, a worker is probably waiting for this very core.
+                try_yield();
+                answer = attempt().ok();
+                answer.is_some()
+            };
+            BUDGET.with(|budget| budget.spin_until(is_answered));
+            answer
+        }
+    }
 }
