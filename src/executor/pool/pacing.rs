@@ -93,8 +93,20 @@ impl Pacing {
         }
     }
 
+    pub fn found_work(&mut self) {
+        self.end_search(true);
+    }
+
+    pub fn sleep(&mut self, park: impl FnOnce()) {
+        self.end_search(false);
+        park();
+        // Another worker may take the task that this one was woken for. If it then went straight
+        // back to sleep, it would have to be woken for every small batch.
+        self.begin_idling();
+    }
+
     /// Ends the spell's polling. News of a task that another worker then took is no success.
-    pub fn end_search(&mut self, found_work: bool) {
+    fn end_search(&mut self, found_work: bool) {
         if let Some((spinner, _)) = self.search.take()
             && !spinner.elapsed().is_zero()
         {

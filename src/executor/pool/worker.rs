@@ -142,7 +142,7 @@ impl Worker {
             }
             if let Some(work) = self.take_work(&mut state, pacing) {
                 state.crew.set(self.id, Activity::Busy);
-                pacing.end_search(true);
+                pacing.found_work();
                 return Some(work);
             }
             let retire_at = Self::retirement(&state, &mut expendable_since);
@@ -161,8 +161,7 @@ impl Worker {
                 self.sleep_or_wake_futures(state, pacing);
             } else {
                 let wake_at = self.fall_asleep(state).min(retire_at);
-                pacing.end_search(false);
-                self.post.parker.park_until(wake_at);
+                pacing.sleep(|| self.post.parker.park_until(wake_at));
             }
             state = self.pool.lock();
         }
@@ -175,8 +174,7 @@ impl Worker {
     fn sleep_or_wake_futures(&self, state: Locked<'_>, pacing: &mut Pacing) {
         let (unanswered, recheck) = (state.waiters.unanswered, Deadline::after(RECHECK));
         let wake_at = self.fall_asleep(state).min(recheck);
-        pacing.end_search(false);
-        self.post.parker.park_until(wake_at);
+        pacing.sleep(|| self.post.parker.park_until(wake_at));
         if recheck.has_passed() {
             let mut state = self.pool.lock();
             let more = unanswered.min(state.waiters.unanswered);
