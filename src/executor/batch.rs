@@ -58,8 +58,7 @@ impl Executor {
         let deadline = Deadline::after(timeout);
         let mut closures = Vec::from_iter(tasks).into_iter();
         let count = closures.len();
-        let (mut handles, mut results) =
-            (VecDeque::with_capacity(count), Vec::with_capacity(count));
+        let (mut handles, mut results) = (VecDeque::with_capacity(count), Vec::new());
         while !deadline.has_passed()
             && let Some(f) = closures.next()
         {
@@ -80,6 +79,7 @@ impl Executor {
         }
         closures.for_each(|f| self.pool.handler().discard(f));
 
+        results.reserve_exact(count - results.len());
         while let Some(task) = handles.pop_front() {
             if task.is_finished() {
                 results.push(task.wait());

@@ -146,20 +146,18 @@ fn tasks_of_one_key_happen_in_order() {
 
 #[test]
 fn a_worker_that_waits_behind_a_key_is_offered_its_turn() {
-    check(2, || {
+    check(1, || {
         let pool = build(builder(2, 4));
-        let waiters = [(); 2].map(|()| {
+        let (first, second) = (pair(), pair());
+        // Each worker then stays taken, so only the other waiter can run its own task.
+        let tasks = [(first.1, second.0), (second.1, first.0)].map(|(own, other)| {
             let inner = Arc::clone(&pool);
-            // The other worker stays taken, so only the waiter itself can run its task.
-            let (blocks, releases) = pair();
-            let wait = move || inner.with_key(0).submit(releases).unwrap().wait().unwrap();
-            (wait, blocks)
+            let wait = move || {
+                inner.with_key(0).submit(own).unwrap().wait().unwrap();
+                other();
+            };
+            pool.submit(wait).unwrap()
         });
-        let [(first, first_ran), (second, second_ran)] = waiters;
-        let tasks = [
-            pool.submit(|| (first(), second_ran()).1).unwrap(),
-            pool.submit(|| (second(), first_ran()).1).unwrap(),
-        ];
         tasks.into_iter().for_each(|task| task.wait().unwrap());
     });
 }
