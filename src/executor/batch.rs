@@ -62,25 +62,21 @@ impl Executor {
         while !deadline.has_passed()
             && let Some(f) = closures.next()
         {
-            let fed = match self.feed(f, deadline) {
-                Err(Unfed::MustMakeRoom(f)) => {
-                    self.make_room_and_feed(f, &mut handles, &mut results)
-                }
-                fed => fed,
-            };
-            match fed {
+            match self.feed(f, deadline) {
                 Ok(task) => handles.push_back(task),
-                Err(Unfed::GaveUp(f) | Unfed::MustMakeRoom(f)) => self.pool.handler().discard(f),
-                Err(Unfed::Refused(refused)) => {
-                    cancel_all(&handles);
-                    return Err(with_rest(refused, closures));
+                Err(unfed) => {
+                    if let Err(refused) = self.feed_again(unfed, &mut handles, &mut results) {
+                        cancel_all(handles.make_contiguous());
+                        return Err(with_rest(refused, closures));
+                    }
                 }
             }
         }
         closures.for_each(|f| self.pool.handler().discard(f));
 
         results.reserve_exact(count - results.len());
-        while let Some(task) = handles.pop_front() {
+        let mut handles = Vec::from(handles).into_iter();
+        while let Some(task) = handles.next() {
             if task.is_finished() {
                 results.push(task.wait());
                 continue;
@@ -89,7 +85,7 @@ impl Executor {
             results.push(task.wait_timeout(left).or_else(|error| match error {
                 WaitError::Failed(error) => Err(error),
                 WaitError::Timeout(task) => {
-                    cancel_all(&handles);
+                    cancel_all(handles.as_slice());
                     task.cancel();
                     task.wait()
                 }
@@ -108,26 +104,44 @@ impl Executor {
         (self.submitter()).feed(f, WithHandle, deadline, Patience::UntilGridlock, |_| false)
     }
 
-    /// Waits for the oldest of `handles`, which runs it if it is queued, until `f` fits.
+    /// Sees to a task that did not fit. To make room, it waits for the oldest of `handles`, which
+    /// runs that one if it is queued.
     #[cold]
-    fn make_room_and_feed<F, T>(
+    #[inline(never)]
+    fn feed_again<F, T>(
         &self,
-        mut f: F,
+        mut unfed: Unfed<F>,
         handles: &mut VecDeque<Task<T>>,
         results: &mut Vec<Result<T, TaskError>>,
-    ) -> Result<Task<T>, Unfed<F>>
+    ) -> Result<(), Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        while let Some(oldest) = handles.pop_front() {
-            results.push(oldest.wait());
-            match self.feed(f, Deadline::Never) {
-                Err(Unfed::MustMakeRoom(unfed)) => f = unfed,
-                fed => return fed,
+        loop {
+            let f = match unfed {
+                Unfed::MustMakeRoom(f) => f,
+                Unfed::Refused(refused) => return Err(refused),
+                Unfed::GaveUp(f) => {
+                    self.pool.handler().discard(f);
+                    return Ok(());
+                }
+            };
+            let fed = match handles.pop_front() {
+                Some(oldest) => {
+                    results.push(oldest.wait());
+                    self.feed(f, Deadline::Never)
+                }
+                None => self.submitter().feed_beyond_capacity(f, WithHandle),
+            };
+            match fed {
+                Ok(task) => {
+                    handles.push_back(task);
+                    return Ok(());
+                }
+                Err(again) => unfed = again,
             }
         }
-        self.submitter().feed_beyond_capacity(f, WithHandle)
     }
 
     /// Gives the value of the first task to return `Ok`, and cancels the others. Some may never be
@@ -207,7 +221,7 @@ impl Executor {
 }
 
 /// The newest first, or a worker set free would start the next in line.
-fn cancel_all<T>(tasks: &VecDeque<Task<T>>) {
+fn cancel_all<T>(tasks: &[Task<T>]) {
     tasks.iter().rev().for_each(|task| _ = task.cancel());
 }
 

@@ -106,8 +106,21 @@ impl<'a> Submitter<'a> {
 
     /// Submits one task of a batch, which waits for room whatever the policy, until `deadline` or
     /// `gives_up`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn feed<F, P: Pack<F>>(
+        self,
+        f: F,
+        packer: P,
+        deadline: Deadline,
+        patience: Patience,
+        gives_up: impl FnMut(&Waker) -> bool,
+    ) -> Result<P::Handle, Unfed<F>> {
+        (self.send_on_credit(f, packer))
+            .or_else(|f| self.feed_in_full(f, packer, deadline, patience, gives_up))
+    }
+
+    #[inline(never)]
+    fn feed_in_full<F, P: Pack<F>>(
         self,
         f: F,
         packer: P,
@@ -115,10 +128,7 @@ impl<'a> Submitter<'a> {
         patience: Patience,
         mut gives_up: impl FnMut(&Waker) -> bool,
     ) -> Result<P::Handle, Unfed<F>> {
-        let parcel = match self.send_on_credit(f, packer) {
-            Ok(handle) => return Ok(handle),
-            Err(f) => Parcel::new(self.pool, f, packer),
-        };
+        let parcel = Parcel::new(self.pool, f, packer);
         let mut gave_up = false;
         let sent = self.send_blocking(parcel, deadline, patience, |waker| {
             gave_up = gives_up(waker);
