@@ -206,10 +206,16 @@ impl Pool {
             Err(refusal) if refusal.is_overflow && !deadline.has_passed() => Err(refusal.depth),
             answer => Ok(answer),
         };
-        if let Some(answer) = pacing::poll_for_room(attempt) {
+        if let Ok(answer) = attempt() {
             return answer;
         }
+        // One of the pool's own tasks may be what keeps the queue full, so it does not poll.
         let caller = self.caller();
+        if caller.is_none()
+            && let Some(answer) = pacing::poll_for_room(attempt)
+        {
+            return answer;
+        }
         // These wakers are ours, so they may be dropped while the slot holds the lock.
         let mut wait = RoomWait::of(Kind::Thread, self, route);
         loop {
