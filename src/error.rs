@@ -54,11 +54,19 @@ impl fmt::Display for BuildError {
     }
 }
 
-impl error::Error for BuildError {
-    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
-        match self {
-            Self::Spawn(cause) => Some(cause),
-            _ => None,
-        }
+/// There is no `source`: the message includes the cause, and a reporter that follows the chain would
+/// print it twice. To inspect it, match on [`BuildError::Spawn`].
+impl error::Error for BuildError {}
+
+#[cfg(all(test, not(forkweave_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cause_is_shown_once_whether_or_not_the_chain_is_followed() {
+        let error = BuildError::Spawn(io::Error::other("no room"));
+        assert_eq!(error.to_string(), "could not start a thread: no room");
+        let message = error.to_string();
+        assert_eq!(format!("{:#}", anyhow::Error::new(error)), message);
     }
 }
