@@ -63,6 +63,25 @@ impl<T> Mutex<T> {
     }
 }
 
+/// A [`Mutex`] for statics, which the models do not see. loom's cannot be made in a constant.
+#[derive(Debug)]
+pub(crate) struct StaticMutex<T>(std::sync::Mutex<T>);
+
+impl<T> StaticMutex<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(std::sync::Mutex::new(value))
+    }
+
+    #[cfg_attr(not(feature = "timeline"), allow(dead_code))]
+    pub(crate) fn lock(&self) -> std::sync::MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<std::sync::MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
+    }
+}
+
 /// The condition variable that goes with [`Mutex`].
 #[derive(Debug, Default)]
 pub(crate) struct Condvar(imp::Condvar);
