@@ -12,7 +12,7 @@ mod link;
 #[cfg(all(test, forkweave_loom))]
 mod models;
 mod owner;
-mod recycled;
+mod pooled_box;
 mod sibling;
 mod source;
 mod stall;
@@ -30,7 +30,7 @@ pub use handle::{Canceller, Task};
 pub(crate) use inherited::Inherited;
 pub(crate) use lend::{Lender, block, lend_while, replace_lender};
 pub(crate) use owner::Owner;
-pub(crate) use recycled::{Recycled, empty_depot};
+pub(crate) use pooled_box::{PooledBox, PooledBox as Recycled, empty_depot};
 pub(crate) use sibling::Sibling;
 pub(crate) use stall::{LONGEST_NAP, StallWatch};
 pub use token::CancelToken;

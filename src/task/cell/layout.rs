@@ -12,7 +12,7 @@ use crate::stack;
 use crate::sync::{Mutex, UnsafeCell};
 use crate::task::dependents::Dependents;
 use crate::task::link::Link;
-use crate::task::{Ambient, CancelToken, Inherited, Owner, Recycled};
+use crate::task::{Ambient, CancelToken, Inherited, Owner, PooledBox};
 
 /// What the thread that claimed a task does with it.
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ where
     F: FnOnce() -> T,
     O: Owner + 'static,
 {
-    let cell = Recycled::new_with(|| Cell::<F, T, O> {
+    let cell = PooledBox::new_with(|| Cell::<F, T, O> {
         header: Header {
             state: State::fresh(),
             vtable: &Cell::<F, T, O>::VTABLE,
@@ -232,7 +232,8 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
     /// a `T`.
     unsafe fn unwrap_and_run(header: NonNull<Header>, out: *mut ()) {
         // SAFETY: nobody else can reach the cell, and an unclaimed stage holds the closure.
-        let (closure, parent) = unsafe { Recycled::<Self>::from_raw(header.cast()).take_closure() };
+        let (closure, parent) =
+            unsafe { PooledBox::<Self>::from_raw(header.cast()).take_closure() };
         let value = if parent.is_current() {
             closure()
         } else {
@@ -247,7 +248,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
     /// No reference remains.
     unsafe fn free(header: NonNull<Header>) {
         // SAFETY: the cell came from `allocate`. Dropping it leaves the stage alone, which is empty.
-        drop(unsafe { Recycled::<Self>::from_raw(header.cast()) });
+        drop(unsafe { PooledBox::<Self>::from_raw(header.cast()) });
     }
 }
 

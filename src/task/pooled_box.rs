@@ -1,10 +1,10 @@
 //! A box whose memory is used again, because tasks allocate in the pattern that allocators like least.
 //!
 //! Tasks are made in their hundreds on one thread, and often freed on another. With glibc that takes
-//! the maker's arena lock on both sides for each one. Here each thread keeps a few spare blocks of
+//! the maker's arena lock on both sides for each one. Here each thread keeps a few free blocks of
 //! each size, and threads trade them through a depot, a batch at a time.
 //!
-//! A block has one holder at a time, and changes threads only inside a [`Recycled`] or under the
+//! A block has one holder at a time, and changes threads only inside a [`PooledBox`] or under the
 //! depot's lock. Nobody waits for that lock, so `fork()` cannot leave anybody stuck on it: a thread
 //! that finds it taken uses the allocator.
 #![expect(unsafe_code)]
@@ -22,7 +22,7 @@ const ALIGN: usize = 16;
 const LARGEST: usize = 8 << 10;
 /// Each doubling of the size is split into `2^PRECISION` classes.
 const PRECISION: u32 = 2;
-const CLASSES: usize = Class::fitting(LARGEST).0 + 1;
+const CLASSES: usize = SizeClass::fitting(LARGEST).0 + 1;
 /// A batch holds this many blocks, or else this many bytes. A thread keeps two of each class at most.
 const BATCH_LEN: usize = 64;
 const BATCH_BYTES: usize = 32 << 10;
@@ -41,9 +41,9 @@ const RECYCLES: bool = !cfg!(any(
 /// A size of block.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Class(usize);
+struct SizeClass(usize);
 
-impl Class {
+impl SizeClass {
     /// `None` if a `T` goes straight to the allocator.
     const fn of<T>() -> Option<Self> {
         let fits = size_of::<T>() <= LARGEST && align_of::<T>() <= ALIGN;
@@ -76,15 +76,15 @@ impl Class {
 }
 
 /// Unused blocks of one class, which are freed when this is dropped.
-struct Spares {
-    class: Class,
+struct FreeBatch {
+    class: SizeClass,
     blocks: Vec<NonNull<u8>>,
 }
 
 // SAFETY: the blocks are ours alone, and hold no value.
-unsafe impl Send for Spares {}
+unsafe impl Send for FreeBatch {}
 
-impl Drop for Spares {
+impl Drop for FreeBatch {
     fn drop(&mut self) {
         for block in &self.blocks {
             // SAFETY: the block is ours, and was allocated with its class's layout.
@@ -93,23 +93,27 @@ impl Drop for Spares {
     }
 }
 
-static DEPOT: [Mutex<Vec<Spares>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+static DEPOT: [Mutex<Vec<FreeBatch>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
 
 /// Gives the depot's blocks back to the allocator.
 pub(crate) fn empty_depot() {
-    for shelf in &DEPOT {
-        drop(shelf.try_lock().map(|mut shelf| mem::take(&mut *shelf)));
+    for batches in &DEPOT {
+        drop(
+            batches
+                .try_lock()
+                .map(|mut batches| mem::take(&mut *batches)),
+        );
     }
 }
 
-/// One thread's spare blocks, by class.
-struct Cache([Vec<NonNull<u8>>; CLASSES]);
+/// One thread's free blocks, by class.
+struct ThreadCache([Vec<NonNull<u8>>; CLASSES]);
 
 thread_local! {
-    static CACHE: RefCell<Cache> = const { RefCell::new(Cache([const { Vec::new() }; CLASSES])) };
+    static CACHE: RefCell<ThreadCache> = const { RefCell::new(ThreadCache([const { Vec::new() }; CLASSES])) };
 }
 
-impl Cache {
+impl ThreadCache {
     /// `None` once the thread's cache is gone, or if the allocator has called back into the crate.
     #[inline]
     fn with<R>(f: impl FnOnce(&mut Self) -> Option<R>) -> Option<R> {
@@ -117,21 +121,21 @@ impl Cache {
     }
 
     #[inline]
-    fn take(&mut self, class: Class) -> Option<NonNull<u8>> {
+    fn take(&mut self, class: SizeClass) -> Option<NonNull<u8>> {
         self.0[class.0]
             .pop()
             .or_else(|| self.take_from_depot(class))
     }
 
     #[cold]
-    fn take_from_depot(&mut self, class: Class) -> Option<NonNull<u8>> {
+    fn take_from_depot(&mut self, class: SizeClass) -> Option<NonNull<u8>> {
         let mut batch = DEPOT[class.0].try_lock().ok()?.pop()?;
         self.0[class.0].append(&mut batch.blocks);
         self.0[class.0].pop()
     }
 
     #[inline]
-    fn put(&mut self, class: Class, block: NonNull<u8>) {
+    fn put(&mut self, class: SizeClass, block: NonNull<u8>) {
         if self.0[class.0].len() == 2 * class.batch_len() {
             self.put_in_depot(class);
         }
@@ -139,39 +143,39 @@ impl Cache {
     }
 
     #[cold]
-    fn put_in_depot(&mut self, class: Class) {
+    fn put_in_depot(&mut self, class: SizeClass) {
         let blocks = self.0[class.0].split_off(class.batch_len());
-        let batch = Spares { class, blocks };
-        if let Ok(mut shelf) = DEPOT[class.0].try_lock()
-            && (shelf.len() + 1) * class.batch_len() * class.size() <= DEPOT_BYTES
+        let batch = FreeBatch { class, blocks };
+        if let Ok(mut batches) = DEPOT[class.0].try_lock()
+            && (batches.len() + 1) * class.batch_len() * class.size() <= DEPOT_BYTES
         {
-            shelf.push(batch);
+            batches.push(batch);
         }
     }
 }
 
-impl Drop for Cache {
+impl Drop for ThreadCache {
     /// The depot goes too, so that a pool leaves none of its workers' blocks behind.
     fn drop(&mut self) {
-        for (class, blocks) in (0..).map(Class).zip(&mut self.0) {
+        for (class, blocks) in (0..).map(SizeClass).zip(&mut self.0) {
             let blocks = mem::take(blocks);
-            drop(Spares { class, blocks });
+            drop(FreeBatch { class, blocks });
         }
         empty_depot();
     }
 }
 
 /// Owns a `T` on the heap, as a `Box` does.
-pub(crate) struct Recycled<T>(NonNull<T>);
+pub(crate) struct PooledBox<T>(NonNull<T>);
 
 // SAFETY: it owns its value, and a block may be freed on any thread.
-unsafe impl<T: Send> Send for Recycled<T> {}
+unsafe impl<T: Send> Send for PooledBox<T> {}
 
-impl<T> Recycled<T> {
+impl<T> PooledBox<T> {
     /// Finds the memory first, so that the value is built where it will lie.
     #[inline(always)]
     pub(crate) fn new_with(make: impl FnOnce() -> T) -> Self {
-        let block: NonNull<T> = match const { Class::of::<T>() } {
+        let block: NonNull<T> = match const { SizeClass::of::<T>() } {
             Some(class) => acquire(class).cast(),
             None => NonNull::from(Box::leak(Box::<T>::new_uninit())).cast(),
         };
@@ -182,7 +186,7 @@ impl<T> Recycled<T> {
 
     #[inline]
     pub(crate) fn into_inner(self) -> T {
-        let block = Vacant(self.into_raw());
+        let block = ReleaseOnDrop(self.into_raw());
         // SAFETY: the value is ours, and is not used again.
         unsafe { block.0.read() }
     }
@@ -203,14 +207,14 @@ impl<T> Recycled<T> {
 
 /// Its ABI tells callers that it cannot unwind. Otherwise they would first build their value on the
 /// stack, to be able to drop it, and then stall on copying it.
-extern "C" fn acquire(class: Class) -> NonNull<u8> {
+extern "C" fn acquire(class: SizeClass) -> NonNull<u8> {
     // SAFETY: no class has size zero.
     let allocate = || NonNull::new(unsafe { alloc::alloc(class.layout()) });
-    let block = Cache::with(|cache| cache.take(class)).or_else(allocate);
+    let block = ThreadCache::with(|cache| cache.take(class)).or_else(allocate);
     block.unwrap_or_else(|| alloc::handle_alloc_error(class.layout()))
 }
 
-impl<T> Deref for Recycled<T> {
+impl<T> Deref for PooledBox<T> {
     type Target = T;
 
     #[inline]
@@ -220,7 +224,7 @@ impl<T> Deref for Recycled<T> {
     }
 }
 
-impl<T> DerefMut for Recycled<T> {
+impl<T> DerefMut for PooledBox<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: we own the value.
@@ -228,27 +232,27 @@ impl<T> DerefMut for Recycled<T> {
     }
 }
 
-impl<T> Drop for Recycled<T> {
+impl<T> Drop for PooledBox<T> {
     #[inline]
     fn drop(&mut self) {
-        let block = Vacant(self.0);
+        let block = ReleaseOnDrop(self.0);
         // SAFETY: the value is ours, and is not used again. The block is released even on a panic.
         unsafe { block.0.drop_in_place() };
     }
 }
 
-/// The block of a [`Recycled`] whose value is leaving. Dropping this releases it.
-struct Vacant<T>(NonNull<T>);
+/// The block of a [`PooledBox`] whose value is leaving. Dropping this releases it.
+struct ReleaseOnDrop<T>(NonNull<T>);
 
-impl<T> Drop for Vacant<T> {
+impl<T> Drop for ReleaseOnDrop<T> {
     #[inline]
     fn drop(&mut self) {
-        let Some(class) = (const { Class::of::<T>() }) else {
+        let Some(class) = (const { SizeClass::of::<T>() }) else {
             // SAFETY: such a block came from a box of this type.
             return drop(unsafe { Box::<mem::MaybeUninit<T>>::from_raw(self.0.as_ptr().cast()) });
         };
         let block = self.0.cast();
-        let kept = Cache::with(|cache| {
+        let kept = ThreadCache::with(|cache| {
             cache.put(class, block);
             Some(())
         });
@@ -269,9 +273,9 @@ mod tests {
     #[test]
     fn every_size_gets_the_least_class_that_holds_it() {
         for size in 0..=LARGEST {
-            let class = Class::fitting(size);
+            let class = SizeClass::fitting(size);
             assert!(class.0 < CLASSES && class.size() >= size && class.batch_len() > 0);
-            assert!(class.0 == 0 || Class(class.0 - 1).size() < size);
+            assert!(class.0 == 0 || SizeClass(class.0 - 1).size() < size);
         }
     }
 
@@ -284,7 +288,7 @@ mod tests {
             let (alive, (sender, boxes)) = (Arc::new(()), mpsc::sync_channel(5 * BATCH_LEN));
             thread::scope(|scope| {
                 let values = (0..40 * BATCH_LEN).map(|number| (make(number), Arc::clone(&alive)));
-                let made = values.map(|value| Recycled::new_with(|| value));
+                let made = values.map(|value| PooledBox::new_with(|| value));
                 scope.spawn(move || made.for_each(|value| sender.send(value).unwrap()));
                 for (number, value) in boxes.iter().enumerate() {
                     assert!(value.0.is_aligned());
