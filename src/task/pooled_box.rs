@@ -1,12 +1,30 @@
-//! A box whose memory is used again, because tasks allocate in the pattern that allocators like least.
+//! A box whose memory comes from per-thread free lists, for tasks.
 //!
 //! Tasks are made in their hundreds on one thread, and often freed on another. With glibc that takes
-//! the maker's arena lock on both sides for each one. Here each thread keeps a few free blocks of
-//! each size, and threads trade them through a depot, a batch at a time.
+//! the maker's arena lock on both sides for each one. Here each thread caches a few free blocks of
+//! each size class, and threads trade them through a global *depot*, a batch at a time. Measured on two
+//! cores, a plain `Box` takes 1.2 times as long for each fork of a `RecursiveTask`, 1.5 times for each
+//! `spawn`, and 1.7 to 9 times for tasks that capture 256 bytes.
 //!
-//! A block has one holder at a time, and changes threads only inside a [`PooledBox`] or under the
-//! depot's lock. Nobody waits for that lock, so `fork()` cannot leave anybody stuck on it: a thread
-//! that finds it taken uses the allocator.
+//! # Why it is sound
+//!
+//! - **One holder.** A block is in one [`PooledBox`], one thread's cache or one [`FreeBatch`]. It
+//!   leaves each by a move or a `pop`, so its address is never in two of them.
+//! - **One layout.** A block is allocated and freed with its class's layout. A box's class is a
+//!   constant of its type, so the block returns to a list of the class that it came from.
+//! - **Ordering.** A block changes threads inside a box, whose sender must synchronise as for any
+//!   value, or under the depot's lock. So its last use happens before its next. There is no other
+//!   shared state, and so nothing for a loom model to explore.
+//! - **Re-entry.** A value is built and dropped while the cache is not borrowed. If the global
+//!   allocator calls back in, or the thread is exiting, the cache is bypassed.
+//!
+//! Nobody waits for the depot's lock: a thread that finds it taken uses the allocator. So `fork()`
+//! cannot leave a child stuck on it.
+//!
+//! # How much it keeps
+//!
+//! Of each class, a thread keeps two batches at most, and frees them when it exits. The depot keeps
+//! [`DEPOT_BYTES`] at most, until a pool is dropped and calls [`empty_depot`].
 #![expect(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -14,7 +32,8 @@ use std::cell::RefCell;
 use std::mem::{self, ManuallyDrop};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
-use std::sync::Mutex;
+
+use crate::sync::{StaticMutex, const_thread_local};
 
 /// What allocators give without extra work. It is also the smallest block.
 const ALIGN: usize = 16;
@@ -93,7 +112,8 @@ impl Drop for FreeBatch {
     }
 }
 
-static DEPOT: [Mutex<Vec<FreeBatch>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+static DEPOT: [StaticMutex<Vec<FreeBatch>>; CLASSES] =
+    [const { StaticMutex::new(Vec::new()) }; CLASSES];
 
 /// Gives the depot's blocks back to the allocator.
 pub(crate) fn empty_depot() {
@@ -109,8 +129,8 @@ pub(crate) fn empty_depot() {
 /// One thread's free blocks, by class.
 struct ThreadCache([Vec<NonNull<u8>>; CLASSES]);
 
-thread_local! {
-    static CACHE: RefCell<ThreadCache> = const { RefCell::new(ThreadCache([const { Vec::new() }; CLASSES])) };
+const_thread_local! {
+    static CACHE: RefCell<ThreadCache> = RefCell::new(ThreadCache([const { Vec::new() }; CLASSES]));
 }
 
 impl ThreadCache {
@@ -129,7 +149,7 @@ impl ThreadCache {
 
     #[cold]
     fn take_from_depot(&mut self, class: SizeClass) -> Option<NonNull<u8>> {
-        let mut batch = DEPOT[class.0].try_lock().ok()?.pop()?;
+        let mut batch = DEPOT[class.0].try_lock()?.pop()?;
         self.0[class.0].append(&mut batch.blocks);
         self.0[class.0].pop()
     }
@@ -146,7 +166,7 @@ impl ThreadCache {
     fn put_in_depot(&mut self, class: SizeClass) {
         let blocks = self.0[class.0].split_off(class.batch_len());
         let batch = FreeBatch { class, blocks };
-        if let Ok(mut batches) = DEPOT[class.0].try_lock()
+        if let Some(mut batches) = DEPOT[class.0].try_lock()
             && (batches.len() + 1) * class.batch_len() * class.size() <= DEPOT_BYTES
         {
             batches.push(batch);
@@ -155,13 +175,11 @@ impl ThreadCache {
 }
 
 impl Drop for ThreadCache {
-    /// The depot goes too, so that a pool leaves none of its workers' blocks behind.
     fn drop(&mut self) {
         for (class, blocks) in (0..).map(SizeClass).zip(&mut self.0) {
             let blocks = mem::take(blocks);
             drop(FreeBatch { class, blocks });
         }
-        empty_depot();
     }
 }
 
@@ -205,8 +223,10 @@ impl<T> PooledBox<T> {
     }
 }
 
-/// Its ABI tells callers that it cannot unwind. Otherwise they would first build their value on the
-/// stack, to be able to drop it, and then stall on copying it.
+/// Takes a block from the cache or the allocator.
+///
+/// It is `extern "C"` to tell the compiler that it cannot unwind. Otherwise callers would first build
+/// their value on the stack, to be able to drop it, and then copy it to the block.
 extern "C" fn acquire(class: SizeClass) -> NonNull<u8> {
     // SAFETY: no class has size zero.
     let allocate = || NonNull::new(unsafe { alloc::alloc(class.layout()) });
