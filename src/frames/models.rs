@@ -9,9 +9,9 @@ use super::{Attachment, Claims, Context, Frame, FrameStack, SplitPoint, rescue, 
 use crate::sync::const_thread_local;
 use crate::sync::model::{Latch, Witness, check_with, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
-use crate::sys::model::Barrier::{self, Absent, Granted, Refused, Withdrawn};
+use crate::sys::model::Barrier::{self, Absent, Granted, Refused};
 
-const EVERY_SYSTEM: &[Barrier] = &[Granted, Absent, Withdrawn, Refused];
+const EVERY_SYSTEM: &[Barrier] = &[Granted, Absent, Refused];
 
 const_thread_local! {
     /// The context of the offer that this thread is running.
@@ -156,7 +156,7 @@ fn a_rescue_ends_when_the_owner_answers() {
 
 #[test]
 fn two_rescues_may_overlap() {
-    check_with(&[Granted, Absent, Withdrawn], 1, || {
+    check_with(&[Granted, Absent, Refused], 1, || {
         let rig = Rig::new();
         let thieves = [(); 2].map(|()| rig.thief(Rig::rescue_and_steal));
         rig.short_join();

@@ -11,6 +11,14 @@
 //!
 //! On a system that has no such call, both halves are plain fences. On one that has it but refuses,
 //! [`is_asymmetric`] is false, and the light side must add a fence of its own.
+//!
+//! # If the system refuses later
+//!
+//! A seccomp filter may arrive while threads are relying on the barrier. Nothing stands in for it then:
+//! forcing context switches, for one, only seems to work in a sandbox such as gVisor, and a barrier that
+//! did not happen lets a thief read a freed frame. So `heavy` reports the failure, and the thief leaves
+//! the frames to their owner, which loses parallelism but no work. The owner sees the thief's request at
+//! its next fork or join, and uses fences from then on.
 
 use super::os;
 use crate::sync::atomic::{AtomicBool, Ordering, fence};
@@ -22,16 +30,20 @@ loom::lazy_static! {
     static ref ASYMMETRIC: AtomicBool = AtomicBool::new(os::register_barrier());
 }
 
-/// Asks the system for the barrier. Call it before starting threads: on Linux it takes a
-/// microsecond in a process with one thread, and milliseconds with more.
+/// Asks the system for the barrier. Call it before starting a pool's threads: on Linux the first call
+/// takes a microsecond in a process with one thread, and milliseconds with more.
 pub(crate) fn register() {
     cfg_select! {
         forkweave_loom => {
             let _ = &*ASYMMETRIC;
         }
         _ => {
-            static REGISTER: std::sync::Once = std::sync::Once::new();
-            REGISTER.call_once(|| ASYMMETRIC.store(os::register_barrier(), Ordering::Relaxed));
+            static FIRST_CALL: crate::sync::OnceLock<()> = crate::sync::OnceLock::new();
+            FIRST_CALL.get_or_init(|| ASYMMETRIC.store(os::register_barrier(), Ordering::Relaxed));
+            // A pool that is built after a refusal should use fences from the start.
+            if is_asymmetric() && !os::register_barrier() {
+                ASYMMETRIC.store(false, Ordering::Relaxed);
+            }
         }
     }
 }
@@ -48,14 +60,14 @@ pub(crate) fn light() {
 }
 
 /// Returns false if the system refused, in which case only the caller's own thread was fenced.
+/// A refusal takes a short sleep, so the caller may retry in a loop.
 #[must_use]
 pub(crate) fn heavy() -> bool {
     fence(Ordering::SeqCst);
-    let done = os::process_barrier() || {
-        // A seccomp filter came later. Threads already in a job still rely on the barrier.
+    let done = os::process_barrier();
+    if !done {
         ASYMMETRIC.store(false, Ordering::Relaxed);
-        os::slow_process_barrier()
-    };
+    }
     fence(Ordering::SeqCst);
     done
 }

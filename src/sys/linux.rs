@@ -1,15 +1,18 @@
 //! Linux: affinity masks and `membarrier`.
 
-use std::path::Path;
-use std::sync::atomic::{Ordering, compiler_fence};
-use std::time::{Duration, Instant};
-use std::{fs, io};
+use std::time::Duration;
 
 use rustix::process::getpid;
 use rustix::thread::{
-    CpuSet, MembarrierCommand, gettid, membarrier, sched_getaffinity, sched_getcpu,
-    sched_setaffinity,
+    CpuSet, MembarrierCommand, membarrier, sched_getaffinity, sched_getcpu, sched_setaffinity,
 };
+
+use crate::sync::atomic::{Ordering, compiler_fence};
+use crate::sync::thread;
+
+/// A thief whose barrier is refused tries again until its victim next forks or joins, which can take
+/// any time. Without this pause it would fill a CPU meanwhile.
+const REFUSAL_PAUSE: Duration = Duration::from_millis(1);
 
 /// The main thread's mask, which is the one that `taskset`, Slurm and MPI launchers set.
 fn process_mask() -> Option<CpuSet> {
@@ -78,61 +81,13 @@ pub(super) fn register_barrier() -> bool {
     membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
 }
 
+/// Returns false if the system refused, after a short sleep.
 pub(super) fn process_barrier() -> bool {
-    membarrier(MembarrierCommand::PrivateExpedited).is_ok()
-}
-
-/// For when `membarrier` is refused late. Both ways rest on a context switch being a full barrier.
-pub(super) fn slow_process_barrier() -> bool {
-    visit_every_cpu() || await_every_switch().is_some()
-}
-
-/// Waits until each other thread has been switched out, or is seen off its CPU. One that computes
-/// undisturbed makes this fail, but one that is blocked, and so may need the rescue, does not.
-fn await_every_switch() -> Option<()> {
-    let deadline = Instant::now() + Duration::from_millis(20);
-    let own = gettid().as_raw_pid().to_string();
-    for thread in fs::read_dir("/proc/self/task").ok()? {
-        let thread = thread.ok()?;
-        let status = thread.path().join("status");
-        let first = switches_if_running(&status)
-            .ok()?
-            .filter(|_| thread.file_name() != *own);
-        while first.is_some() && switches_if_running(&status).ok()? == first {
-            (Instant::now() < deadline).then(|| std::thread::sleep(Duration::from_micros(100)))?;
-        }
+    let barrier = || membarrier(MembarrierCommand::PrivateExpedited).is_ok();
+    // Under gVisor, `fork()` loses the registration.
+    let done = barrier() || register_barrier() && barrier();
+    if !done {
+        thread::sleep(REFUSAL_PAUSE);
     }
-    Some(())
-}
-
-/// The lines of a thread's status that count its context switches, unless it is asleep or gone.
-fn switches_if_running(status: &Path) -> io::Result<Option<String>> {
-    let status = match fs::read_to_string(status) {
-        Err(gone) if gone.kind() == io::ErrorKind::NotFound => return Ok(None),
-        read => read?,
-    };
-    let switches = || {
-        status
-            .lines()
-            .filter(|line| line.contains("ctxt_switches:"))
-            .collect()
-    };
-    Ok(status.contains("\nState:\tR").then(switches))
-}
-
-/// Runs on every CPU in turn, so that whichever thread was there must be switched out first.
-fn visit_every_cpu() -> bool {
-    let Ok(own) = sched_getaffinity(None) else {
-        return false;
-    };
-    let _restore = RestoreMask(own);
-    // The kernel cuts a full mask down to the CPUs that any thread of ours could be on.
-    let everywhere = mask_of(0..CpuSet::MAX_CPU);
-    let Ok(reachable) = sched_setaffinity(None, &everywhere).and_then(|()| sched_getaffinity(None))
-    else {
-        return false;
-    };
-    (0..CpuSet::MAX_CPU)
-        .filter(|&cpu| reachable.is_set(cpu))
-        .all(|cpu| sched_setaffinity(None, &mask_of([cpu])).is_ok())
+    done
 }

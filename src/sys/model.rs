@@ -15,9 +15,7 @@ pub(crate) enum Barrier {
     Granted,
     /// There is none, so every push and pop is fenced.
     Absent,
-    /// It is granted at first, and later only the slow substitute works.
-    Withdrawn,
-    /// It is granted at first, and later nothing works.
+    /// Registration succeeds, and every barrier is then refused.
     Refused,
 }
 
@@ -62,10 +60,6 @@ pub(super) fn register_barrier() -> bool {
 
 pub(super) fn process_barrier() -> bool {
     BARRIER.get() == Barrier::Granted && interrupt_all()
-}
-
-pub(super) fn slow_process_barrier() -> bool {
-    BARRIER.get() == Barrier::Withdrawn && interrupt_all()
 }
 
 pub(crate) fn allowed_cpus() -> Vec<usize> {

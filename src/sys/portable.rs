@@ -57,7 +57,3 @@ pub(super) fn process_barrier() -> bool {
     }
     true
 }
-
-pub(super) fn slow_process_barrier() -> bool {
-    false
-}

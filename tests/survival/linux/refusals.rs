@@ -2,6 +2,7 @@
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
@@ -155,16 +156,22 @@ fn recursion_that_gets_no_more_stack_panics_and_harms_no_worker() {
     });
 }
 
-/// Checks progress and sleep, the two things that rest on the barrier.
+/// Checks that a second half is stolen while the first is blocked, which may take a barrier.
+fn check_progress(pool: &Pool) {
+    if matches!(pool, Pool::ForkJoin(_)) {
+        for _ in 0..30 {
+            pool.run(check_halves_meet);
+            pool.install(check_halves_meet);
+        }
+    }
+}
+
+/// Checks that work finishes, and that the threads then sleep.
 fn check_pool(pool: &Pool) {
     for _ in 0..30 {
         pool.run(check_forks);
         pool.run(|| blocking(check_forks));
         pool.hold(2).open();
-        if matches!(pool, Pool::ForkJoin(_)) {
-            pool.run(check_halves_meet);
-            pool.install(check_halves_meet);
-        }
     }
     let own = rustix::thread::gettid();
     let switches = || -> u64 {
@@ -183,9 +190,15 @@ fn check_pool(pool: &Pool) {
     });
 }
 
+fn check_new_pool(kind: Kind) {
+    let pool = Pool::new(kind, 2);
+    check_progress(&pool);
+    check_pool(&pool);
+}
+
 fn refused_from_the_start(kind: Kind, calls: &[c_long]) {
     refuse(calls, libc::EPERM);
-    check_pool(&Pool::new(kind, 2));
+    check_new_pool(kind);
 }
 
 /// The refusal comes while owners are popping frames without a fence.
@@ -204,8 +217,11 @@ fn refused_later(kind: Kind, calls: &[c_long]) {
         wait_until("the pool goes on", || rounds.get() > refused_at + 10);
         stop.store(true, Ordering::Relaxed);
     });
+    if !calls.contains(&SYS_membarrier) {
+        check_progress(&pool);
+    }
     check_pool(&pool);
-    check_pool(&Pool::new(kind, 2));
+    check_new_pool(kind);
 }
 
 macro_rules! refusal_tests {
@@ -223,24 +239,71 @@ refusal_tests! {
     no_pinning: refused_from_the_start [SYS_sched_setaffinity];
     no_more_pinning: refused_later [SYS_sched_setaffinity];
     no_word_of_cpus: refused_from_the_start [SYS_membarrier, SYS_sched_setaffinity, SYS_sched_getaffinity, SYS_getcpu];
-    no_more_barriers_of_any_kind: refused_later [SYS_membarrier, SYS_sched_setaffinity];
+    no_more_membarrier_or_pinning: refused_later [SYS_membarrier, SYS_sched_setaffinity];
 }
 
-/// The frame is latent when the refusal comes, and its owner never calls the library again.
+/// Runs a `join` whose second half is still private to its owner when the barrier is refused. The
+/// first half goes on once the thief has gone to sleep many times, which it would not if it spun.
+fn join_across_a_refusal(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
+    let pool = ForkJoinPool::new(2).unwrap();
+    let (gate, (sender, thief)) = (Gate::new(), mpsc::channel());
+    let held = gate.job();
+    pool.spawn(move || {
+        sender.send(rustix::thread::gettid()).unwrap();
+        held();
+    });
+    gate.await_arrivals(1);
+    let status = format!(
+        "/proc/self/task/{}/status",
+        thief.recv().unwrap().as_raw_pid()
+    );
+    let sleeps = || status_field(&status, "voluntary_ctxt_switches:");
+    let first = || {
+        refuse(&[SYS_membarrier], libc::EPERM);
+        let before = sleeps();
+        gate.open();
+        wait_until("the thief sleeps between tries", || sleeps() > before + 20);
+        first();
+    };
+    // The outer fork answers any request that is standing, so that the inner one stays private.
+    pool.join(|| join(first, second), || ());
+}
+
 #[test]
-fn a_blocked_owner_is_rescued_after_every_barrier_has_been_refused() {
+fn a_half_that_no_barrier_can_reach_is_run_by_its_owner() {
     in_own_process(|| {
+        let (mut first, mut second) = (None, None);
+        let id = || Some(thread::current().id());
+        join_across_a_refusal(|| first = id(), || second = id());
+        assert!(first.is_some() && first == second);
+    });
+}
+
+#[test]
+fn a_half_that_no_barrier_can_reach_is_stolen_after_its_owners_next_fork() {
+    in_own_process(|| {
+        let both = Latch::new(2);
+        let fork_and_block = || {
+            join(|| (), || ());
+            both.meet();
+        };
+        join_across_a_refusal(fork_and_block, || both.meet());
+    });
+}
+
+#[test]
+fn a_pool_built_after_a_refusal_that_nobody_has_met_needs_no_barrier() {
+    in_own_process(|| {
+        drop(ForkJoinPool::new(1).unwrap());
+        refuse(&[SYS_membarrier], libc::EPERM);
         let pool = ForkJoinPool::new(2).unwrap();
         let (thief, both) = (Gate::new(), Latch::new(2));
         pool.spawn(thief.job());
         thief.await_arrivals(1);
-        let refuse_and_block = || {
-            refuse(&[SYS_membarrier, SYS_sched_setaffinity], libc::EPERM);
+        let block = || {
             thief.open();
             both.meet();
         };
-        // The outer fork answers any request that is standing, so that the inner one stays latent.
-        pool.join(|| join(refuse_and_block, || both.meet()), || ());
-        assert!(both.is_open());
+        pool.join(|| join(block, || both.meet()), || ());
     });
 }
