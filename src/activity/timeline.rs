@@ -17,11 +17,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::Instant;
+use std::sync::{Arc, Weak};
 
 use super::Activity;
+use crate::sync::unmodelled::{AtomicBool, Ordering};
+use crate::sync::{Instant, Mutex, StaticMutex, const_thread_local, thread};
 
 /// How many changes are kept for one thread, at 24 bytes each. Its track ends at the last.
 const MOST_CHANGES: usize = 1 << 20;
@@ -29,11 +29,11 @@ const MOST_CHANGES: usize = 1 << 20;
 /// Spares other threads the lock on `TRACKS`.
 static RECORDING: AtomicBool = AtomicBool::new(false);
 /// `Some` while recording.
-static TRACKS: Mutex<Option<Vec<Arc<Track>>>> = Mutex::new(None);
+static TRACKS: StaticMutex<Option<Vec<Arc<Track>>>> = StaticMutex::new(None);
 
-thread_local! {
-    static ACTIVITY: Cell<Option<Activity>> = const { Cell::new(None) };
-    static TRACK: RefCell<Weak<Track>> = const { RefCell::new(Weak::new()) };
+const_thread_local! {
+    static ACTIVITY: Cell<Option<Activity>> = Cell::new(None);
+    static TRACK: RefCell<Weak<Track>> = RefCell::new(Weak::new());
 }
 
 struct Track {
@@ -43,18 +43,14 @@ struct Track {
     changes: Mutex<Vec<(Instant, Option<Activity>)>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Changes the calling thread's activity, and returns the previous one.
 pub(super) fn switch_to(next: Option<Activity>) -> Option<Activity> {
-    let previous = ACTIVITY.replace(next);
+    let previous = ACTIVITY.with(|activity| activity.replace(next));
     if previous != next
         && RECORDING.load(Ordering::Relaxed)
         && let Some(track) = own_track(previous)
     {
-        let mut changes = lock(&track.changes);
+        let mut changes = track.changes.lock();
         if changes.len() < MOST_CHANGES {
             let is_last = changes.len() + 1 == MOST_CHANGES;
             changes.push((Instant::now(), next.filter(|_| !is_last)));
@@ -68,16 +64,13 @@ fn own_track(initial: Option<Activity>) -> Option<Arc<Track>> {
         if let Some(track) = own.borrow().upgrade() {
             return Some(track);
         }
-        let thread = std::thread::current()
-            .name()
-            .unwrap_or("unnamed")
-            .to_owned();
+        let thread = thread::current().name().unwrap_or("unnamed").to_owned();
         let track = Arc::new(Track {
             thread,
             initial,
             changes: Mutex::default(),
         });
-        lock(&TRACKS).as_mut()?.push(Arc::clone(&track));
+        TRACKS.lock().as_mut()?.push(Arc::clone(&track));
         own.replace(Arc::downgrade(&track));
         Some(track)
     };
@@ -94,7 +87,7 @@ pub struct Recording {
 impl Recording {
     /// Starts recording, unless another recording is in progress.
     pub fn start() -> Option<Self> {
-        let mut tracks = lock(&TRACKS);
+        let mut tracks = TRACKS.lock();
         tracks.is_none().then(|| {
             *tracks = Some(Vec::new());
             let started = Instant::now();
@@ -110,7 +103,7 @@ impl Recording {
     /// If `out` fails.
     pub fn finish(self, out: impl Write) -> io::Result<()> {
         let (started, ended) = (self.started, Instant::now());
-        let tracks = lock(&TRACKS).clone().unwrap_or_default();
+        let tracks = TRACKS.lock().clone().unwrap_or_default();
         drop(self);
         let micros = |instant: Instant| (instant.min(ended) - started).as_secs_f64() * 1e6;
         let mut out = io::BufWriter::new(out);
@@ -125,7 +118,7 @@ impl Recording {
                 out,
                 r#"{separator}{{"ph":"M","name":"thread_name",{whose},"args":{{"name":"{thread}"}}}}"#
             )?;
-            let changes = std::mem::take(&mut *lock(&track.changes));
+            let changes = std::mem::take(&mut *track.changes.lock());
             let (mut since, mut activity) = (0.0, track.initial);
             for (instant, next) in changes.into_iter().chain([(ended, None)]) {
                 let until = micros(instant);
@@ -147,7 +140,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         RECORDING.store(false, Ordering::Relaxed);
-        *lock(&TRACKS) = None;
+        *TRACKS.lock() = None;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Noticing `fork()`, which copies a pool's memory but not its threads.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use crate::sync::unmodelled::{AtomicU32, Ordering};
 
 /// How many forks lie between the first process and this one.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -29,7 +29,7 @@ fn count_forks() {
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, Ordering::Relaxed);
     }
-    static REGISTER: std::sync::Once = std::sync::Once::new();
+    static REGISTER: crate::sync::OnceLock<()> = crate::sync::OnceLock::new();
     // SAFETY: the handler only touches an atomic, so it is async-signal-safe.
-    REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    REGISTER.get_or_init(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
 }

@@ -1,6 +1,6 @@
 //! Windows, macOS and the rest, where new threads and processes do not inherit a pin.
 
-use std::sync::atomic::{Ordering, compiler_fence, fence};
+use crate::sync::atomic::{Ordering, compiler_fence, fence};
 
 /// The CPUs that the process may run on, in ascending order. Empty if the system will not say.
 pub(crate) fn allowed_cpus() -> Vec<usize> {
