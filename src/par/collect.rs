@@ -10,7 +10,7 @@ use super::items::Items;
 use crate::forkjoin::discard;
 use crate::stack;
 
-/// Returns the `value` of each item, in order. `lend` supplies the state for each walk.
+/// Returns the `value` of each item, in order. `lend` supplies the state for each cursor.
 ///
 /// It gives up at an item that has no value, and the result is then shorter than `items`.
 #[inline]
@@ -21,15 +21,15 @@ pub(super) fn collect<I: Items, S, U: Send>(
 ) -> Vec<U> {
     let mut values = Vec::with_capacity(items.len());
     let buffer = Buffer(values.as_mut_ptr());
-    // SAFETY: below, each walk's `Filled` starts at its position, and a walk goes in order.
+    // SAFETY: below, each cursor's `Filled` starts at its position, and a cursor goes in order.
     let step = unsafe { fill_step(value) };
     let filled = divide(
         items,
-        |walk| {
+        |cursor| {
             let mut filled = None;
             lend(&mut |state| {
-                let indices = walk.position()..walk.position();
-                let fill = || walk.fold((Filled { buffer, indices }, state), &step).0;
+                let indices = cursor.position()..cursor.position();
+                let fill = || cursor.fold((Filled { buffer, indices }, state), &step).0;
                 filled = Some(stack::with_room_if_large::<U, _>(fill));
             });
             filled.expect("the state was lent")

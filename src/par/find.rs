@@ -1,8 +1,8 @@
 //! Searching for the earliest match.
 
+use super::control::SplitRule;
 use super::divide::divide_with;
 use super::items::IntoItems;
-use super::terms::Cut;
 
 /// The earliest item that `matches`, as [`Iterator::find`] would give it.
 ///
@@ -23,9 +23,9 @@ where
     };
     let items = items.into_items();
     divide_with(
-        Cut::NearTheFront,
+        SplitRule::NearTheFront,
         items,
-        |walk| walk.fold(None, &step),
+        |cursor| cursor.fold(None, &step),
         Option::or,
     )
     .flatten()

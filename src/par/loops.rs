@@ -20,7 +20,11 @@ pub fn for_each<I: IntoItems>(items: I, body: impl Fn(I::Item) + Sync) {
         #[cfg_attr(debug_assertions, inline(always))]
         move |(), item, _: &mut bool| body(item),
     );
-    divide(items.into_items(), |walk| walk.fold((), &step), |(), ()| ());
+    divide(
+        items.into_items(),
+        |cursor| cursor.fold((), &step),
+        |(), ()| (),
+    );
 }
 
 /// Like [`for_each`], but [stops at the first `Err`](super#errors-and-cancellation).
@@ -67,7 +71,7 @@ pub fn map_reduce<I: IntoItems, R: Send>(
     );
     divide(
         items.into_items(),
-        |walk| walk.fold(identity(), &step),
+        |cursor| cursor.fold(identity(), &step),
         combine,
     )
     .unwrap_or_else(identity)
@@ -102,7 +106,7 @@ pub fn try_map_reduce<I: IntoItems, R: Send, E: Send>(
         };
         divide(
             items.into_items(),
-            |walk| stack::with_room_if_large::<E, _>(|| walk.fold(identity(), &step)),
+            |cursor| stack::with_room_if_large::<E, _>(|| cursor.fold(identity(), &step)),
             combine,
         )
     })?;

@@ -40,6 +40,6 @@ pub fn try_map<I: IntoItems, U: Send, E: Send>(
 }
 
 #[inline]
-fn stateless(walk: &mut dyn FnMut(&mut ())) {
-    walk(&mut ());
+fn stateless(cursor: &mut dyn FnMut(&mut ())) {
+    cursor(&mut ());
 }

@@ -31,22 +31,21 @@
 //! exactly once, in an unspecified order. As in the standard library, a contradiction may be
 //! reported with a panic.
 
+mod batch;
 mod collect;
+mod control;
+mod cursor;
 mod divide;
 mod find;
 mod items;
 mod loops;
 mod map;
-mod pace;
-mod record;
+mod profile;
 mod scan;
 mod scratch;
 mod sort;
-mod span;
 mod stream;
-mod terms;
-
-use std::time::Duration;
+mod timing;
 
 pub use find::find_first;
 pub use items::{IntoItems, chunks, chunks_mut, enumerate, zip};
@@ -59,6 +58,3 @@ pub use sort::{
     sort_unstable_by_key,
 };
 pub use stream::map_ordered;
-
-/// Work that takes a few times as long as handing it to another thread and getting it back.
-const WORTH_SHARING: Duration = Duration::from_micros(4);

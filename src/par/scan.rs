@@ -7,16 +7,16 @@
 use std::mem;
 use std::ops::Range;
 
+use super::cursor::Cursor;
 use super::divide::divide;
-use super::for_each;
 use super::items::{IntoItems, SliceMut};
-use super::span::Walk;
+use super::loops::for_each;
 use crate::forkjoin::as_pool_work;
 use crate::stack;
 use crate::sync::Mutex;
 
 /// Consecutive elements that have been scanned together.
-struct Stretch<T> {
+struct Scanned<T> {
     indices: Range<usize>,
     total: T,
 }
@@ -45,7 +45,7 @@ fn scan_in_two_passes<T: Clone + Send + Sync>(
     };
     let (mut preceding, mut rest) = (prefix.total, &mut values[prefix.indices.end..]);
     let mut pending = Vec::with_capacity(later.len());
-    for Stretch { indices, total } in later {
+    for Scanned { indices, total } in later {
         let stretch;
         (stretch, rest) = rest.split_at_mut(indices.len());
         let next = combine(&preceding, &total);
@@ -63,31 +63,31 @@ fn scan_in_two_passes<T: Clone + Send + Sync>(
 fn scan_stretches<T: Clone + Send>(
     values: &mut [T],
     combine: &(impl Fn(&T, &T) -> T + Sync),
-) -> Option<(Stretch<T>, Vec<Stretch<T>>)> {
+) -> Option<(Scanned<T>, Vec<Scanned<T>>)> {
     // Empty while a thread is extending it.
-    let prefix = Mutex::new(None::<Stretch<T>>);
+    let prefix = Mutex::new(None::<Scanned<T>>);
     let step = move |total, value: &mut T, _: &mut bool| {
         let total = combine(&total, value);
         value.clone_from(&total);
         total
     };
-    let scan = |walk: &mut Walk<'_, SliceMut<'_, T>>| {
-        let next = walk.position();
+    let scan = |cursor: &mut Cursor<'_, SliceMut<'_, T>>| {
+        let next = cursor.position();
         let adjoining = prefix.lock().take_if(|prefix| prefix.indices.end == next);
         let (start, total) = match adjoining {
             Some(prefix) => (0, prefix.total),
-            None => (next, walk.take_first().clone()),
+            None => (next, cursor.take_first().clone()),
         };
-        let total = walk.fold(total, &step);
-        let indices = start..walk.position();
-        let stretch = Stretch { indices, total };
+        let total = cursor.fold(total, &step);
+        let indices = start..cursor.position();
+        let stretch = Scanned { indices, total };
         if start > 0 {
             return vec![stretch];
         }
         *prefix.lock() = Some(stretch);
         Vec::new()
     };
-    let scan = |walk: &mut Walk<'_, _>| stack::with_room_if_large::<T, _>(|| scan(walk));
+    let scan = |cursor: &mut Cursor<'_, _>| stack::with_room_if_large::<T, _>(|| scan(cursor));
     let later = divide(values.into_items(), scan, |mut earlier, later| {
         earlier.extend(later);
         earlier

@@ -1,14 +1,14 @@
 //! Loops with mutable state that is built once for each thread taking part.
 
 use std::panic::resume_unwind;
-use std::{mem, ptr, thread};
+use std::{mem, ptr};
 
 use super::collect::collect;
 use super::divide::divide;
 use super::items::IntoItems;
 use crate::forkjoin::discard;
 use crate::panic::catch;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, const_thread_local, thread};
 
 /// Like [`for_each`](super::for_each), but lends `body` its thread's scratch state.
 ///
@@ -31,7 +31,7 @@ pub fn for_each_with<I: IntoItems, S: Send>(
     let step = step_with(body);
     divide(
         items.into_items(),
-        |walk| scratch.lend(|state| _ = walk.fold(state, &step)),
+        |cursor| scratch.lend(|state| _ = cursor.fold(state, &step)),
         |(), ()| (),
     );
     scratch.take_states().collect()
@@ -69,14 +69,14 @@ pub fn map_with<I: IntoItems, S: Send, U: Send>(
     let scratch = Scratch::new(init);
     collect(
         items.into_items(),
-        |walk| scratch.lend(walk),
+        |cursor| scratch.lend(cursor),
         move |state, item| Some(map(state, item)),
     )
 }
 
 /// Identifies the calling thread, whose index in a pool may change or be absent.
 fn this_thread() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
+    const_thread_local! { static MARK: u8 = 0; }
     MARK.with(|mark| ptr::from_ref(mark).addr())
 }
 

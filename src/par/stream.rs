@@ -2,25 +2,19 @@
 //!
 //! Inputs and results wait in one shared [`Window`], from which the reader and its forked *helpers*
 //! take the oldest input. A helper is tied to no input, so most items need no fork. The reader keeps
-//! a helper on offer for each waiting input, so all can start even while it is busy.
+//! one helper queued for each waiting input, so all can start even while it is busy.
 //!
 //! The reader waits only once every input has been taken. It then joins the helper that has the next
 //! one, which ends with that item because only the reader adds more.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
 use std::{iter, mem};
 
 use slab::Slab;
 
+use super::timing::{TIME_SLICE, TRIVIAL_ITEM};
 use crate::forkjoin::{RecursiveTask, as_pool_work, discard, scope};
-use crate::sync::Mutex;
-
-/// A helper takes no more inputs after this long, so that an endless stream lets other jobs run.
-const TURN: Duration = Duration::from_micros(50);
-
-/// It also stops after an item this short, as it would only be contending with the reader.
-const CRUMB: Duration = Duration::from_nanos(200);
+use crate::sync::{Instant, Mutex};
 
 /// Maps `inputs` in parallel, and lends `read` an iterator over the results, in order.
 ///
@@ -58,8 +52,8 @@ pub fn map_ordered<T: Send, U: Send, R>(
         read(&mut iter::from_fn(|| {
             for input in inputs.by_ref().take(window - unread) {
                 unread += 1;
-                let (needs_helper, retired) = shared.lock().push(input);
-                if let Some(id) = retired {
+                let (needs_helper, ended) = shared.lock().push(input);
+                if let Some(id) = ended {
                     helpers.remove(id);
                 }
                 if needs_helper {
@@ -67,16 +61,16 @@ pub fn map_ordered<T: Send, U: Send, R>(
                     helpers.insert(Some(scope.fork(Helper { id, shared, map })));
                 }
             }
-            let mut duty = shared.lock().readers_duty();
+            let mut action = shared.lock().next_action();
             loop {
-                let mapped = match duty {
-                    Duty::End => return None,
-                    Duty::Read(result) => {
+                let mapped = match action {
+                    Action::End => return None,
+                    Action::Read(result) => {
                         unread -= 1;
                         return Some(result);
                     }
-                    Duty::Map(number, input) => Some((number, as_pool_work(|| map(input)))),
-                    Duty::Await(id) => {
+                    Action::Map(number, input) => Some((number, as_pool_work(|| map(input)))),
+                    Action::Await(id) => {
                         let helper = id.and_then(|id| helpers[id].take());
                         helper.expect(NO_RESULT).join();
                         None
@@ -86,7 +80,7 @@ pub fn map_ordered<T: Send, U: Send, R>(
                 if let Some((number, result)) = mapped {
                     window.finish(number, result);
                 }
-                duty = window.readers_duty();
+                action = window.next_action();
             }
         }))
     })
@@ -103,7 +97,7 @@ enum Slot<T, U> {
 }
 
 /// What the reader must do next.
-enum Duty<T, U> {
+enum Action<T, U> {
     Read(U),
     Map(u64, T),
     Await(Option<usize>),
@@ -118,9 +112,9 @@ struct Window<T, U> {
     /// How many slots, at the end, are waiting.
     waiting: usize,
     /// How many helpers have been forked and have not started.
-    on_offer: usize,
+    unstarted: usize,
     /// Helpers that have ended without a panic, whose handles the reader may drop.
-    retired: Vec<usize>,
+    ended: Vec<usize>,
 }
 
 impl<T, U> Window<T, U> {
@@ -129,8 +123,8 @@ impl<T, U> Window<T, U> {
             slots: VecDeque::new(),
             read: 0,
             waiting: 0,
-            on_offer: 0,
-            retired: Vec::new(),
+            unstarted: 0,
+            ended: Vec::new(),
         }
     }
 
@@ -138,9 +132,9 @@ impl<T, U> Window<T, U> {
     fn push(&mut self, input: T) -> (bool, Option<usize>) {
         self.slots.push_back(Slot::Waiting(input));
         self.waiting += 1;
-        let needs_helper = self.on_offer < self.waiting;
-        self.on_offer += usize::from(needs_helper);
-        (needs_helper, self.retired.pop())
+        let needs_helper = self.unstarted < self.waiting;
+        self.unstarted += usize::from(needs_helper);
+        (needs_helper, self.ended.pop())
     }
 
     /// Takes the oldest input, with its number.
@@ -158,19 +152,19 @@ impl<T, U> Window<T, U> {
         self.slots[(number - self.read) as usize] = Slot::Done(result);
     }
 
-    fn readers_duty(&mut self) -> Duty<T, U> {
+    fn next_action(&mut self) -> Action<T, U> {
         let front = self
             .slots
             .pop_front_if(|slot| matches!(slot, Slot::Done(_)));
         if let Some(Slot::Done(result)) = front {
             self.read += 1;
-            Duty::Read(result)
+            Action::Read(result)
         } else if let Some((number, input)) = self.start(None) {
-            Duty::Map(number, input)
+            Action::Map(number, input)
         } else if let Some(&Slot::Running(helper)) = self.slots.front() {
-            Duty::Await(helper)
+            Action::Await(helper)
         } else {
-            Duty::End
+            Action::End
         }
     }
 }
@@ -187,7 +181,7 @@ impl<T: Send, U: Send, F: Fn(T) -> U + Sync> RecursiveTask for Helper<'_, T, U, 
     fn compute(self) {
         let began = Instant::now();
         let mut window = self.shared.lock();
-        window.on_offer -= 1;
+        window.unstarted -= 1;
         while let Some((number, input)) = window.start(Some(self.id)) {
             drop(window);
             let item_began = Instant::now();
@@ -195,11 +189,11 @@ impl<T: Send, U: Send, F: Fn(T) -> U + Sync> RecursiveTask for Helper<'_, T, U, 
             let now = Instant::now();
             window = self.shared.lock();
             window.finish(number, result);
-            if now - began >= TURN || now - item_began < CRUMB {
+            if now - began >= TIME_SLICE || now - item_began < TRIVIAL_ITEM {
                 break;
             }
         }
-        window.retired.push(self.id);
+        window.ended.push(self.id);
     }
 }
 

@@ -12,12 +12,12 @@ use std::mem::{self, MaybeUninit};
 use std::ops::Range;
 use std::ptr;
 
-use super::Compare;
+use super::compare::Compare;
 use super::cost::compare_pairs;
 use crate::forkjoin::join;
 
 /// From this ratio of lengths, searching the longer run beats stepping through it.
-const LOPSIDED: usize = 16;
+const SEARCH_RATIO: usize = 16;
 
 /// How a merge is cut up.
 #[derive(Clone, Copy)]
@@ -101,7 +101,7 @@ impl<'a, T: Send> Merge<'a, T> {
     fn run_alone(&mut self, compare: &impl Compare<T>) {
         loop {
             let shorter = self.left.len().min(self.right.len());
-            if shorter < 2 || shorter * LOPSIDED < self.to.len() {
+            if shorter < 2 || shorter * SEARCH_RATIO < self.to.len() {
                 break;
             }
             self.step_from_both_ends(compare);

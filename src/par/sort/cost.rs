@@ -5,16 +5,17 @@
 
 use std::hint::black_box;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Compare;
-use crate::par::WORTH_SHARING;
+use super::compare::Compare;
+use crate::par::timing::WORTH_SHARING;
+use crate::sync::Instant;
 
 /// Slices shorter than this are always sorted on one thread.
-pub(super) const MIN_PARALLEL_LEN: usize = 2 * PROBES;
+pub(super) const MIN_PARALLEL_LEN: usize = 2 * TIMED_COMPARISONS;
 
 /// How many comparisons are timed.
-const PROBES: usize = 32;
+const TIMED_COMPARISONS: usize = 32;
 
 const LEN_PER_RETRY: usize = 2048;
 const MAX_RETRIES: usize = 16;
@@ -46,14 +47,14 @@ pub(super) struct Cost {
 impl Cost {
     /// `values` has at least [`MIN_PARALLEL_LEN`] elements.
     pub(super) fn measure<T>(values: &[T], compare: &impl Compare<T>) -> Self {
-        let mut best = Probe::take(values, compare);
+        let mut best = Timing::take(values, compare);
         let first = Self::new::<T>(best.nanos_each());
         if values.len() < 2 * first.grain {
             return first;
         }
         // Cold caches and interrupts only add time. A longer sort can afford more tries.
         for _ in 0..(values.len() / LEN_PER_RETRY).clamp(1, MAX_RETRIES) {
-            best = best.min(Probe::take(values, compare));
+            best = best.min(Timing::take(values, compare));
         }
         Self::new::<T>(best.nanos_each())
     }
@@ -82,14 +83,14 @@ impl Cost {
 }
 
 /// The times between two readings of the clock.
-struct Probe {
+struct Timing {
     empty: Duration,
     comparing: Duration,
 }
 
-impl Probe {
+impl Timing {
     fn take<T>(values: &[T], compare: &impl Compare<T>) -> Self {
-        let (first, second) = values[..MIN_PARALLEL_LEN].split_at(PROBES);
+        let (first, second) = values[..MIN_PARALLEL_LEN].split_at(TIMED_COMPARISONS);
         let before = Instant::now();
         let start = Instant::now();
         compare_pairs(black_box(first), second, compare);
@@ -107,7 +108,7 @@ impl Probe {
     }
 
     fn nanos_each(&self) -> f32 {
-        self.comparing.saturating_sub(self.empty).as_secs_f32() * 1e9 / PROBES as f32
+        self.comparing.saturating_sub(self.empty).as_secs_f32() * 1e9 / TIMED_COMPARISONS as f32
     }
 }
 

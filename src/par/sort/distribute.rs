@@ -4,11 +4,13 @@
 //! cache once for each element. So each short chunk is partitioned by all the levels' pivots while
 //! it is cached, and the chunks' parts are then brought together by moves alone.
 
-use super::partition::swap_strays;
+use super::compare::Compare;
+use super::partition::swap_misplaced;
+use super::sample;
 use super::segments::Segmented;
-use super::{Compare, sample};
 use crate::forkjoin::join;
-use crate::par;
+use crate::par::items::chunks_mut;
+use crate::par::map::map;
 
 pub(super) const LEVELS: u32 = 5;
 
@@ -35,7 +37,7 @@ pub(super) fn distribute<T: Send + Sync>(
     let (sample, rest) = values.split_at_mut(sample_len);
     sample.sort_unstable_by(compare);
     let sample = &*sample;
-    let chunks = par::map(par::chunks_mut(rest, CHUNK_LEN), |chunk| {
+    let chunks = map(chunks_mut(rest, CHUNK_LEN), |chunk| {
         let mut lens = [0; BUCKETS];
         partition_chunk(chunk, sample, &mut lens, compare);
         lens
@@ -59,7 +61,7 @@ fn partition_chunk<T>(
     let (low_sample, high_sample) = sample.split_at(sample.len() / 2);
     let (low_lens, high_lens) = lens.split_at_mut(lens.len() / 2);
     let pivot = &high_sample[0];
-    let lesser = swap_strays(chunk, &|value| compare(value, pivot).is_lt());
+    let lesser = swap_misplaced(chunk, &|value| compare(value, pivot).is_lt());
     let (low, high) = chunk.split_at_mut(lesser);
     partition_chunk(low, low_sample, low_lens, compare);
     partition_chunk(high, high_sample, high_lens, compare);

@@ -6,8 +6,9 @@
 //! operating system can map that array's pages.
 
 use super::buffered::{self, Pieces, taken_from_left};
+use super::compare::Compare;
 use super::cost::Cost;
-use super::{Compare, moves};
+use super::moves;
 use crate::forkjoin::join;
 
 /// One merge of this many grains takes about as long as sorting one.

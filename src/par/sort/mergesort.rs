@@ -3,10 +3,11 @@
 //! No step needs more scratch memory than the elements that it works on, and steps that run at the
 //! same time work on different ones. So there is never more than one extra copy of the slice.
 
+use super::compare::Compare;
 use super::cost::{Cost, MIN_PARALLEL_LEN};
 use super::merge::Merger;
 use super::presorted::{self, Ties};
-use super::{Compare, indirect, sample};
+use super::{indirect, sample};
 use crate::forkjoin::{current_num_threads, join};
 
 /// A level of the standard library's sort is cheaper than a level of merging, so each thread gets one

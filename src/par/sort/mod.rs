@@ -2,6 +2,7 @@
 
 mod buffered;
 mod cached_key;
+mod compare;
 mod cost;
 mod distribute;
 mod indirect;
@@ -17,13 +18,6 @@ mod segments;
 use std::cmp::Ordering;
 
 use crate::forkjoin::as_pool_work;
-
-pub use cached_key::sort_by_cached_key;
-
-/// A comparator that threads can share.
-trait Compare<T>: Fn(&T, &T) -> Ordering + Sync {}
-
-impl<T, F: Fn(&T, &T) -> Ordering + Sync> Compare<T> for F {}
 
 /// Sorts `values`, and keeps equal elements in their order.
 ///
@@ -60,6 +54,21 @@ pub fn sort_by<T: Send>(values: &mut [T], compare: impl Fn(&T, &T) -> Ordering +
 /// ```
 pub fn sort_by_key<T: Send, K: Ord>(values: &mut [T], key: impl Fn(&T) -> K + Sync) {
     sort_by(values, |a, b| key(a).cmp(&key(b)));
+}
+
+/// Like [`sort_by_key`], but calls `key` once for each element.
+///
+/// This is faster when keys are costly to make. It needs memory for them, beside one more copy of
+/// the slice.
+///
+/// ```
+/// let mut names = ["beta", "Gamma", "Alpha"];
+/// forkweave::par::sort_by_cached_key(&mut names, |name| name.to_lowercase());
+/// assert_eq!(names, ["Alpha", "beta", "Gamma"]);
+/// ```
+pub fn sort_by_cached_key<T: Send, K: Ord + Send>(values: &mut [T], key: impl Fn(&T) -> K + Sync) {
+    let key = &key;
+    as_pool_work(|| cached_key::sort(values, key));
 }
 
 /// Sorts `values` in place. Equal elements end up in any order, which may vary between calls.

@@ -6,10 +6,11 @@ use std::mem;
 
 use super::segments::Segmented;
 use crate::forkjoin::{current_num_threads, has_idle_worker};
-use crate::par;
+use crate::par::items::chunks_mut;
+use crate::par::map::map;
 
 /// The elements tested at a time, one for each bit of a mask.
-const BLOCK: usize = u64::BITS as usize;
+const MASK_LEN: usize = u64::BITS as usize;
 
 /// One pass over this many grains takes as long as sorting a few.
 const GRAINS_PER_CHUNK: usize = 16;
@@ -17,7 +18,7 @@ const GRAINS_PER_CHUNK: usize = 16;
 const CHUNKS_PER_THREAD: usize = 8;
 
 /// Up to this size, moving every element is faster than picking out those that have to move.
-const MAX_SWEPT_SIZE: usize = 16;
+const MAX_LOMUTO_SIZE: usize = 16;
 
 /// Moves the elements that go left to the front, and returns how many there are. With
 /// `keep_order`, those that are on the correct side already stay where they are.
@@ -28,10 +29,10 @@ pub(super) fn in_two<T: Send>(
     goes_left: impl Fn(&T) -> bool + Sync,
 ) -> usize {
     let [count] = share(values, grain, |part| {
-        if keep_order || size_of::<T>() > MAX_SWEPT_SIZE {
-            [swap_strays(part, &goes_left)]
+        if keep_order || size_of::<T>() > MAX_LOMUTO_SIZE {
+            [swap_misplaced(part, &goes_left)]
         } else {
-            [sweep(part, &goes_left)]
+            [lomuto(part, &goes_left)]
         }
     });
     count
@@ -44,7 +45,7 @@ pub(super) fn in_three<T: Send>(
     grain: usize,
     side: impl Fn(&T) -> Ordering + Sync,
 ) -> [usize; 2] {
-    share(values, grain, |part| sweep_three(part, &side))
+    share(values, grain, |part| lomuto_in_three(part, &side))
 }
 
 /// Partitions `values` into `N + 1` buckets, as `alone` does on one thread. Both return the
@@ -59,7 +60,7 @@ fn share<T: Send, const N: usize>(
         return alone(values);
     }
     let chunk_len = (values.len() / (CHUNKS_PER_THREAD * current_num_threads())).max(min_chunk_len);
-    let chunks = par::map(par::chunks_mut(values, chunk_len), |chunk| {
+    let chunks = map(chunks_mut(values, chunk_len), |chunk| {
         let lens = alone(chunk);
         lens.into_iter()
             .chain([chunk.len() - lens.iter().sum::<usize>()])
@@ -73,7 +74,7 @@ fn share<T: Send, const N: usize>(
 }
 
 /// Lomuto's partition in three, without branches.
-fn sweep_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [usize; 2] {
+fn lomuto_in_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [usize; 2] {
     let (mut less_end, mut equal_end) = (0, 0);
     for index in 0..values.len() {
         let side = side(&values[index]);
@@ -90,44 +91,47 @@ fn sweep_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [usize; 2]
 
 /// Hoare's partition, a block from each end at a time, so that no branch depends on a comparison.
 /// It moves only the elements that are on the wrong side.
-pub(super) fn swap_strays<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
+pub(super) fn swap_misplaced<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
     let (mut start, mut end) = (0, values.len());
     // The elements of the first and the last block that have yet to cross over.
-    let (mut front_strays, mut back_strays) = (0, 0);
-    while let Some((front, rest)) = values[start..end].split_first_chunk_mut::<BLOCK>()
-        && let Some(back) = rest.last_chunk_mut::<BLOCK>()
+    let (mut front_misplaced, mut back_misplaced) = (0, 0);
+    while let Some((front, rest)) = values[start..end].split_first_chunk_mut::<MASK_LEN>()
+        && let Some(back) = rest.last_chunk_mut::<MASK_LEN>()
     {
-        if front_strays == 0 {
-            front_strays = !mask(front.iter(), goes_left);
+        if front_misplaced == 0 {
+            front_misplaced = !mask(front.iter(), goes_left);
         }
-        if back_strays == 0 {
-            back_strays = mask(back.iter().rev(), goes_left);
+        if back_misplaced == 0 {
+            back_misplaced = mask(back.iter().rev(), goes_left);
         }
-        while front_strays != 0 && back_strays != 0 {
+        while front_misplaced != 0 && back_misplaced != 0 {
             let (i, j) = (
-                take_lowest(&mut front_strays),
-                take_lowest(&mut back_strays),
+                take_lowest(&mut front_misplaced),
+                take_lowest(&mut back_misplaced),
             );
-            mem::swap(&mut front[i], &mut back[BLOCK - 1 - j]);
+            mem::swap(&mut front[i], &mut back[MASK_LEN - 1 - j]);
         }
-        start += if front_strays == 0 { BLOCK } else { 0 };
-        end -= if back_strays == 0 { BLOCK } else { 0 };
+        start += if front_misplaced == 0 { MASK_LEN } else { 0 };
+        end -= if back_misplaced == 0 { MASK_LEN } else { 0 };
     }
-    start + swap_last_strays(&mut values[start..end], goes_left)
+    start + swap_last_misplaced(&mut values[start..end], goes_left)
 }
 
 /// The same for fewer than two blocks, which one mask covers.
-fn swap_last_strays<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
+fn swap_last_misplaced<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
     let bit = |value| u128::from(goes_left(value));
     let lefts = values.iter().rfold(0, |mask, value| 2 * mask + bit(value));
     let count = lefts.count_ones() as usize;
     let front = (1 << count) - 1;
-    let (mut front_strays, mut back_strays) = (!lefts & front, lefts & !front);
-    while front_strays != 0 {
-        let (i, j) = (front_strays.trailing_zeros(), back_strays.trailing_zeros());
+    let (mut front_misplaced, mut back_misplaced) = (!lefts & front, lefts & !front);
+    while front_misplaced != 0 {
+        let (i, j) = (
+            front_misplaced.trailing_zeros(),
+            back_misplaced.trailing_zeros(),
+        );
         values.swap(i as usize, j as usize);
-        front_strays &= front_strays - 1;
-        back_strays &= back_strays - 1;
+        front_misplaced &= front_misplaced - 1;
+        back_misplaced &= back_misplaced - 1;
     }
     count
 }
@@ -147,7 +151,7 @@ fn take_lowest(bits: &mut u64) -> usize {
 }
 
 /// Lomuto's partition, without branches.
-fn sweep<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
+fn lomuto<T>(values: &mut [T], goes_left: &impl Fn(&T) -> bool) -> usize {
     let mut count = 0;
     for index in 0..values.len() {
         let is_left = goes_left(&values[index]);

@@ -1,11 +1,12 @@
 //! Finishes sorted, reversed and all but sorted input in linear time.
 
 use std::cmp::Ordering;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Compare, moves};
+use super::compare::Compare;
+use super::moves;
 use crate::forkjoin::join;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::Relaxed;
 
 /// One pass over this much is too short to share.
 const TASK_BYTES: usize = 96 << 10;
@@ -59,7 +60,7 @@ pub(super) fn repair<T>(values: &mut [T], compare: &impl Compare<T>) -> bool {
         return false;
     }
     for _ in 0..2 * MAX_DESCENTS {
-        // Either of the pair may be the stray, so each goes on in its own direction.
+        // Either of the pair may be the misplaced one, so each goes on in its own direction.
         values.swap(index, index + 1);
         let (sorted, rest) = values.split_at_mut(index + 1);
         let place = sorted[..index].partition_point(|v| !compare(&sorted[index], v).is_lt());

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::compare::Compare;
 use super::cost::{Cost, MIN_PARALLEL_LEN};
 use super::distribute::{self, distribute};
+use super::indirect;
 use super::partition::{in_three, in_two};
 use super::presorted::{self, Ties};
 use super::sample::{Repeats, Sample};
-use super::{Compare, indirect};
 use crate::forkjoin::{current_num_threads, join};
 
 /// Enough leaves that the last one to finish keeps the other threads waiting only briefly.

@@ -1,6 +1,6 @@
 //! Looks at a few elements to choose a pivot, and a way to go on.
 
-use super::Compare;
+use super::compare::Compare;
 
 /// The most elements that a pivot is the median of.
 const MAX_LEN: usize = 127;

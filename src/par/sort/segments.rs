@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::moves;
-use crate::par;
+use crate::par::loops::for_each;
 
 /// Consecutive elements that belong in one bucket. A list of these describes a slice in order.
 #[derive(Clone, Copy)]
@@ -48,33 +48,34 @@ impl<'a, T: Send> Segmented<'a, T> {
         let boundary = low_segments.map(|segment| segment.len).sum();
         let (front, back) = self.values.split_at_mut(boundary);
 
-        let mut low = Cursor::new(front, &self.segments, 0);
-        let mut high = Cursor::new(back, &self.segments, boundary);
-        let mut trades = Vec::new();
-        while let (Some(early), Some(late)) =
-            (low.next_stray(is_low), high.next_stray(|s| !is_low(s)))
-        {
+        let mut low = Side::new(front, &self.segments, 0);
+        let mut high = Side::new(back, &self.segments, boundary);
+        let mut swaps = Vec::new();
+        while let (Some(early), Some(late)) = (
+            low.next_misplaced(is_low),
+            high.next_misplaced(|s| !is_low(s)),
+        ) {
             let len = early.len.min(late.len);
-            trades.push((low.take(len, late.bucket), high.take(len, early.bucket)));
+            swaps.push((low.take(len, late.bucket), high.take(len, early.bucket)));
         }
         let (low, mut high) = (low.passed, high.passed);
         high.iter_mut().for_each(|segment| segment.bucket -= middle);
-        par::for_each(&mut trades, |(early, late)| moves::swap(early, late));
+        for_each(&mut swaps, |(early, late)| moves::swap(early, late));
         let side = |values, segments| Self { values, segments };
         (side(front, low), side(back, high))
     }
 }
 
-/// Walks through one side of the boundary, and notes what each part will hold.
-struct Cursor<'a, T> {
+/// One side of the boundary. It is read from the front, and notes what each part will hold.
+struct Side<'a, T> {
     rest: &'a mut [T],
     segments: &'a [Segment],
-    /// How far the walk is from the start of `segments`.
+    /// How far the front of `rest` is from the start of `segments`.
     offset: usize,
     passed: Vec<Segment>,
 }
 
-impl<'a, T> Cursor<'a, T> {
+impl<'a, T> Side<'a, T> {
     fn new(rest: &'a mut [T], segments: &'a [Segment], offset: usize) -> Self {
         Self {
             rest,
@@ -85,7 +86,7 @@ impl<'a, T> Cursor<'a, T> {
     }
 
     /// Passes whatever `stays`, up to the next part that does not.
-    fn next_stray(&mut self, stays: impl Fn(&Segment) -> bool) -> Option<Segment> {
+    fn next_misplaced(&mut self, stays: impl Fn(&Segment) -> bool) -> Option<Segment> {
         while !self.rest.is_empty() {
             while self.offset >= self.segments[0].len {
                 self.offset -= self.segments[0].len;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 use std::panic::resume_unwind;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::forkjoin::current_num_threads;
 use crate::panic::catch;
+use crate::sync::atomic::AtomicUsize;
+use crate::sync::atomic::Ordering::Relaxed;
 
 /// In a search, the shares of all threads together are this fraction of what has been searched.
 const LOOKAHEAD_DIVISOR: usize = 4;
@@ -16,24 +16,24 @@ const MIN_LOOKAHEAD: usize = 16;
 
 /// Where the rest of a loop is cut when another thread asks for some.
 #[derive(Clone, Copy)]
-pub(super) enum Cut {
+pub(super) enum SplitRule {
     InHalf,
     /// For a search, in which work beyond the match is wasted.
     NearTheFront,
 }
 
-pub(super) struct Terms {
+pub(super) struct LoopControl {
     /// The index from which items are no longer wanted. It publishes no data, and a stale value only
     /// starts an item that could have been skipped.
     limit: AtomicUsize,
-    cut: Cut,
+    rule: SplitRule,
 }
 
-impl Terms {
+impl LoopControl {
     #[inline]
-    pub(super) fn new(cut: Cut) -> Self {
+    pub(super) fn new(rule: SplitRule) -> Self {
         let limit = AtomicUsize::new(usize::MAX);
-        Self { limit, cut }
+        Self { limit, rule }
     }
 
     #[inline(always)]
@@ -55,20 +55,20 @@ impl Terms {
         })
     }
 
-    /// How many of the indices in `rest` their owner keeps. `crumb_len` gives how many are too few
+    /// How many of the indices in `rest` their owner keeps. `min_shared_len` gives how many are too few
     /// to be worth a theft.
     #[inline]
     pub(super) fn owners_share(
         &self,
         rest: Range<usize>,
-        crumb_len: impl FnOnce() -> usize,
+        min_shared_len: impl FnOnce() -> usize,
     ) -> usize {
         let half = rest.len() / 2;
-        match self.cut {
-            Cut::InHalf => half,
-            Cut::NearTheFront => {
+        match self.rule {
+            SplitRule::InHalf => half,
+            SplitRule::NearTheFront => {
                 let share = rest.start / (LOOKAHEAD_DIVISOR * current_num_threads());
-                half.min(MIN_LOOKAHEAD + share.max(crumb_len()))
+                half.min(MIN_LOOKAHEAD + share.max(min_shared_len()))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The right to a loop's items, and how it passes between threads.
 //!
-//! Every index belongs to one [`Span`] or [`Walk`] at a time, and is taken as it leaves a walk. So no
+//! Every index belongs to one [`Span`] or [`Cursor`] at a time, and is taken as it leaves a cursor. So no
 //! item is taken twice, which is all that [`Items::take`] asks.
 
 #![expect(unsafe_code)]
@@ -10,10 +10,10 @@ use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
+use super::batch::{self, Batch, BatchSizer};
+use super::control::LoopControl;
 use super::items::Items;
-use super::pace::{self, Leg, Pace};
-use super::record::SHORT_BLOCK_LEN;
-use super::terms::Terms;
+use super::profile::SHORT_BLOCK_LEN;
 use crate::forkjoin::{Unread, join};
 use crate::frames::{Claims, SplitPoint};
 use crate::sys::barrier;
@@ -34,43 +34,43 @@ impl<I: Items> Span<'_, I> {
         })
     }
 
-    /// Lets `visit` walk through the items until another thread wants some. What is left then goes to
+    /// Lets `visit` go through the items until another thread wants some. What is left then goes to
     /// two calls of `divide`, the second of which may be stolen. So may all that is left while the
-    /// walk is held up in an item.
+    /// cursor is held up in an item.
     ///
     /// Returns the three results in the order of their items. A part that is empty, or that lies
     /// beyond the limit, has none.
     #[inline(always)]
-    pub(super) fn walk<R: Send>(
+    pub(super) fn visit<R: Send>(
         self,
-        terms: &Terms,
-        visit: &(impl Fn(&mut Walk<'_, I>) -> R + Sync),
+        control: &LoopControl,
+        visit: &(impl Fn(&mut Cursor<'_, I>) -> R + Sync),
         divide: impl Fn(Self) -> Option<R> + Sync,
     ) -> [Unread<Option<R>>; 3] {
         let Self { items, indices } = self;
-        if indices.is_empty() || !terms.allows(indices.start) {
+        if indices.is_empty() || !control.allows(indices.start) {
             return [None, None, None].map(Unread::new);
         }
         // Padded, because it is written for each item while others read the frames above this one.
         let split = CachePadded::new(SplitPoint::new(&indices));
         if indices.start + 1 == indices.end {
             // SAFETY: there is a single index.
-            let (walked, _) = unsafe { lead(items, indices, &split, terms, visit) };
-            return [walked, None, None].map(Unread::new);
+            let (visited, _) = unsafe { run_owner(items, indices, &split, control, visit) };
+            return [visited, None, None].map(Unread::new);
         }
         let divide = |indices: Range<usize>| match indices.is_empty() {
             true => None,
             false => divide(Self { items, indices }),
         };
-        let ((walked, kept), rest) = join(
+        let ((visited, kept), rest) = join(
             || {
                 // SAFETY: this is the first half of the `join` whose second half takes the rest.
-                let (walked, kept) = unsafe { lead(items, indices, &split, terms, visit) };
-                (Unread::new(walked), Unread::new(divide(kept)))
+                let (visited, kept) = unsafe { run_owner(items, indices, &split, control, visit) };
+                (Unread::new(visited), Unread::new(divide(kept)))
             },
             || divide(split.rest()),
         );
-        [walked, kept, Unread::new(rest)]
+        [visited, kept, Unread::new(rest)]
     }
 }
 
@@ -82,43 +82,44 @@ impl<I: Items> Span<'_, I> {
 ///
 /// As for [`SplitPoint::with_claims`]. `split` was made for `indices`.
 #[inline(never)]
-unsafe fn lead<I: Items, R, V: Fn(&mut Walk<'_, I>) -> R>(
+unsafe fn run_owner<I: Items, R, V: Fn(&mut Cursor<'_, I>) -> R>(
     items: &I,
     indices: Range<usize>,
     split: &SplitPoint,
-    terms: &Terms,
+    control: &LoopControl,
     visit: &V,
 ) -> (Option<R>, Range<usize>) {
     let Range { start, end } = indices;
-    let walk = |claims: Claims<'_>| {
-        let mut walk = Walk {
+    let cursor = |claims: Claims<'_>| {
+        let mut cursor = Cursor {
             items,
             start,
             rest: indices,
             is_open: true,
             claims,
-            terms,
-            site: (lead::<I, R, V> as *const ()).addr(),
+            control,
+            site: (run_owner::<I, R, V> as *const ()).addr(),
         };
         // If a worker is waiting already, it gets its share before anything else is done.
-        let walked = (claims.claim(start + 1)).then(|| terms.stop_on_panic(|| visit(&mut walk)));
-        if walk.rest.is_empty() {
-            return (walked, walk.rest);
+        let visited =
+            (claims.claim(start + 1)).then(|| control.stop_on_panic(|| visit(&mut cursor)));
+        if cursor.rest.is_empty() {
+            return (visited, cursor.rest);
         }
-        let next = walk.position();
-        let kept = terms.owners_share(next..end, || pace::crumb_len(walk.site));
+        let next = cursor.position();
+        let kept = control.owners_share(next..end, || batch::min_shared_len(cursor.site));
         let split = claims.settle(next + kept);
-        if walked.is_some() && split < next + kept {
-            pace::note_takeover(walk.site);
+        if visited.is_some() && split < next + kept {
+            batch::note_takeover(cursor.site);
         }
-        (walked, next..split)
+        (visited, next..split)
     };
     // SAFETY: as the caller promises.
-    unsafe { split.with_claims(walk) }
+    unsafe { split.with_claims(cursor) }
 }
 
 /// Takes consecutive items on one thread, for as long as no other wants them.
-pub(super) struct Walk<'a, I> {
+pub(super) struct Cursor<'a, I> {
     items: &'a I,
     start: usize,
     /// The indices that have not been taken.
@@ -126,11 +127,11 @@ pub(super) struct Walk<'a, I> {
     /// False once a fold has begun.
     is_open: bool,
     claims: Claims<'a>,
-    terms: &'a Terms,
+    control: &'a LoopControl,
     site: usize,
 }
 
-impl<I: Items> Walk<'_, I> {
+impl<I: Items> Cursor<'_, I> {
     /// The index of the next item.
     pub(super) fn position(&self) -> usize {
         self.rest.start
@@ -140,42 +141,42 @@ impl<I: Items> Walk<'_, I> {
     pub(super) fn take_first(&mut self) -> I::Item {
         assert!(self.is_open && self.rest.start == self.start);
         self.rest.start += 1;
-        // SAFETY: the first index is the owner's, and the walk has now passed it.
+        // SAFETY: the first index is the owner's, and the cursor has now passed it.
         unsafe { self.items.take(self.start) }
     }
 
     /// Folds the items from [`position`](Self::position) on, in order. It may end at any, and the loop
-    /// then goes on in other walks.
+    /// then goes on in other cursors.
     ///
     /// `step` should own the user's closure. The compiler then knows that no item changes it.
     #[inline]
     pub(super) fn fold<A>(&mut self, mut total: A, step: &impl Step<I, A>) -> A {
         assert!(mem::take(&mut self.is_open));
-        let (mut claims, terms) = (self.claims, self.terms);
-        // If a step panics, the walk keeps nothing.
+        let (mut claims, control) = (self.claims, self.control);
+        // If a step panics, the cursor keeps nothing.
         let Range {
             start: mut next,
             end,
         } = mem::take(&mut self.rest);
-        let mut pace = Pace::new(self.site, next..end);
-        let mut leg = pace.next_leg(next);
-        while next < end && terms.allows(next) {
-            if next == leg.end {
-                leg = pace.next_leg(next);
+        let mut sizer = BatchSizer::new(self.site, next..end);
+        let mut batch = sizer.next_batch(next);
+        while next < end && control.allows(next) {
+            if next == batch.end {
+                batch = sizer.next_batch(next);
             }
-            assert!(next < leg.end && leg.end <= end && leg.block_len > 0);
-            let block_end = leg.block_end(next);
+            assert!(next < batch.end && batch.end <= end && batch.block_len > 0);
+            let block_end = batch.block_end(next);
             if claims.claim(block_end) {
                 // SAFETY: we own the indices from `next`, and the first block has been granted.
                 (total, next) =
-                    unsafe { run_leg(self.items, step, total, next, leg, claims, terms) };
+                    unsafe { run_batch(self.items, step, total, next, batch, claims, control) };
             } else if !claims.despite_requests().claim(block_end) {
-                // Without the barrier a mere request ends up here too, and `lead` tells them apart.
+                // Without the barrier a mere request ends up here too, and `run_owner` tells them apart.
                 if barrier::is_asymmetric() {
-                    pace.note_stall();
+                    sizer.note_stall();
                 }
                 break;
-            } else if pace.holds_on(end - next) {
+            } else if sizer.keeps_rest(end - next) {
                 claims = claims.despite_requests();
             } else {
                 break;
@@ -192,23 +193,23 @@ pub(super) trait Step<I: Items, A>: Fn(A, I::Item, &mut bool) -> A {}
 
 impl<I: Items, A, F: Fn(A, I::Item, &mut bool) -> A> Step<I, A> for F {}
 
-/// Folds the items of `leg` from `next`, until a claim fails. Returns the first index not taken.
+/// Folds the items of `batch` from `next`, until a claim fails. Returns the first index not taken.
 ///
 /// It is out of line and calls nothing but `step`, so that all it needs stays in registers.
 ///
 /// # Safety
 ///
 /// No index from `next` has been taken, and the block at `next` is not empty and has been granted.
-/// The leg ends within the range that `claims` is for.
+/// The batch ends within the range that `claims` is for.
 #[inline(never)]
-unsafe fn run_leg<I: Items, A>(
+unsafe fn run_batch<I: Items, A>(
     items: &I,
     step: &impl Step<I, A>,
     total: A,
     mut next: usize,
-    leg: Leg,
+    batch: Batch,
     claims: Claims<'_>,
-    terms: &Terms,
+    control: &LoopControl,
 ) -> (A, usize) {
     // A call can write its result straight to a local, but not to an argument.
     let mut total = total;
@@ -220,20 +221,20 @@ unsafe fn run_leg<I: Items, A>(
             total = (*step)(total, unsafe { items.take(next) }, &mut is_last);
             next += 1;
             if is_last {
-                terms.stop_at(next);
+                control.stop_at(next);
                 return (total, next);
             }
         };
     }
-    if leg.block_len == 1 {
+    if batch.block_len == 1 {
         loop {
             take_next!();
-            if !(next < leg.end && terms.allows(next) && claims.claim_quickly(next + 1)) {
+            if !(next < batch.end && control.allows(next) && claims.claim_quickly(next + 1)) {
                 return (total, next);
             }
         }
     }
-    let mut block_end = leg.block_end(next);
+    let mut block_end = batch.block_end(next);
     loop {
         // With a count of its own, or the compiler may merge the two loops and vectorise neither.
         let mut count = block_end - next;
@@ -248,8 +249,8 @@ unsafe fn run_leg<I: Items, A>(
             take_next!();
             count -= 1;
         }
-        block_end = leg.block_end(next);
-        if !(next < leg.end && terms.allows(next) && claims.claim_quickly(block_end)) {
+        block_end = batch.block_end(next);
+        if !(next < batch.end && control.allows(next) && claims.claim_quickly(block_end)) {
             return (total, next);
         }
     }

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::WORTH_SHARING;
+use super::timing::{MAX_BLOCK_TIME, WORTH_SHARING};
 
 /// Long enough to hide the cost of a claim.
 pub(super) const SHORT_BLOCK_LEN: usize = 16;
@@ -20,9 +20,6 @@ const MAX_BLOCK_LEN: usize = if cfg!(debug_assertions) {
 } else {
     4096
 };
-
-/// No block but a short one is expected to take longer.
-const MAX_BLOCK_TIME: Duration = Duration::from_nanos(256);
 
 /// The steps between block lengths. All but the last are timed.
 const BLOCK_LENS: [usize; 4] = [1, SHORT_BLOCK_LEN, 4 * SHORT_BLOCK_LEN, usize::MAX];
@@ -40,13 +37,18 @@ const LAST_INTERVAL: usize = 1 << 22;
 
 thread_local! {
     /// By the address of each loop's code.
-    static RECORDS: RefCell<BTreeMap<usize, Record>> = const { RefCell::new(BTreeMap::new()) };
+    static PROFILES: RefCell<BTreeMap<usize, SiteProfile>> = const { RefCell::new(BTreeMap::new()) };
 }
 
-/// Calls `f` with the record of the loop at `site`. Gives the default if the thread is exiting.
-pub(super) fn with_record<R: Default>(site: usize, f: impl FnOnce(&mut Record) -> R) -> R {
-    RECORDS
-        .try_with(|records| f(records.borrow_mut().entry(site).or_insert(Record::NEW)))
+/// Calls `f` with the profile of the loop at `site`. Gives the default if the thread is exiting.
+pub(super) fn with_profile<R: Default>(site: usize, f: impl FnOnce(&mut SiteProfile) -> R) -> R {
+    PROFILES
+        .try_with(|profiles| {
+            f(profiles
+                .borrow_mut()
+                .entry(site)
+                .or_insert(SiteProfile::NEW))
+        })
         .unwrap_or_default()
 }
 
@@ -54,17 +56,17 @@ pub(super) fn with_record<R: Default>(site: usize, f: impl FnOnce(&mut Record) -
 pub(super) struct Advice {
     pub(super) len: usize,
     pub(super) block_len: usize,
-    /// Whether their time is wanted for [`Record::add_sample`].
+    /// Whether their time is wanted for [`SiteProfile::add_sample`].
     pub(super) is_sample: bool,
 }
 
-pub(super) struct Record {
+pub(super) struct SiteProfile {
     /// Indexes [`BLOCK_LENS`].
     step: usize,
     /// How many items take [`MAX_BLOCK_TIME`].
     longest_block: usize,
     /// How many items take less time than sharing them would.
-    pub(super) crumb_len: usize,
+    pub(super) min_shared_len: usize,
     /// The step that is being timed, during a trial.
     sampling: Option<usize>,
     times: [Duration; TIMED],
@@ -73,11 +75,11 @@ pub(super) struct Record {
     interval: usize,
 }
 
-impl Record {
+impl SiteProfile {
     const NEW: Self = Self {
         step: 0,
         longest_block: 1,
-        crumb_len: 0,
+        min_shared_len: 0,
         sampling: None,
         times: [Duration::ZERO; TIMED],
         remaining: 0,
@@ -111,7 +113,7 @@ impl Record {
         self.times[step] += time;
         self.remaining = self.remaining.saturating_sub(len);
         if self.times[0] >= MAX_BLOCK_TIME * SAMPLE_LEN as u32 {
-            (self.step, self.crumb_len) = (0, 0);
+            (self.step, self.min_shared_len) = (0, 0);
             self.rest();
         } else if self.remaining == 0 && step + 1 < TIMED {
             (self.sampling, self.remaining) = (Some(step + 1), SAMPLE_LEN);
@@ -146,7 +148,7 @@ impl Record {
         let fastest = singly.min(short).min(longer).as_nanos().max(1);
         let items_in = |time: Duration| (time.as_nanos() * SAMPLE_LEN as u128 / fastest) as usize;
         self.longest_block = (items_in(MAX_BLOCK_TIME).max(SHORT_BLOCK_LEN)).next_power_of_two();
-        self.crumb_len = items_in(WORTH_SHARING);
+        self.min_shared_len = items_in(WORTH_SHARING);
     }
 
     /// Begins the interval before the next trial.
@@ -166,22 +168,22 @@ mod tests {
     const VECTORISED: Body = [280, 90, 40];
     const CHEAP: Body = [300, 150, 140];
     const INDIFFERENT: Body = [530, 540, 510];
-    const DEAR: Body = [1_000_000, 1, 1];
+    const COSTLY: Body = [1_000_000, 1, 1];
 
     /// Runs up to the end of the next trial, and returns the step that it leads to.
-    fn trial(record: &mut Record, body: Body) -> usize {
-        while !record.advise(usize::MAX).is_sample {}
-        while let Some(step) = record.sampling {
+    fn trial(profile: &mut SiteProfile, body: Body) -> usize {
+        while !profile.advise(usize::MAX).is_sample {}
+        while let Some(step) = profile.sampling {
             // In two parts, as short loops would supply it.
-            let len = record.advise(SAMPLE_LEN / 2).len;
-            record.add_sample(len, Duration::from_nanos(body[step] / 2));
+            let len = profile.advise(SAMPLE_LEN / 2).len;
+            profile.add_sample(len, Duration::from_nanos(body[step] / 2));
         }
-        record.step
+        profile.step
     }
 
     fn steps<const N: usize>(bodies: [Body; N]) -> [usize; N] {
-        let mut record = Record::NEW;
-        bodies.map(|body| trial(&mut record, body))
+        let mut profile = SiteProfile::NEW;
+        bodies.map(|body| trial(&mut profile, body))
     }
 
     #[test]
@@ -192,23 +194,23 @@ mod tests {
     }
 
     #[test]
-    fn a_body_that_turns_dear_goes_singly_at_once() {
-        assert_eq!(steps([VECTORISED, VECTORISED, DEAR]), [1, 2, 0]);
+    fn a_body_that_turns_costly_goes_singly_at_once() {
+        assert_eq!(steps([VECTORISED, VECTORISED, COSTLY]), [1, 2, 0]);
     }
 
     #[test]
     fn a_stall_ends_long_blocks_until_they_are_earned_again() {
-        let mut record = Record::NEW;
+        let mut profile = SiteProfile::NEW;
         for _ in 0..5 {
-            trial(&mut record, VECTORISED);
+            trial(&mut profile, VECTORISED);
         }
-        record.note_stall();
-        let advice = record.advise(usize::MAX);
+        profile.note_stall();
+        let advice = profile.advise(usize::MAX);
         assert_eq!(
             (advice.len, advice.block_len),
             (FIRST_INTERVAL, SHORT_BLOCK_LEN)
         );
-        assert_eq!(trial(&mut record, VECTORISED), 2);
+        assert_eq!(trial(&mut profile, VECTORISED), 2);
     }
 
     #[test]
