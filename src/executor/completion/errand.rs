@@ -9,45 +9,31 @@ use crate::executor::pool::{Berth, Pool};
 use crate::executor::runnable::{Ended, Job};
 use crate::task::{CancelToken, Task, Ticket};
 
-/// The most references to the inbox that are made at once.
-const STOCK: usize = 64;
-
-/// What a service's next tasks will carry.
-#[derive(Default)]
-pub(super) struct Supplies {
-    next_index: usize,
-    /// Made in bursts, since workers that drop theirs take the count's cache line away.
-    inboxes: Vec<Inbox>,
-}
-
-impl Supplies {
-    #[inline]
-    pub fn packer(&mut self, inbox: &Inbox) -> Notifying<'_> {
-        if self.inboxes.is_empty() {
-            (self.inboxes).resize(self.next_index.clamp(1, STOCK), inbox.clone());
-        }
-        Notifying(Cell::from_mut(self))
-    }
-}
-
 /// Packs one closure as an [`Errand`]. That uses an index up, since its notice will come even if
 /// the submission then panics.
 #[derive(Clone, Copy)]
-pub(super) struct Notifying<'a>(&'a Cell<Supplies>);
+pub(super) struct Notifying<'a> {
+    inbox: &'a Inbox,
+    next_index: &'a Cell<usize>,
+}
+
+impl<'a> Notifying<'a> {
+    pub fn new(inbox: &'a Inbox, next_index: &'a mut usize) -> Self {
+        let next_index = Cell::from_mut(next_index);
+        Self { inbox, next_index }
+    }
+}
 
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for Notifying<'_> {
     type Handle = (usize, (Task<T>, Berth));
 
     #[inline(always)]
     fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Self::Handle) {
-        let mut supplies = self.0.take();
-        let (index, inbox) = (supplies.next_index, supplies.inboxes.pop());
-        supplies.next_index += 1;
-        self.0.set(supplies);
+        let index = self.next_index.replace(self.next_index.get() + 1);
         let (ticket, task) = WithHandle::task(f, pool, berth);
         let errand = Errand {
             ticket: Some(ticket),
-            inbox: inbox.expect("a packer is used once"),
+            inbox: self.inbox.clone(),
             index,
         };
         (Runnable::new(errand), (index, (task, berth)))

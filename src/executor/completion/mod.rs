@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use errand::Supplies;
+use errand::Notifying;
 use inbox::Inbox;
 
 use super::pool::{Awaited, Berth, Insider, Patience, Runner};
@@ -40,7 +40,7 @@ use crate::task::{Rejected, Task, TaskError, block};
 pub struct CompletionService<'a, T> {
     executor: &'a Executor,
     outstanding: Roll<usize, (Task<T>, Berth)>,
-    supplies: Supplies,
+    next_index: usize,
     /// Tasks below this index have started, so a wait here need not bring them on.
     helped: usize,
     inbox: Inbox,
@@ -57,7 +57,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         Self {
             executor,
             outstanding: Roll::with_capacity(0),
-            supplies: Supplies::default(),
+            next_index: 0,
             helped: 0,
             inbox: Inbox::default(),
             arrived: VecDeque::new(),
@@ -79,7 +79,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         F: FnOnce() -> T + Send + 'static,
     {
         self.executor.pool.this.check_stack();
-        let packer = self.supplies.packer(&self.inbox);
+        let packer = Notifying::new(&self.inbox, &mut self.next_index);
         let (index, task) = self.executor.submitter().send(f, packer)?;
         self.outstanding.push(index, task);
         Ok(index)
@@ -97,14 +97,14 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         };
         let to = self.executor.submitter();
         let has_result = |reader: &Waker| self.inbox.has_mail_or_notify(reader);
-        let packer = self.supplies.packer(&self.inbox);
+        let packer = Notifying::new(&self.inbox, &mut self.next_index);
         let (index, task) = match to.feed(f, packer, deadline, patience, has_result) {
             Err(Unfed::MustMakeRoom(f)) => {
                 let insider = self.executor.pool.this.insider();
                 if insider.is_some_and(|insider| self.bring_on_oldest(&insider, false)) {
                     return Err(Unfed::GaveUp(f));
                 }
-                to.feed_beyond_capacity(f, self.supplies.packer(&self.inbox))
+                to.feed_beyond_capacity(f, Notifying::new(&self.inbox, &mut self.next_index))
             }
             fed => fed,
         }?;
@@ -146,11 +146,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
             if completion.is_some() || self.outstanding() == 0 || deadline.has_passed() {
                 return completion;
             }
-            let pool = self.executor.pool.this;
-            if let Some((_, &(_, newest))) = self.outstanding.starting_at(0).next_back() {
-                pool.hurry(newest);
-            }
-            let Some(insider) = pool.insider() else {
+            let Some(insider) = self.executor.pool.this.insider() else {
                 self.sleep_outside(deadline);
                 continue;
             };

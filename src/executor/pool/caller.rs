@@ -85,7 +85,7 @@ impl Waiting {
 
 /// Runs `serve`, the life of a worker, so that its waits are published. `serve` must not unwind.
 pub(super) fn publish_waits(pool: &Pool, post: &Arc<Post>, serve: impl FnOnce()) {
-    HOME.with(|home| home.replace(Some((pool.this, Arc::clone(post)))));
+    HOME.with(|home| home.replace(Some((pool.this.clone(), Arc::clone(post)))));
     replace_lender(Some(wait_in_task));
     serve();
     replace_lender(None);
@@ -103,11 +103,11 @@ fn wait_in_task(wait: &mut dyn FnMut()) {
     wait();
 }
 
-fn with_home<R>(f: impl FnOnce(PoolRef, &Post) -> R) -> R {
+fn with_home<R>(f: impl FnOnce(&PoolRef, &Post) -> R) -> R {
     HOME.with(|home| {
         let home = home.borrow();
         let (pool, post) = home.as_ref().expect("the thread is a worker");
-        f(*pool, post)
+        f(pool, post)
     })
 }
 
@@ -197,7 +197,7 @@ impl Pool {
 impl PoolRef {
     /// The pool and the running code, if that is part of one of its tasks.
     #[inline]
-    pub(super) fn caller(self) -> Option<(Arc<Pool>, Caller)> {
+    pub(super) fn caller(&self) -> Option<(Arc<Pool>, Caller)> {
         let has_chain = || Ambient::with_current(|chain| chain.is_some());
         let pool = (self.id.owns_thread() || has_chain()).then(|| self.upgrade())??;
         let caller = pool.caller()?;

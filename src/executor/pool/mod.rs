@@ -223,12 +223,6 @@ impl Pool {
     }
 }
 
-impl Drop for Pool {
-    fn drop(&mut self) {
-        self.this.vacate();
-    }
-}
-
 /// The pool's lock. Releasing it makes whatever wake-ups the state calls for.
 struct Locked<'a> {
     pool: &'a Pool,

@@ -1,18 +1,10 @@
 //! When to poll and when to sleep. Nothing here affects what a pool does, only how fast.
 
+use std::thread;
 use std::time::Duration;
-use std::{mem, thread};
 
-use crate::sync::{SpinBudget, Spinner, const_thread_local, spin_until, try_yield};
+use crate::sync::{SpinBudget, Spinner, const_thread_local, try_yield};
 
-/// How long a worker that has caught up with a stream of tasks lets the next ones gather.
-const GATHER: Duration = Duration::from_micros(3);
-/// Fewer tasks than this from one refill mean that the worker is on the producer's heels.
-const SHORT_STREAK: usize = 48;
-/// Fewer tasks than this after a pause mean that there was no stream: the producer was waiting too.
-const WORTH_GATHERING: usize = 12;
-/// How many chances to pause a worker then lets go by.
-const GATHER_PENALTY: usize = 32;
 /// After so many tasks from a backlog, throughput matters more than when the next one starts.
 const LONG_RUN: usize = 16;
 /// A queue this deep keeps the workers busy through a `NAP`, however short its tasks are.
@@ -28,21 +20,14 @@ pub(super) struct Pacing {
     budget: SpinBudget,
     /// The present idle spell's polling and its limit, until the worker sleeps.
     search: Option<(Spinner, Duration)>,
-    /// Tasks taken from the front since the worker was last at the pool's lock.
-    streak: usize,
-    /// The last pause ran its full length.
-    has_gathered: bool,
-    penalty: usize,
-    /// The id of the newest task when the worker was last at the pool's lock.
-    newest_seen: u64,
+
     /// Tasks taken at the pool's lock, each from a backlog, since the last from the front.
     run_at_lock: usize,
 }
 
 impl Pacing {
     #[inline]
-    pub fn took_at_lock(&mut self, newest: u64, leaves_backlog: bool) {
-        self.newest_seen = newest;
+    pub fn took_at_lock(&mut self, leaves_backlog: bool) {
         self.run_at_lock = usize::from(leaves_backlog) * (self.run_at_lock + 1).min(LONG_RUN);
     }
 
@@ -54,28 +39,7 @@ impl Pacing {
 
     #[inline]
     pub fn took_from_front(&mut self) {
-        self.streak += 1;
         self.run_at_lock = 0;
-    }
-
-    /// Called before taking the pool's lock for more work. Coming back at once for a handful of
-    /// tasks would take the producer's cache lines away from it on nearly every submission.
-    ///
-    /// A burst is over once its producer waits for one of its tasks, whose id `awaited` gives.
-    #[inline]
-    pub fn let_tasks_gather(&mut self, awaited: impl Fn() -> u64) {
-        let streak = mem::take(&mut self.streak);
-        if mem::take(&mut self.has_gathered) && streak < WORTH_GATHERING {
-            self.penalty = GATHER_PENALTY;
-        }
-        if !(1..SHORT_STREAK).contains(&streak) {
-            return;
-        }
-        if self.penalty > 0 {
-            self.penalty -= 1;
-        } else {
-            self.has_gathered = !spin_until(GATHER, || awaited() > self.newest_seen);
-        }
     }
 
     pub fn begin_idling(&mut self) {

@@ -16,7 +16,7 @@ pub(in crate::executor) struct Tether {
 impl Tether {
     #[inline]
     pub fn new(pool: &Pool, berth: Berth) -> Self {
-        let (pool, handler) = (pool.this, pool.handler().clone());
+        let (pool, handler) = (pool.this.clone(), pool.handler().clone());
         Self {
             pool,
             berth,
@@ -58,9 +58,6 @@ impl Owner for Tether {
             return;
         }
         let Some(insider) = self.pool.insider() else {
-            if !task.is_claimed() {
-                self.pool.hurry(self.berth);
-            }
             return task.block(until, Deadline::Never);
         };
         let is_over = |waker| {

@@ -40,7 +40,7 @@ impl PoolRef {
     ///
     /// Panics in a child of `fork()`, where no wait could end.
     #[inline]
-    pub fn insider(self) -> Option<Insider> {
+    pub fn insider(&self) -> Option<Insider> {
         assert!(self.has_threads(), "{}", RejectReason::Forked);
         let (pool, caller) = self.caller()?;
         Some(Insider { pool, caller })
@@ -51,24 +51,17 @@ impl PoolRef {
     /// Called before a task is accepted. If only the wait panicked, the task would stay queued, and
     /// a runaway recursion would start again from there.
     #[inline]
-    pub fn check_stack(self) {
+    pub fn check_stack(&self) {
         if self.id.owns_thread() {
             stack::check();
         }
     }
 
     /// Sleeps once, whoever the caller is. `is_over` is as for [`Insider::wait_for`].
-    pub fn sleep(self, is_over: impl FnOnce(Waker) -> bool) {
+    pub fn sleep(&self, is_over: impl FnOnce(Waker) -> bool) {
         match self.insider() {
             Some(insider) => insider.sleep(Deadline::Never, is_over),
             None => Signal::new().block(Deadline::Never, is_over),
-        }
-    }
-
-    /// Tells the workers not to let more tasks gather behind the one in `berth`.
-    pub fn hurry(self, berth: Berth) {
-        if let Berth::Queue(address) = berth {
-            self.note_awaited(address.id);
         }
     }
 }

@@ -104,7 +104,7 @@ impl Worker {
                         pool.run_task(&mut task, stop, completed);
                         pacing.took_from_front();
                     }
-                    pacing.let_tasks_gather(|| pool.this.awaited());
+
                     lock(pool)
                 });
             let mut state = self.reclaim_place(state);
@@ -127,7 +127,7 @@ impl Worker {
     fn take_work(&self, state: &mut State, pacing: &mut Pacing) -> Option<Work> {
         let queued = state.queue.pop(self.id).map(Work::from);
         let work = queued.or_else(|| state.timers.fire_earliest().map(Work::from))?;
-        pacing.took_at_lock(state.queue.newest_id(), state.has_backlog());
+        pacing.took_at_lock(state.has_backlog());
         Some(work)
     }
 

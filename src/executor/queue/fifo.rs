@@ -56,7 +56,7 @@ impl Front {
     /// The oldest task, if taking it needs nothing from the rest of the pool.
     #[inline]
     pub fn pop(&self) -> Option<Runnable> {
-        let mut head = backoff::lock_or_stand_aside(&self.0.head);
+        let mut head = self.lock();
         if head.detour {
             return None;
         }

@@ -118,11 +118,6 @@ impl Queue {
     }
 
     #[inline]
-    pub fn newest_id(&self) -> u64 {
-        self.next_id
-    }
-
-    #[inline]
     fn fresh_id(&mut self) -> u64 {
         self.next_id += 1;
         self.next_id
