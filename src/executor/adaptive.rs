@@ -65,14 +65,14 @@ impl AdaptiveSizing {
 }
 
 /// What has finished since the last decision.
-struct Window {
+struct SampleWindow {
     start: Instant,
     tasks: usize,
     waited: Duration,
     ran: Duration,
 }
 
-impl Window {
+impl SampleWindow {
     fn starting(start: Instant) -> Self {
         Self {
             start,
@@ -91,7 +91,7 @@ struct Reading {
 
 pub(super) struct Controller {
     settings: AdaptiveSizing,
-    window: Window,
+    window: SampleWindow,
     size: usize,
     /// The reading that the present size is a probe away from.
     baseline: Option<Reading>,
@@ -105,7 +105,7 @@ impl Controller {
         Self {
             size: *settings.threads.start(),
             settings,
-            window: Window::starting(now),
+            window: SampleWindow::starting(now),
             baseline: None,
             growing: true,
             step: LARGEST_STEP,
@@ -127,7 +127,7 @@ impl Controller {
         let busy_threads = window.ran.div_duration_f64(elapsed);
         let mean_wait = window.waited.div_f64(window.tasks as f64);
         let throughput = window.tasks as f64 / elapsed.as_secs_f64();
-        *window = Window::starting(now);
+        *window = SampleWindow::starting(now);
         if mean_wait > self.settings.target_wait || busy_threads > SATURATED * self.size as f64 {
             self.climb(throughput);
         } else {
@@ -193,13 +193,13 @@ mod tests {
     const TASK: Duration = Duration::from_millis(2);
 
     /// A simulated pool, with a clock of its own.
-    struct Plant {
+    struct SimulatedPool {
         controller: Controller,
         now: Instant,
         noise: fastrand::Rng,
     }
 
-    impl Plant {
+    impl SimulatedPool {
         fn new(seed: u64) -> Self {
             let now = Instant::now();
             Self {
@@ -226,9 +226,9 @@ mod tests {
     #[test]
     fn it_settles_at_the_knee_and_follows_it() {
         for seed in 0..8 {
-            let mut plant = Plant::new(seed);
+            let mut pool = SimulatedPool::new(seed);
             for knee in [2, 64, 20, 200, 4] {
-                let sizes: Vec<_> = (0..100).map(|_| plant.window(knee, true)).collect();
+                let sizes: Vec<_> = (0..100).map(|_| pool.window(knee, true)).collect();
                 let settled = &sizes[50..];
                 let useful: usize = settled.iter().map(|&size| size.min(knee)).sum();
                 let ideal = knee * settled.len();
@@ -240,9 +240,9 @@ mod tests {
 
     #[test]
     fn it_gives_threads_up_when_demand_falls() {
-        let mut plant = Plant::new(1);
-        assert!((0..30).map(|_| plant.window(100, true)).max() >= Some(100));
-        let sizes: Vec<_> = (0..10).map(|_| plant.window(5, false)).collect();
+        let mut pool = SimulatedPool::new(1);
+        assert!((0..30).map(|_| pool.window(100, true)).max() >= Some(100));
+        let sizes: Vec<_> = (0..10).map(|_| pool.window(5, false)).collect();
         assert!((6..=8).contains(&sizes[9]), "{sizes:?}");
     }
 }

@@ -30,7 +30,7 @@ pub enum Backlog {
 
 /// A pair of thresholds with hysteresis, whose events are delivered one at a time and in order.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Alarm {
+pub(super) struct BacklogMonitor {
     high: usize,
     low: usize,
     is_raised: bool,
@@ -41,7 +41,7 @@ pub(super) struct Alarm {
     is_reporting: bool,
 }
 
-impl Alarm {
+impl BacklogMonitor {
     pub fn new(high: usize, low: usize) -> Self {
         Self {
             high,

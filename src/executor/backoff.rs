@@ -9,7 +9,7 @@ use crate::sync::{Mutex, MutexGuard, Spinner};
 
 /// How long a worker leaves a lock to another thread. They collide in proportion to how short
 /// the tasks are, so this costs little where a second worker pays.
-const STAND_ASIDE: Duration = Duration::from_micros(3);
+const LONGEST_PAUSE: Duration = Duration::from_micros(3);
 
 /// About one critical section, if it stays in its cache.
 const FIRST_PAUSE: Duration = Duration::from_nanos(25);
@@ -25,8 +25,8 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Locks `mutex`, and stays away for many of the winner's turns each time that it is found taken.
 #[inline]
-pub(super) fn lock_or_stand_aside<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    try_first(mutex).unwrap_or_else(|| retry(mutex, STAND_ASIDE))
+pub(super) fn lock_politely<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    try_first(mutex).unwrap_or_else(|| retry(mutex, LONGEST_PAUSE))
 }
 
 #[inline]
@@ -43,7 +43,7 @@ fn retry<T>(mutex: &Mutex<T>, mut pause: Duration) -> MutexGuard<'_, T> {
     let mut spinner = Spinner::start();
     let retried = (0..RETRIES).find_map(|_| {
         spinner.pause_for(pause);
-        pause = STAND_ASIDE.min(pause * 2);
+        pause = LONGEST_PAUSE.min(pause * 2);
         mutex.try_lock()
     });
     retried.unwrap_or_else(|| mutex.lock())

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 use std::{error, fmt, iter};
 
-use super::parcel::WithHandle;
-use super::pool::Patience;
-use super::submitter::Unfed;
+use super::pool::GiveUpWhen;
+use super::submission::WithHandle;
+use super::submitter::NotSubmitted;
 use super::{CompletionService, Executor};
 use crate::sync::Deadline;
 use crate::task::{Rejected, Task, TaskError, WaitError};
@@ -64,8 +64,9 @@ impl Executor {
         {
             match self.feed(f, deadline) {
                 Ok(task) => handles.push_back(task),
-                Err(unfed) => {
-                    if let Err(refused) = self.feed_again(unfed, &mut handles, &mut results) {
+                Err(not_submitted) => {
+                    if let Err(refused) = self.feed_again(not_submitted, &mut handles, &mut results)
+                    {
                         cancel_all(handles.make_contiguous());
                         return Err(with_rest(refused, closures));
                     }
@@ -96,12 +97,12 @@ impl Executor {
     }
 
     #[inline(always)]
-    fn feed<F, T>(&self, f: F, deadline: Deadline) -> Result<Task<T>, Unfed<F>>
+    fn feed<F, T>(&self, f: F, deadline: Deadline) -> Result<Task<T>, NotSubmitted<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        (self.submitter()).feed(f, WithHandle, deadline, Patience::UntilGridlock, |_| false)
+        (self.submitter()).feed(f, WithHandle, deadline, GiveUpWhen::Deadlocked, |_| false)
     }
 
     /// Sees to a task that did not fit. To make room, it waits for the oldest of `handles`, which
@@ -110,7 +111,7 @@ impl Executor {
     #[inline(never)]
     fn feed_again<F, T>(
         &self,
-        mut unfed: Unfed<F>,
+        mut not_submitted: NotSubmitted<F>,
         handles: &mut VecDeque<Task<T>>,
         results: &mut Vec<Result<T, TaskError>>,
     ) -> Result<(), Rejected<F>>
@@ -119,10 +120,10 @@ impl Executor {
         T: Send + 'static,
     {
         loop {
-            let f = match unfed {
-                Unfed::MustMakeRoom(f) => f,
-                Unfed::Refused(refused) => return Err(refused),
-                Unfed::GaveUp(f) => {
+            let f = match not_submitted {
+                NotSubmitted::MustMakeRoom(f) => f,
+                NotSubmitted::Refused(refused) => return Err(refused),
+                NotSubmitted::GaveUp(f) => {
                     self.pool.handler().discard(f);
                     return Ok(());
                 }
@@ -139,7 +140,7 @@ impl Executor {
                     handles.push_back(task);
                     return Ok(());
                 }
-                Err(again) => unfed = again,
+                Err(again) => not_submitted = again,
             }
         }
     }
@@ -206,8 +207,10 @@ impl Executor {
                     None => break Err(InvokeAnyError::Timeout(in_input_order(failures))),
                     Some(f) => match service.feed(f, deadline) {
                         Ok(_) => next = closures.next(),
-                        Err(Unfed::GaveUp(f) | Unfed::MustMakeRoom(f)) => next = Some(f),
-                        Err(Unfed::Refused(refused)) => {
+                        Err(NotSubmitted::GaveUp(f) | NotSubmitted::MustMakeRoom(f)) => {
+                            next = Some(f)
+                        }
+                        Err(NotSubmitted::Refused(refused)) => {
                             break Err(InvokeAnyError::Rejected(with_rest(refused, &mut closures)));
                         }
                     },

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backlog::Alarm;
+use super::backlog::BacklogMonitor;
+use super::config::{DEFAULT_KEEP_ALIVE, ExecutorConfig, Limits, setters};
 use super::pool::Pool;
-use super::settings::{DEFAULT_KEEP_ALIVE, Limits, Settings, setters};
 use super::{AdaptiveSizing, Backlog, Executor, RejectionPolicy};
 use crate::error::BuildError;
 use crate::sys;
@@ -33,7 +33,7 @@ const DEFAULT_CAPACITY: usize = 10_000;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ExecutorBuilder {
-    pub(super) settings: Settings,
+    pub(super) config: ExecutorConfig,
     core: Option<usize>,
     max: Option<usize>,
     keep_alive: Duration,
@@ -47,7 +47,7 @@ pub struct ExecutorBuilder {
 impl Default for ExecutorBuilder {
     fn default() -> Self {
         Self {
-            settings: Settings::named("executor"),
+            config: ExecutorConfig::named("executor"),
             core: None,
             max: None,
             keep_alive: DEFAULT_KEEP_ALIVE,
@@ -110,7 +110,7 @@ impl ExecutorBuilder {
 
     /// What to do with a task for which there is no room. The default hands it back.
     pub fn rejection(mut self, policy: RejectionPolicy) -> Self {
-        self.settings.rejection = policy;
+        self.config.rejection = policy;
         self
     }
 
@@ -130,7 +130,7 @@ impl ExecutorBuilder {
     /// # Ok::<(), forkweave::BuildError>(())
     /// ```
     pub fn on_backlog(mut self, callback: impl Fn(Backlog) + Send + Sync + 'static) -> Self {
-        self.settings.on_backlog = Some(Arc::new(callback));
+        self.config.on_backlog = Some(Arc::new(callback));
         self
     }
 
@@ -167,13 +167,13 @@ impl ExecutorBuilder {
         };
         limits.validate()?;
         if self.capacity == Some(0)
-            && let policy @ RejectionPolicy::DiscardOldest = &self.settings.rejection
+            && let policy @ RejectionPolicy::DiscardOldest = &self.config.rejection
         {
             let reason = "a hand-off (queue_capacity = 0) holds no task to discard";
             return Err(BuildError::invalid("rejection", policy, reason));
         }
-        let alarm = self.alarm()?;
-        let pool = Pool::start(self.settings, limits, alarm, self.adaptive)?;
+        let backlog_monitor = self.backlog_monitor()?;
+        let pool = Pool::start(self.config, limits, backlog_monitor, self.adaptive)?;
         Ok(Executor { pool })
     }
 
@@ -195,12 +195,12 @@ impl ExecutorBuilder {
         Err(BuildError::invalid("adaptive", threads, reason))
     }
 
-    fn alarm(&self) -> Result<Option<Alarm>, BuildError> {
+    fn backlog_monitor(&self) -> Result<Option<BacklogMonitor>, BuildError> {
         let invalid = |reason: String| {
             let error = BuildError::invalid("backlog_thresholds", self.thresholds, reason);
             Err(error)
         };
-        let (high, low) = match (&self.settings.on_backlog, self.thresholds, self.capacity) {
+        let (high, low) = match (&self.config.on_backlog, self.thresholds, self.capacity) {
             (None, None, _) => return Ok(None),
             (None, Some(_), _) => return invalid("there is no on_backlog to call".into()),
             (Some(_), _, Some(0)) => {
@@ -220,7 +220,7 @@ impl ExecutorBuilder {
             Some(capacity) if high > capacity => {
                 invalid(format!("the high one is above queue_capacity = {capacity}"))
             }
-            _ => Ok(Some(Alarm::new(high, low))),
+            _ => Ok(Some(BacklogMonitor::new(high, low))),
         }
     }
 }

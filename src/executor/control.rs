@@ -48,7 +48,7 @@ macro_rules! control_methods {
             /// Call it before each scrape, or on a timer.
             #[cfg(feature = "metrics")]
             pub fn publish_metrics(&self) {
-                self.stats().publish(&self.pool.settings.threads.name);
+                self.stats().publish(&self.pool.config.threads.name);
             }
         }
 
@@ -59,7 +59,7 @@ macro_rules! control_methods {
         impl std::fmt::Debug for $executor {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.debug_struct(stringify!($executor))
-                    .field("name", &self.pool.settings.threads.name)
+                    .field("name", &self.pool.config.threads.name)
                     .field("stats", &self.stats())
                     .finish()
             }

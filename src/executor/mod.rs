@@ -19,29 +19,29 @@
 //! ```
 
 mod adaptive;
+mod ascending_map;
 mod backlog;
 mod backoff;
 mod batch;
 mod builder;
 mod completion;
+mod config;
 mod control;
 mod latency;
 #[cfg(all(test, forkweave_loom))]
 mod models;
-mod parcel;
 mod periodic;
 mod policy;
 mod pool;
 mod queue;
 #[cfg(all(test, not(forkweave_loom)))]
 mod refused_threads;
-mod roll;
 mod runnable;
 mod scheduled;
-mod settings;
 mod shrink;
 pub mod sizing;
 mod stats;
+mod submission;
 mod submitter;
 mod thread_pool;
 mod timers;

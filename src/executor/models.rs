@@ -96,7 +96,7 @@ fn a_pop_from_the_front_wakes_a_blocked_producer() {
                 .prestart(true),
         );
         let (blocks, releases) = pair();
-        // The first two share a chunk. The last needs the place of the second, which then stalls.
+        // The first two share a chunk. The last needs the place of the second, which then blocked.
         pool.execute(|| ()).unwrap();
         pool.execute(blocks).unwrap();
         (0..2).for_each(|_| pool.execute(|| ()).unwrap());

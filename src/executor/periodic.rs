@@ -10,8 +10,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::Runnable;
-use super::pool::{Berth, Pool, Tether};
-use super::runnable::{Ended, Job};
+use super::pool::{ExecutorOwner, Pool, TaskLocation};
+use super::runnable::{Run, RunOutcome};
 use super::timers::TimerId;
 use crate::panic::{Panic, PanicHandler, Payload, catch};
 use crate::sync::{Deadline, Instant, Mutex};
@@ -62,14 +62,14 @@ impl Cadence {
 
 /// What a series shares with its handle.
 #[derive(Default)]
-struct Link {
+struct SeriesShared {
     /// Tells a run in progress that the handle has been cancelled.
     cancelled: CancelToken,
-    status: Mutex<Status>,
+    status: Mutex<SeriesStatus>,
 }
 
 #[derive(Default)]
-struct Status {
+struct SeriesStatus {
     is_running: bool,
     /// One of the crate's own wakers, so it may be used under the lock.
     waiter: Option<Waker>,
@@ -82,7 +82,7 @@ struct Series<F> {
     due: Deadline,
     context: Carried,
     pool: Arc<Pool>,
-    link: Arc<Link>,
+    shared: Arc<SeriesShared>,
     /// `None` once a panic has ended the series.
     ticket: Option<Ticket>,
 }
@@ -105,17 +105,17 @@ where
         ));
     }
     let due = Deadline::after(initial);
-    let context = pool.luggage(|| None).context;
+    let context = pool.meta(|| None).context;
     let pack = |body, timer| {
-        let link = Arc::<Link>::default();
-        let (ticket, handle) = new_handle(pool, timer, &link);
+        let shared = Arc::<SeriesShared>::default();
+        let (ticket, handle) = new_handle(pool, timer, &shared);
         let series = Series {
             body,
             cadence,
             due,
             context,
             pool: Arc::clone(pool),
-            link,
+            shared,
             ticket: Some(ticket),
         };
         (Runnable::new(series), handle)
@@ -123,52 +123,52 @@ where
     pool.add_timer(due, true, body, pack)
 }
 
-fn new_handle(pool: &Pool, timer: TimerId, link: &Arc<Link>) -> (Ticket, Task<()>) {
-    let link = Arc::clone(link);
+fn new_handle(pool: &Pool, timer: TimerId, shared: &Arc<SeriesShared>) -> (Ticket, Task<()>) {
+    let shared = Arc::clone(shared);
     let owner = SeriesOwner {
-        tether: Tether::new(pool, Berth::Timer(timer)),
-        link: Arc::clone(&link),
+        owner: ExecutorOwner::new(pool, TaskLocation::Timer(timer)),
+        shared: Arc::clone(&shared),
     };
     let deliver_panic = move || {
-        let message = mem::take(&mut link.status.lock().panic_message);
+        let message = mem::take(&mut shared.status.lock().panic_message);
         resume_unwind(Box::new(message))
     };
     task::new(deliver_panic, owner, Inherited::default())
 }
 
 impl<F: FnMut() + Send> Series<F> {
-    fn run_body(&mut self, stop: &CancelToken) -> Ended {
+    fn run_body(&mut self, stop: &CancelToken) -> RunOutcome {
         let ran = mem::take(&mut self.context).run(|| {
             // Captured afresh from inside, because a context can be entered only once.
-            self.context = self.pool.luggage(|| None).context;
-            catch(|| stop.run(|| self.link.cancelled.run(&mut self.body)))
+            self.context = self.pool.meta(|| None).context;
+            catch(|| stop.run(|| self.shared.cancelled.run(&mut self.body)))
         });
         match (ran, self.due) {
             (Ok(()), Deadline::At(last)) => self.due = self.cadence.next(last, Instant::now()),
             (Ok(()), Deadline::Never) => {}
             (Err(payload), _) => {
                 let panic = Panic::new(payload);
-                self.link.status.lock().panic_message = panic.message().to_owned();
+                self.shared.status.lock().panic_message = panic.message().to_owned();
                 self.ticket.take().map(|ticket| ticket.run(stop));
-                return Ended::Panicked(Some(panic.into_payload()));
+                return RunOutcome::Panicked(Some(panic.into_payload()));
             }
         }
-        Ended::Again(self.due)
+        RunOutcome::Again(self.due)
     }
 }
 
-impl<F: FnMut() + Send> Job for Series<F> {
-    fn run(&mut self, stop: &CancelToken) -> Ended {
+impl<F: FnMut() + Send> Run for Series<F> {
+    fn run(&mut self, stop: &CancelToken) -> RunOutcome {
         // Set before the check, so that whoever cancels and then waits either stops this run or
         // sees it.
-        self.link.status.lock().is_running = true;
+        self.shared.status.lock().is_running = true;
         let is_live = (self.ticket.as_ref()).is_some_and(|ticket| !ticket.task().is_claimed());
         let ended = if is_live {
             self.run_body(stop)
         } else {
-            Ended::Skipped
+            RunOutcome::Skipped
         };
-        let mut status = self.link.status.lock();
+        let mut status = self.shared.status.lock();
         status.is_running = false;
         if let Some(waiter) = status.waiter.take() {
             waiter.wake();
@@ -186,40 +186,40 @@ impl<F: FnMut() + Send> Job for Series<F> {
 }
 
 struct SeriesOwner {
-    tether: Tether,
-    link: Arc<Link>,
+    owner: ExecutorOwner,
+    shared: Arc<SeriesShared>,
 }
 
 impl Owner for SeriesOwner {
     fn panic_handler(&self) -> &PanicHandler {
-        self.tether.panic_handler()
+        self.owner.panic_handler()
     }
 
     fn has_threads(&self) -> bool {
-        self.tether.has_threads()
+        self.owner.has_threads()
     }
 
     /// The handler has had the panic itself already, and this is only its message.
     fn unread_panic(&self, _message: Payload) {}
 
     fn cancelled_in_queue(&self) {
-        self.link.cancelled.cancel();
-        self.tether.cancelled_in_queue();
+        self.shared.cancelled.cancel();
+        self.owner.cancelled_in_queue();
     }
 
     fn wait(&self, task: &TaskRef, until: Until) {
-        self.tether.wait(task, until);
+        self.owner.wait(task, until);
         if until == Until::Settled {
             return;
         }
         // The series' task only stands for its runs, so the last of those must end too, unless it
         // is the caller.
-        if matches!(self.link.cancelled.find_in_scope(), Some((_, false))) {
+        if matches!(self.shared.cancelled.find_in_scope(), Some((_, false))) {
             return;
         }
-        while self.link.status.lock().is_running {
-            self.tether.pool.sleep(|waker| {
-                let mut status = self.link.status.lock();
+        while self.shared.status.lock().is_running {
+            self.owner.pool.sleep(|waker| {
+                let mut status = self.shared.status.lock();
                 status.waiter = Some(waker);
                 !status.is_running
             });

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Runnable, Stats};
 
-type Handler = dyn Fn(Overflow<'_>, &Stats) + Send + Sync;
+type OverflowHandler = dyn Fn(Overflow<'_>, &Stats) + Send + Sync;
 
 /// What a submission does when the queue is full and no thread can be added.
 ///
@@ -70,7 +70,7 @@ impl RejectionPolicy {
 
 /// The function in [`RejectionPolicy::Custom`].
 #[derive(Clone)]
-pub struct CustomPolicy(pub(super) Arc<Handler>);
+pub struct CustomPolicy(pub(super) Arc<OverflowHandler>);
 
 impl fmt::Debug for CustomPolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

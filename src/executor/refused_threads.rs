@@ -3,17 +3,17 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, RwLock};
 
-use super::settings::Settings;
+use super::config::ExecutorConfig;
 use super::{Executor, RejectionPolicy, ScheduledExecutor};
 use crate::error::BuildError;
 use crate::task::RejectReason;
 
 /// Lets `allowed` threads start, and gives the means to allow more.
-fn ration(settings: &mut Settings, allowed: usize) -> Arc<AtomicUsize> {
+fn ration(config: &mut ExecutorConfig, allowed: usize) -> Arc<AtomicUsize> {
     let left = Arc::new(AtomicUsize::new(allowed));
     let ration = Arc::clone(&left);
     let take_one = move || left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
-    settings.threads.refuse_spawn = Some(Arc::new(move || take_one().is_err()));
+    config.threads.refuse_spawn = Some(Arc::new(move || take_one().is_err()));
     ration
 }
 
@@ -23,7 +23,7 @@ fn a_failed_prestart_leaves_no_thread() {
     let counter = Arc::clone(&exits);
     let builder = Executor::builder().core_threads(4).prestart(true);
     let mut builder = builder.on_thread_exit(move |_| _ = counter.fetch_add(1, SeqCst));
-    ration(&mut builder.settings, 2);
+    ration(&mut builder.config, 2);
     assert!(matches!(builder.build(), Err(BuildError::Spawn(_))));
     assert_eq!((exits.load(SeqCst), Arc::strong_count(&exits)), (2, 1));
 }
@@ -31,7 +31,7 @@ fn a_failed_prestart_leaves_no_thread() {
 #[test]
 fn a_pool_that_cannot_grow_uses_the_threads_that_it_has() {
     let mut builder = Executor::builder().core_threads(4).queue_capacity(2);
-    let ration = ration(&mut builder.settings, 2);
+    let ration = ration(&mut builder.config, 2);
     let pool = builder.build().unwrap();
     let gate = Arc::new(RwLock::new(()));
     let closed = gate.write().unwrap();
@@ -54,7 +54,7 @@ fn a_pool_that_cannot_grow_uses_the_threads_that_it_has() {
 fn blocked_producers_get_by_on_one_thread() {
     let builder = Executor::builder().core_threads(4).queue_capacity(1);
     let mut builder = builder.rejection(RejectionPolicy::Block);
-    ration(&mut builder.settings, 1);
+    ration(&mut builder.config, 1);
     let pool = builder.build().unwrap();
     let nap = || std::thread::sleep(std::time::Duration::from_micros(200));
     let tasks = Vec::from_iter((0..50).map(|_| pool.submit(nap).unwrap()));
@@ -66,7 +66,7 @@ fn difference_18_with_no_thread_every_policy_hands_the_closure_back() {
     use RejectionPolicy::{Abort, Block, CallerRuns, Discard, DiscardOldest};
     for policy in [Abort, Block, CallerRuns, Discard, DiscardOldest] {
         let mut builder = Executor::builder().rejection(policy);
-        let ration = ration(&mut builder.settings, 0);
+        let ration = ration(&mut builder.config, 0);
         let pool = builder.build().unwrap();
         let refused = pool.submit(|| 42).unwrap_err();
         assert_eq!(refused.reason(), RejectReason::NoThread);
@@ -81,7 +81,7 @@ fn difference_18_with_no_thread_every_policy_hands_the_closure_back() {
 #[test]
 fn timers_need_one_thread() {
     let mut builder = ScheduledExecutor::builder().threads(4);
-    let ration = ration(&mut builder.settings, 0);
+    let ration = ration(&mut builder.config, 0);
     let timers = builder.build().unwrap();
     assert_eq!(
         timers.submit(|| ()).unwrap_err().reason(),

@@ -8,7 +8,7 @@ use smallbox::{SmallBox, smallbox};
 
 use crate::panic::{Payload, catch};
 use crate::sync::{Deadline, Instant};
-use crate::task::{CancelToken, Carried, Ran, Recycled, Ticket};
+use crate::task::{CancelToken, Carried, PooledBox, Ran, Ticket};
 
 /// A task that has not started, as [`shutdown_now`](super::Executor::shutdown_now) and a custom
 /// [`RejectionPolicy`](super::RejectionPolicy) receive it.
@@ -26,10 +26,10 @@ use crate::task::{CancelToken, Carried, Ran, Recycled, Ticket};
 /// assert_eq!(task.wait()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Runnable(SmallBox<dyn Job, S4>);
+pub struct Runnable(SmallBox<dyn Run, S4>);
 
 /// How one run of a job ended.
-pub(super) enum Ended {
+pub(super) enum RunOutcome {
     Returned,
     /// With the payload, unless that went to a handle.
     Panicked(Option<Payload>),
@@ -39,9 +39,9 @@ pub(super) enum Ended {
     Again(Deadline),
 }
 
-pub(super) trait Job: Send {
+pub(super) trait Run: Send {
     /// Never unwinds. `stop` is the token of the pool.
-    fn run(&mut self, stop: &CancelToken) -> Ended;
+    fn run(&mut self, stop: &CancelToken) -> RunOutcome;
 
     /// Resolves the handle, if there is one, as cancelled.
     fn cancel(&self) {}
@@ -59,18 +59,18 @@ impl Runnable {
     ///
     /// If the task panics and has no handle to take the panic.
     pub fn run(mut self) {
-        if let Ended::Panicked(Some(payload)) = self.0.run(&CancelToken::new()) {
+        if let RunOutcome::Panicked(Some(payload)) = self.0.run(&CancelToken::new()) {
             resume_unwind(payload);
         }
     }
 
     /// Allocates only if `job` is larger than four words.
     #[inline]
-    pub(super) fn new<J: Job + 'static>(job: J) -> Self {
+    pub(super) fn new<J: Run + 'static>(job: J) -> Self {
         if const { size_of::<J>() <= size_of::<S4>() && align_of::<J>() <= align_of::<S4>() } {
             Self(smallbox!(job))
         } else {
-            Self(smallbox!(Recycled::new_with(|| job)))
+            Self(smallbox!(PooledBox::new_with(|| job)))
         }
     }
 
@@ -85,7 +85,7 @@ impl Runnable {
     }
 
     #[inline]
-    pub(super) fn job(&mut self) -> &mut dyn Job {
+    pub(super) fn job(&mut self) -> &mut dyn Run {
         &mut *self.0
     }
 }
@@ -96,8 +96,8 @@ impl fmt::Debug for Runnable {
     }
 }
 
-impl<J: Job> Job for Recycled<J> {
-    fn run(&mut self, stop: &CancelToken) -> Ended {
+impl<J: Run> Run for PooledBox<J> {
+    fn run(&mut self, stop: &CancelToken) -> RunOutcome {
         J::run(self, stop)
     }
 
@@ -112,22 +112,22 @@ impl<J: Job> Job for Recycled<J> {
 
 struct Closure<F>(Option<F>);
 
-impl<F: FnOnce() + Send> Job for Closure<F> {
-    fn run(&mut self, _stop: &CancelToken) -> Ended {
+impl<F: FnOnce() + Send> Run for Closure<F> {
+    fn run(&mut self, _stop: &CancelToken) -> RunOutcome {
         match catch(|| self.0.take().map(|closure| closure())) {
-            Ok(Some(())) => Ended::Returned,
-            Ok(None) => Ended::Skipped,
-            Err(payload) => Ended::Panicked(Some(payload)),
+            Ok(Some(())) => RunOutcome::Returned,
+            Ok(None) => RunOutcome::Skipped,
+            Err(payload) => RunOutcome::Panicked(Some(payload)),
         }
     }
 }
 
-impl Job for Option<Ticket> {
-    fn run(&mut self, stop: &CancelToken) -> Ended {
+impl Run for Option<Ticket> {
+    fn run(&mut self, stop: &CancelToken) -> RunOutcome {
         match self.take().map(|ticket| ticket.run(stop)) {
-            Some(Ran::Returned | Ran::Cancelled) => Ended::Returned,
-            Some(Ran::Panicked) => Ended::Panicked(None),
-            Some(Ran::Stale) | None => Ended::Skipped,
+            Some(Ran::Returned | Ran::Cancelled) => RunOutcome::Returned,
+            Some(Ran::Panicked) => RunOutcome::Panicked(None),
+            Some(Ran::Stale) | None => RunOutcome::Skipped,
         }
     }
 
@@ -139,25 +139,25 @@ impl Job for Option<Ticket> {
 }
 
 /// What travels with a task on a pool that carries context or measures waits. Usually nothing.
-pub(super) struct Luggage {
+pub(super) struct TaskMeta {
     pub context: Carried,
     pub ready_since: Option<Instant>,
 }
 
-impl Luggage {
+impl TaskMeta {
     #[inline]
     pub fn attach(self, task: Runnable) -> Runnable {
         if self.context.is_empty() && self.ready_since.is_none() {
             return task;
         }
-        Runnable::new(Laden(task, self))
+        Runnable::new(WithMeta(task, self))
     }
 }
 
-struct Laden(Runnable, Luggage);
+struct WithMeta(Runnable, TaskMeta);
 
-impl Job for Laden {
-    fn run(&mut self, stop: &CancelToken) -> Ended {
+impl Run for WithMeta {
+    fn run(&mut self, stop: &CancelToken) -> RunOutcome {
         std::mem::take(&mut self.1.context).run(|| self.0.job().run(stop))
     }
 

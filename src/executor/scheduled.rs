@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::MissedTicks;
+use super::config::{DEFAULT_KEEP_ALIVE, ExecutorConfig, Limits, setters};
 use super::control::control_methods;
-use super::parcel::{Detached, Pack, WithHandle};
 use super::periodic::{self, Cadence};
-use super::pool::{Berth, Owned, Pool, TimerFate};
-use super::settings::{DEFAULT_KEEP_ALIVE, Limits, Settings, setters};
+use super::pool::{Pool, PoolGuard, TaskLocation, TimerShutdown};
+use super::submission::{Detached, TaskFactory, WithHandle};
 use crate::error::BuildError;
 use crate::sync::Deadline;
 use crate::task::{Rejected, Task};
@@ -31,9 +31,9 @@ use crate::thread::MAX_THREADS;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct ScheduledExecutor {
-    pool: Owned,
+    pool: PoolGuard,
     missed_ticks: MissedTicks,
-    at_shutdown: TimerFate,
+    at_shutdown: TimerShutdown,
 }
 
 control_methods!(ScheduledExecutor);
@@ -78,17 +78,17 @@ impl ScheduledExecutor {
         self.send(delay, f, WithHandle)
     }
 
-    fn send<F, P: Pack<F>>(
+    fn send<F, P: TaskFactory<F>>(
         &self,
         delay: Duration,
         f: F,
-        packer: P,
+        factory: P,
     ) -> Result<P::Handle, Rejected<F>> {
         let due = Deadline::after(delay);
-        let luggage = self.pool.luggage(|| due.instant());
+        let meta = self.pool.meta(|| due.instant());
         self.pool.add_timer(due, false, f, |f, timer| {
-            let (task, handle) = packer.pack(f, &self.pool, Berth::Timer(timer));
-            (luggage.attach(task), handle)
+            let (task, handle) = factory.pack(f, &self.pool, TaskLocation::Timer(timer));
+            (meta.attach(task), handle)
         })
     }
 
@@ -191,7 +191,7 @@ impl ScheduledExecutor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn shutdown_with(&self, pending: PendingTimers) {
-        self.pool.shutdown(TimerFate {
+        self.pool.shutdown(TimerShutdown {
             keeps_delayed: pending == PendingTimers::Run,
             keeps_periodic: false,
         });
@@ -209,19 +209,19 @@ impl ScheduledExecutor {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ScheduledExecutorBuilder {
-    pub(super) settings: Settings,
+    pub(super) config: ExecutorConfig,
     threads: usize,
     missed_ticks: MissedTicks,
-    at_shutdown: TimerFate,
+    at_shutdown: TimerShutdown,
 }
 
 impl Default for ScheduledExecutorBuilder {
     fn default() -> Self {
         Self {
-            settings: Settings::named("timer"),
+            config: ExecutorConfig::named("timer"),
             threads: 1,
             missed_ticks: MissedTicks::default(),
-            at_shutdown: TimerFate {
+            at_shutdown: TimerShutdown {
                 keeps_delayed: true,
                 keeps_periodic: false,
             },
@@ -280,7 +280,7 @@ impl ScheduledExecutorBuilder {
             max_resident: usize::MAX,
         };
         Ok(ScheduledExecutor {
-            pool: Pool::start(self.settings, limits, None, None)?,
+            pool: Pool::start(self.config, limits, None, None)?,
             missed_ticks: self.missed_ticks,
             at_shutdown: self.at_shutdown,
         })

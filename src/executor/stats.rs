@@ -52,7 +52,7 @@ pub struct Stats {
 impl Stats {
     /// Sets one series for each figure in the `metrics` crate's recorder, labelled with `pool`.
     pub(super) fn publish(&self, pool: &str) {
-        let labels = vec![metrics::Label::new("pool", pool.to_owned())];
+        let labels = vec![metrics::TaskLabel::new("pool", pool.to_owned())];
         let name = |figure: &str| format!("forkweave_executor_{figure}");
         let gauges = [
             ("pool_size", Some(self.pool_size)),
@@ -93,7 +93,7 @@ impl Stats {
             ];
             for (quantile, value) in quantiles {
                 let mut labels = labels.clone();
-                labels.push(metrics::Label::new("quantile", quantile));
+                labels.push(metrics::TaskLabel::new("quantile", quantile));
                 metrics::gauge!(name(figure), labels).set(value);
             }
         }

@@ -6,9 +6,9 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock};
 use std::task::Waker;
 
-use super::parcel::{Detached, Pack, Parcel, WithHandle};
-use super::pool::{Berth, Patience, Pool, Refusal, RoomWait};
+use super::pool::{GiveUpWhen, Pool, Refusal, RoomWait, TaskLocation};
 use super::queue::Route;
+use super::submission::{Detached, Submission, TaskFactory, WithHandle};
 use super::{Overflow, RejectionPolicy};
 use crate::stack::with_room;
 use crate::sync::Deadline;
@@ -107,123 +107,136 @@ impl<'a> Submitter<'a> {
     /// Submits one task of a batch, which waits for room whatever the policy, until `deadline` or
     /// `gives_up`.
     #[inline(always)]
-    pub(super) fn feed<F, P: Pack<F>>(
+    pub(super) fn feed<F, P: TaskFactory<F>>(
         self,
         f: F,
-        packer: P,
+        factory: P,
         deadline: Deadline,
-        patience: Patience,
+        give_up_when: GiveUpWhen,
         gives_up: impl FnMut(&Waker) -> bool,
-    ) -> Result<P::Handle, Unfed<F>> {
-        (self.send_on_credit(f, packer))
-            .or_else(|f| self.feed_in_full(f, packer, deadline, patience, gives_up))
+    ) -> Result<P::Handle, NotSubmitted<F>> {
+        (self.send_on_credit(f, factory))
+            .or_else(|f| self.feed_in_full(f, factory, deadline, give_up_when, gives_up))
     }
 
     #[inline(never)]
-    fn feed_in_full<F, P: Pack<F>>(
+    fn feed_in_full<F, P: TaskFactory<F>>(
         self,
         f: F,
-        packer: P,
+        factory: P,
         deadline: Deadline,
-        patience: Patience,
+        give_up_when: GiveUpWhen,
         mut gives_up: impl FnMut(&Waker) -> bool,
-    ) -> Result<P::Handle, Unfed<F>> {
-        let parcel = Parcel::new(self.pool, f, packer);
+    ) -> Result<P::Handle, NotSubmitted<F>> {
+        let submission = Submission::new(self.pool, f, factory);
         let mut gave_up = false;
-        let sent = self.send_blocking(parcel, deadline, patience, |waker| {
+        let sent = self.send_blocking(submission, deadline, give_up_when, |waker| {
             gave_up = gives_up(waker);
             gave_up
         });
-        sent.map_err(|(parcel, refusal)| match deadline {
-            _ if !refusal.is_overflow => Unfed::Refused(parcel.refuse(refusal)),
-            _ if gave_up || deadline.has_passed() => Unfed::GaveUp(parcel.closure),
-            Deadline::Never => Unfed::MustMakeRoom(parcel.closure),
-            Deadline::At(_) => Unfed::Refused(parcel.refuse(refusal)),
+        sent.map_err(|(submission, refusal)| match deadline {
+            _ if !refusal.is_overflow => NotSubmitted::Refused(submission.refuse(refusal)),
+            _ if gave_up || deadline.has_passed() => NotSubmitted::GaveUp(submission.closure),
+            Deadline::Never => NotSubmitted::MustMakeRoom(submission.closure),
+            Deadline::At(_) => NotSubmitted::Refused(submission.refuse(refusal)),
         })
     }
 
-    /// Submits one task of a batch that [must make room](Unfed::MustMakeRoom), and has none queued
+    /// Submits one task of a batch that [must make room](NotSubmitted::MustMakeRoom), and has none queued
     /// to make it with.
-    pub(super) fn feed_beyond_capacity<F, P: Pack<F>>(
+    pub(super) fn feed_beyond_capacity<F, P: TaskFactory<F>>(
         self,
         f: F,
-        packer: P,
-    ) -> Result<P::Handle, Unfed<F>> {
-        let parcel = Parcel::new(self.pool, f, packer);
+        factory: P,
+    ) -> Result<P::Handle, NotSubmitted<F>> {
+        let submission = Submission::new(self.pool, f, factory);
         match self.pool.reserve_beyond_capacity(self.route) {
-            Ok(slot) => Ok(parcel.fill(slot)),
-            Err(refusal) => Err(Unfed::Refused(parcel.refuse(refusal))),
+            Ok(slot) => Ok(submission.fill(slot)),
+            Err(refusal) => Err(NotSubmitted::Refused(submission.refuse(refusal))),
         }
     }
 
     #[inline]
-    pub(super) fn send<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, Rejected<F>> {
-        (self.send_on_credit(f, packer)).or_else(|f| self.send_in_full(f, packer))
+    pub(super) fn send<F, P: TaskFactory<F>>(
+        self,
+        f: F,
+        factory: P,
+    ) -> Result<P::Handle, Rejected<F>> {
+        (self.send_on_credit(f, factory)).or_else(|f| self.send_in_full(f, factory))
     }
 
     /// The common submission. It gives `f` back if anything has to be decided.
     #[inline(always)]
-    fn send_on_credit<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, F> {
+    fn send_on_credit<F, P: TaskFactory<F>>(self, f: F, factory: P) -> Result<P::Handle, F> {
         let pool = self.pool;
-        if !(self.route.priority == 0 && pool.travels_light()) {
+        if !(self.route.priority == 0 && pool.needs_no_meta()) {
             return Err(f);
         }
         pool.push_on_credit(
             self.route,
             f,
             #[inline(always)]
-            |f, address| packer.pack(f, pool, Berth::Queue(address)),
+            |f, address| factory.pack(f, pool, TaskLocation::Queue(address)),
         )
     }
 
     #[inline(never)]
-    fn send_in_full<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, Rejected<F>> {
-        let parcel = Parcel::new(self.pool, f, packer);
+    fn send_in_full<F, P: TaskFactory<F>>(
+        self,
+        f: F,
+        factory: P,
+    ) -> Result<P::Handle, Rejected<F>> {
+        let submission = Submission::new(self.pool, f, factory);
         let refusal = match self.pool.reserve(self.route) {
-            Ok(slot) => return Ok(parcel.fill(slot)),
+            Ok(slot) => return Ok(submission.fill(slot)),
             Err(refusal) => refusal,
         };
-        self.apply_policy(parcel, refusal)
+        self.apply_policy(submission, refusal)
     }
 
     #[cold]
-    fn apply_policy<F, P: Pack<F>>(
+    fn apply_policy<F, P: TaskFactory<F>>(
         self,
-        parcel: Parcel<'a, F, P>,
+        submission: Submission<'a, F, P>,
         refusal: Refusal,
     ) -> Result<P::Handle, Rejected<F>> {
-        let block = |parcel, deadline| {
-            let sent = self.send_blocking(parcel, deadline, Patience::UntilGridlock, |_| false);
-            sent.map_err(|(parcel, refusal)| parcel.refuse(refusal))
+        let block = |submission, deadline| {
+            let sent = self.send_blocking(submission, deadline, GiveUpWhen::Deadlocked, |_| false);
+            sent.map_err(|(submission, refusal)| submission.refuse(refusal))
         };
-        match &self.pool.settings.rejection {
-            _ if !refusal.is_overflow => Err(parcel.refuse(refusal)),
-            RejectionPolicy::Abort => Err(parcel.refuse(refusal)),
+        match &self.pool.config.rejection {
+            _ if !refusal.is_overflow => Err(submission.refuse(refusal)),
+            RejectionPolicy::Abort => Err(submission.refuse(refusal)),
             RejectionPolicy::CallerRuns if self.route.key().is_none() => {
-                Ok(with_room(|| parcel.run_here()))
+                Ok(with_room(|| submission.run_here()))
             }
-            RejectionPolicy::CallerRuns | RejectionPolicy::Block => block(parcel, Deadline::Never),
-            RejectionPolicy::BlockFor(timeout) => block(parcel, Deadline::after(*timeout)),
-            RejectionPolicy::Discard => Ok(parcel.discard()),
+            RejectionPolicy::CallerRuns | RejectionPolicy::Block => {
+                block(submission, Deadline::Never)
+            }
+            RejectionPolicy::BlockFor(timeout) => block(submission, Deadline::after(*timeout)),
+            RejectionPolicy::Discard => Ok(submission.discard()),
             RejectionPolicy::DiscardOldest => match self.pool.reserve_evicting(self.route) {
                 Ok((slot, evicted)) => {
-                    let handle = parcel.fill(slot);
+                    let handle = submission.fill(slot);
                     self.pool.handler().discard(evicted);
                     Ok(handle)
                 }
-                Err(refusal) if refusal.is_overflow => Ok(parcel.discard()),
-                Err(refusal) => Err(parcel.refuse(refusal)),
+                Err(refusal) if refusal.is_overflow => Ok(submission.discard()),
+                Err(refusal) => Err(submission.refuse(refusal)),
             },
             RejectionPolicy::Custom(policy) => {
                 self.pool.count(|counts| &mut counts.rejected);
-                let (mut parcel, mut handle) = (Some(parcel), None);
+                let (mut submission, mut handle) = (Some(submission), None);
                 let mut take = || {
-                    let (task, taken) = parcel.take().expect("taken once").pack(Berth::Outside);
+                    let (task, taken) = submission
+                        .take()
+                        .expect("taken once")
+                        .pack(TaskLocation::Outside);
                     handle = Some(taken);
                     task
                 };
                 with_room(|| (policy.0)(Overflow(&mut take), &self.pool.stats()));
-                match parcel {
+                match submission {
                     Some(left) => Err(refusal.hand_back(left.closure)),
                     None => Ok(handle.expect("taking the task made its handle")),
                 }
@@ -231,31 +244,35 @@ impl<'a> Submitter<'a> {
         }
     }
 
-    fn send_blocking<F, P: Pack<F>>(
+    fn send_blocking<F, P: TaskFactory<F>>(
         self,
-        parcel: Parcel<'a, F, P>,
+        submission: Submission<'a, F, P>,
         deadline: Deadline,
-        patience: Patience,
+        give_up_when: GiveUpWhen,
         gives_up: impl FnMut(&Waker) -> bool,
-    ) -> Result<P::Handle, (Parcel<'a, F, P>, Refusal)> {
+    ) -> Result<P::Handle, (Submission<'a, F, P>, Refusal)> {
         match self
             .pool
-            .reserve_blocking(self.route, deadline, patience, gives_up)
+            .reserve_blocking(self.route, deadline, give_up_when, gives_up)
         {
-            Ok(slot) => Ok(parcel.fill(slot)),
-            Err(refusal) => Err((parcel, refusal)),
+            Ok(slot) => Ok(submission.fill(slot)),
+            Err(refusal) => Err((submission, refusal)),
         }
     }
 
-    async fn send_async<F, P: Pack<F>>(self, f: F, packer: P) -> Result<P::Handle, Rejected<F>> {
-        let parcel = match self.send_on_credit(f, packer) {
+    async fn send_async<F, P: TaskFactory<F>>(
+        self,
+        f: F,
+        factory: P,
+    ) -> Result<P::Handle, Rejected<F>> {
+        let submission = match self.send_on_credit(f, factory) {
             Ok(handle) => return Ok(handle),
-            Err(f) => Parcel::new(self.pool, f, packer),
+            Err(f) => Submission::new(self.pool, f, factory),
         };
         let mut wait = RoomWait::new(self.pool, self.route);
         match poll_fn(|context| wait.poll(context.waker())).await {
-            Ok(slot) => Ok(parcel.fill(slot)),
-            Err(refusal) => Err(parcel.refuse(refusal)),
+            Ok(slot) => Ok(submission.fill(slot)),
+            Err(refusal) => Err(submission.refuse(refusal)),
         }
     }
 }
@@ -267,7 +284,7 @@ impl fmt::Debug for Submitter<'_> {
 }
 
 /// Why [`Submitter::feed`] did not submit its closure.
-pub(super) enum Unfed<F> {
+pub(super) enum NotSubmitted<F> {
     GaveUp(F),
     /// The caller is one of the pool's own tasks, and should wait for a task that it has fed.
     MustMakeRoom(F),

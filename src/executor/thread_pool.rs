@@ -3,9 +3,9 @@
 use std::hash::Hash;
 use std::time::Duration;
 
+use super::config::Limits;
 use super::control::control_methods;
-use super::pool::{Owned, TimerFate};
-use super::settings::Limits;
+use super::pool::{PoolGuard, TimerShutdown};
 use super::{ExecutorBuilder, RejectionPolicy, Submitter};
 use crate::error::BuildError;
 use crate::task::{Rejected, Task};
@@ -30,7 +30,7 @@ const CACHED_MAX_THREADS: usize = 1024;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Executor {
-    pub(super) pool: Owned,
+    pub(super) pool: PoolGuard,
 }
 
 control_methods!(Executor);
@@ -258,6 +258,6 @@ impl Executor {
     /// # Ok::<(), forkweave::BuildError>(())
     /// ```
     pub fn shutdown(&self) {
-        self.pool.shutdown(TimerFate::default());
+        self.pool.shutdown(TimerShutdown::default());
     }
 }

@@ -1,7 +1,7 @@
 //! Tasks that wait for a time.
 //!
 //! Most timers are cancelled, so that is the cheap operation: it frees the task and leaves its
-//! alarm in the heap. Stale alarms are swept out once they outnumber the timers.
+//! entry in the heap. Stale heap are swept out once they outnumber the timers.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -26,23 +26,23 @@ pub(super) struct Timer {
     pub due: Deadline,
     pub is_periodic: bool,
     serial: u64,
-    /// The `order` of this timer's one live alarm.
-    alarm: u64,
+    /// The `order` of this timer's one live entry.
+    entry: u64,
     /// `None` while a periodic task is running.
     task: Option<Runnable>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Alarm {
+struct HeapEntry {
     due: Instant,
     order: u64,
     slot: usize,
 }
 
-impl Alarm {
+impl HeapEntry {
     fn is_live(&self, timers: &Slab<Timer>) -> bool {
         (timers.get(self.slot))
-            .is_some_and(|timer| timer.alarm == self.order && timer.task.is_some())
+            .is_some_and(|timer| timer.entry == self.order && timer.task.is_some())
     }
 }
 
@@ -63,7 +63,7 @@ pub(super) struct Timers {
     /// The slots of the timers that compaction has moved, by serial.
     moved: BTreeMap<u64, usize>,
     /// The first of these is live.
-    alarms: BinaryHeap<Reverse<Alarm>>,
+    heap: BinaryHeap<Reverse<HeapEntry>>,
 }
 
 impl Timers {
@@ -74,13 +74,13 @@ impl Timers {
 
     #[inline]
     pub fn earliest(&self) -> Deadline {
-        (self.alarms.peek()).map_or(Deadline::Never, |Reverse(alarm)| Deadline::At(alarm.due))
+        (self.heap.peek()).map_or(Deadline::Never, |Reverse(entry)| Deadline::At(entry.due))
     }
 
     /// Whether a timer is known to be due.
     #[inline]
     pub fn is_behind(&self) -> bool {
-        (self.alarms.peek()).is_some_and(|Reverse(alarm)| Some(alarm.due) <= self.last_read)
+        (self.heap.peek()).is_some_and(|Reverse(entry)| Some(entry.due) <= self.last_read)
     }
 
     /// The id that the next `insert` will use.
@@ -95,7 +95,7 @@ impl Timers {
             due,
             is_periodic,
             serial,
-            alarm: serial,
+            entry: serial,
             task: None,
         });
         self.arm(slot, due, task);
@@ -105,10 +105,10 @@ impl Timers {
         let order = self.next_order;
         self.next_order += 1;
         let timer = &mut self.timers[slot];
-        (timer.due, timer.alarm, timer.task) = (due, order, Some(task));
+        (timer.due, timer.entry, timer.task) = (due, order, Some(task));
         self.pending += 1;
         if let Deadline::At(due) = due {
-            self.alarms.push(Reverse(Alarm { due, order, slot }));
+            self.heap.push(Reverse(HeapEntry { due, order, slot }));
         }
     }
 
@@ -137,7 +137,7 @@ impl Timers {
     /// Takes the earliest task, if it is due.
     #[inline]
     pub fn fire_earliest(&mut self) -> Option<Fired> {
-        let slot = self.alarms.peek()?.0.slot;
+        let slot = self.heap.peek()?.0.slot;
         if !self.is_behind() {
             self.last_read = Some(Instant::now());
         }
@@ -172,7 +172,7 @@ impl Timers {
     pub fn remove_all(&mut self, selects: impl Fn(&Timer) -> bool) -> Vec<Runnable> {
         let selected = self.timers.iter().filter(|(_, timer)| selects(timer));
         let mut selected: Vec<_> = selected
-            .map(|(slot, timer)| (timer.due, timer.alarm, slot, timer.serial))
+            .map(|(slot, timer)| (timer.due, timer.entry, slot, timer.serial))
             .collect();
         selected.sort_unstable();
         (selected.into_iter())
@@ -181,13 +181,13 @@ impl Timers {
     }
 
     fn tidy(&mut self) {
-        let is_live = |Reverse(alarm): &Reverse<Alarm>| alarm.is_live(&self.timers);
-        if self.alarms.len() > 2 * self.pending + SLACK {
-            self.alarms.retain(is_live);
-            self.alarms.shrink_to(2 * self.pending + SLACK);
+        let is_live = |Reverse(entry): &Reverse<HeapEntry>| entry.is_live(&self.timers);
+        if self.heap.len() > 2 * self.pending + SLACK {
+            self.heap.retain(is_live);
+            self.heap.shrink_to(2 * self.pending + SLACK);
         }
-        while self.alarms.peek().is_some_and(|first| !is_live(first)) {
-            self.alarms.pop();
+        while self.heap.peek().is_some_and(|first| !is_live(first)) {
+            self.heap.pop();
         }
         if shrink::target(self.timers.len(), self.timers.capacity()).is_some() {
             self.compact();
@@ -202,10 +202,10 @@ impl Timers {
             true
         });
         let armed = self.timers.iter().filter(|(_, timer)| timer.task.is_some());
-        let alarms = armed.filter_map(|(slot, timer)| {
-            let (due, order) = (timer.due.instant()?, timer.alarm);
-            Some(Reverse(Alarm { due, order, slot }))
+        let heap = armed.filter_map(|(slot, timer)| {
+            let (due, order) = (timer.due.instant()?, timer.entry);
+            Some(Reverse(HeapEntry { due, order, slot }))
         });
-        self.alarms = alarms.collect();
+        self.heap = heap.collect();
     }
 }

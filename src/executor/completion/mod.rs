@@ -1,7 +1,7 @@
 //! Results in the order that they arrive.
 
-mod errand;
-mod inbox;
+mod completions;
+mod notify;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -9,12 +9,12 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use errand::Notifying;
-use inbox::Inbox;
+use completions::CompletionQueue;
+use notify::Notifying;
 
-use super::pool::{Awaited, Berth, Insider, Patience, Runner};
-use super::roll::Roll;
-use super::submitter::Unfed;
+use super::ascending_map::AscendingMap;
+use super::pool::{GiveUpWhen, InternalWaiter, RunOn, StepOutcome, TaskLocation};
+use super::submitter::NotSubmitted;
 use super::{Executor, shrink};
 use crate::sync::{Deadline, Parker};
 use crate::task::{Rejected, Task, TaskError, block};
@@ -39,12 +39,12 @@ use crate::task::{Rejected, Task, TaskError, block};
 /// ```
 pub struct CompletionService<'a, T> {
     executor: &'a Executor,
-    outstanding: Roll<usize, (Task<T>, Berth)>,
+    outstanding: AscendingMap<usize, (Task<T>, TaskLocation)>,
     next_index: usize,
     /// Tasks below this index have started, so a wait here need not bring them on.
     helped: usize,
-    inbox: Inbox,
-    /// Taken from the inbox, and not yet yielded.
+    completions: CompletionQueue,
+    /// Dequeued from the completions, and not yet yielded.
     arrived: VecDeque<usize>,
 }
 
@@ -56,10 +56,10 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     pub fn new(executor: &'a Executor) -> Self {
         Self {
             executor,
-            outstanding: Roll::with_capacity(0),
+            outstanding: AscendingMap::with_capacity(0),
             next_index: 0,
             helped: 0,
-            inbox: Inbox::default(),
+            completions: CompletionQueue::default(),
             arrived: VecDeque::new(),
         }
     }
@@ -79,32 +79,32 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         F: FnOnce() -> T + Send + 'static,
     {
         self.executor.pool.this.check_stack();
-        let packer = Notifying::new(&self.inbox, &mut self.next_index);
-        let (index, task) = self.executor.submitter().send(f, packer)?;
+        let factory = Notifying::new(&self.completions, &mut self.next_index);
+        let (index, task) = self.executor.submitter().send(f, factory)?;
         self.outstanding.push(index, task);
         Ok(index)
     }
 
     /// Submits `f` when there is room, unless a result or `deadline` comes first.
-    pub(super) fn feed<F>(&mut self, f: F, deadline: Deadline) -> Result<usize, Unfed<F>>
+    pub(super) fn feed<F>(&mut self, f: F, deadline: Deadline) -> Result<usize, NotSubmitted<F>>
     where
         F: FnOnce() -> T + Send + 'static,
     {
         // The tasks that fill the pool may never end unless this one runs.
-        let patience = match deadline {
-            Deadline::Never => Patience::UntilPlaceIsFree,
-            Deadline::At(_) => Patience::UntilGridlock,
+        let give_up_when = match deadline {
+            Deadline::Never => GiveUpWhen::PermitIsFree,
+            Deadline::At(_) => GiveUpWhen::Deadlocked,
         };
         let to = self.executor.submitter();
-        let has_result = |reader: &Waker| self.inbox.has_mail_or_notify(reader);
-        let packer = Notifying::new(&self.inbox, &mut self.next_index);
-        let (index, task) = match to.feed(f, packer, deadline, patience, has_result) {
-            Err(Unfed::MustMakeRoom(f)) => {
+        let has_result = |reader: &Waker| self.completions.has_finished_or_register(reader);
+        let factory = Notifying::new(&self.completions, &mut self.next_index);
+        let (index, task) = match to.feed(f, factory, deadline, give_up_when, has_result) {
+            Err(NotSubmitted::MustMakeRoom(f)) => {
                 let insider = self.executor.pool.this.insider();
                 if insider.is_some_and(|insider| self.bring_on_oldest(&insider, false)) {
-                    return Err(Unfed::GaveUp(f));
+                    return Err(NotSubmitted::GaveUp(f));
                 }
-                to.feed_beyond_capacity(f, Notifying::new(&self.inbox, &mut self.next_index))
+                to.feed_beyond_capacity(f, Notifying::new(&self.completions, &mut self.next_index))
             }
             fed => fed,
         }?;
@@ -125,7 +125,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     pub fn poll(&mut self) -> Option<Completion<T>> {
         loop {
             if self.arrived.is_empty() {
-                self.inbox.collect(&mut self.arrived);
+                self.completions.collect(&mut self.arrived);
             }
             let index = self.arrived.pop_front()?;
             shrink::deque(&mut self.arrived);
@@ -152,7 +152,9 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
             };
             let is_last = self.outstanding() == 1;
             if deadline != Deadline::Never || !self.bring_on_oldest(&insider, is_last) {
-                insider.sleep(deadline, |reader| self.inbox.has_mail_or_notify(&reader));
+                insider.sleep(deadline, |reader| {
+                    self.completions.has_finished_or_register(&reader)
+                });
             }
         }
     }
@@ -160,27 +162,33 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
     fn sleep_outside(&self, deadline: Deadline) {
         let sleep = || {
             let reader = Parker::current();
-            if !self.inbox.has_mail_or_notify(&Arc::clone(&reader).into()) {
+            if !self
+                .completions
+                .has_finished_or_register(&Arc::clone(&reader).into())
+            {
                 reader.park_until(deadline);
             }
         };
-        block(&|| self.inbox.has_mail() || deadline.has_passed(), &sleep);
+        block(
+            &|| self.completions.has_finished() || deadline.has_passed(),
+            &sleep,
+        );
     }
 
     /// Takes one step towards running the oldest task that is still queued. False if none is.
-    fn bring_on_oldest(&mut self, insider: &Insider, is_last: bool) -> bool {
+    fn bring_on_oldest(&mut self, insider: &InternalWaiter, is_last: bool) -> bool {
         // A waiter that is inside one task cannot see another end.
-        let runner = if is_last || self.executor.pool.has_one_place() {
-            Runner::Waiter
+        let runner = if is_last || self.executor.pool.has_one_permit() {
+            RunOn::Waiter
         } else {
-            Runner::Spare
+            RunOn::Spare
         };
-        for (index, &(_, berth)) in self.outstanding.starting_at(self.helped) {
-            let has_mail = |reader| self.inbox.has_mail_or_notify(&reader);
-            match insider.wait_for(berth, runner, has_mail) {
-                Awaited::Progress => return true,
-                Awaited::Gone => self.helped = index + 1,
-                Awaited::Stopped => {
+        for (index, &(_, location)) in self.outstanding.starting_at(self.helped) {
+            let has_finished = |reader| self.completions.has_finished_or_register(&reader);
+            match insider.wait_for(location, runner, has_finished) {
+                StepOutcome::Progress => return true,
+                StepOutcome::Gone => self.helped = index + 1,
+                StepOutcome::Stopped => {
                     // Whoever holds the tasks now may be waiting for the pool to terminate.
                     self.cancel_all();
                     break;
@@ -196,7 +204,7 @@ impl<'a, T: Send + 'static> CompletionService<'a, T> {
         let is_cancelled = task.is_some_and(|(task, _)| task.cancel());
         if is_cancelled {
             // A task that is running would post only when it ends.
-            self.inbox.post(index);
+            self.completions.push(index);
         }
         is_cancelled
     }

@@ -5,13 +5,13 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use super::blocked::{BlockedOn, BlockedWait, BlockedWaitId, Signal};
 use super::caller::Caller;
 use super::lifecycle::Phase;
-use super::stalls::{Cause, Signal, Stall, StallId};
-use super::state::{Placement, State};
-use super::waiters::{Kind, Request, Seat};
+use super::producers::{ProducerId, ProducerKind, RoomRequest};
+use super::state::{Placement, PoolState};
 use super::{Locked, Pool, pacing};
-use crate::executor::queue::{Address, Route, WorkerId};
+use crate::executor::queue::{QueueAddress, Route, WorkerId};
 use crate::executor::timers::TimerId;
 use crate::executor::{Runnable, backoff};
 use crate::sync::Deadline;
@@ -19,14 +19,14 @@ use crate::sync::atomic::Ordering;
 use crate::task::{RejectReason, Rejected, lend_while};
 
 /// A place for one task. It holds the pool's lock, so no user code may run until it is filled.
-pub(in crate::executor) struct Slot<'a> {
+pub(in crate::executor) struct Reservation<'a> {
     state: Locked<'a>,
-    address: Address,
+    address: QueueAddress,
     /// The thread that was started for this task, if one was.
     worker: Option<WorkerId>,
 }
 
-impl<'a> Slot<'a> {
+impl<'a> Reservation<'a> {
     #[inline]
     fn new(mut state: Locked<'a>, route: Route, worker: Option<WorkerId>) -> Self {
         let address = state.queue.address(route);
@@ -38,7 +38,7 @@ impl<'a> Slot<'a> {
     }
 
     #[inline]
-    pub fn address(&self) -> Address {
+    pub fn address(&self) -> QueueAddress {
         self.address
     }
 
@@ -48,7 +48,7 @@ impl<'a> Slot<'a> {
             None => self.state.queue.push(self.address, task),
             Some(worker) => {
                 let task = self.state.queue.bypass(self.address, task, worker);
-                self.state.crew.give_first_task(worker, task.into());
+                self.state.workers.give_first_task(worker, task.into());
             }
         }
     }
@@ -79,7 +79,7 @@ impl Refusal {
     }
 }
 
-impl Request {
+impl RoomRequest {
     #[inline]
     pub fn new(route: Route) -> Self {
         Self {
@@ -99,32 +99,32 @@ impl Pool {
         &self,
         route: Route,
         closure: F,
-        pack: impl FnOnce(F, Address) -> (Runnable, R),
+        pack: impl FnOnce(F, QueueAddress) -> (Runnable, R),
     ) -> Result<R, F> {
         if !self.process.is_current() {
             return Err(closure);
         }
         let mut state = backoff::lock(&self.state);
-        let lane = state.queue.lane_len(route);
-        if state.credit == 0 || lane.is_some_and(|len| len >= state.limits.per_key) {
+        let key_queue = state.queue.key_queue_len(route);
+        if state.credit == 0 || key_queue.is_some_and(|len| len >= state.limits.per_key) {
             return Err(closure);
         }
         state.credit -= 1;
         let address = state.queue.address(route);
         let (task, handle) = pack(closure, address);
         state.queue.push(address, task);
-        if lane.is_none() && !state.has_news {
-            state.has_news = true;
-            self.has_news.store(true, Ordering::Relaxed);
+        if key_queue.is_none() && !state.needs_worker {
+            state.needs_worker = true;
+            self.needs_worker.store(true, Ordering::Relaxed);
         }
         Ok(handle)
     }
 
     /// Reserves a place, if there is one now.
-    pub fn reserve(self: &Arc<Self>, route: Route) -> Result<Slot<'_>, Refusal> {
-        let mut state = self.try_enter().ok_or(Refusal::FORKED)?;
-        let worker = self.find_place(&mut state, &mut Request::new(route))?;
-        Ok(Slot::new(state, route, worker))
+    pub fn reserve(self: &Arc<Self>, route: Route) -> Result<Reservation<'_>, Refusal> {
+        let mut state = self.lock_unless_forked().ok_or(Refusal::FORKED)?;
+        let worker = self.find_place(&mut state, &mut RoomRequest::new(route))?;
+        Ok(Reservation::new(state, route, worker))
     }
 
     /// Decides on exact figures, and starts a thread if that is the decision.
@@ -133,7 +133,7 @@ impl Pool {
     fn find_place(
         self: &Arc<Self>,
         state: &mut Locked<'_>,
-        request: &mut Request,
+        request: &mut RoomRequest,
     ) -> Result<Option<WorkerId>, Refusal> {
         state.queue.recount();
         if state.phase != Phase::Running {
@@ -156,7 +156,7 @@ impl Pool {
                 RejectReason::NoThread
             },
             depth: state.depth(),
-            is_overflow: state.crew.size() > 0,
+            is_overflow: state.workers.size() > 0,
         })
     }
 
@@ -165,43 +165,46 @@ impl Pool {
     pub fn reserve_evicting(
         self: &Arc<Self>,
         route: Route,
-    ) -> Result<(Slot<'_>, Option<Runnable>), Refusal> {
-        let mut state = self.try_enter().ok_or(Refusal::FORKED)?;
-        let mut request = Request::new(route);
+    ) -> Result<(Reservation<'_>, Option<Runnable>), Refusal> {
+        let mut state = self.lock_unless_forked().ok_or(Refusal::FORKED)?;
+        let mut request = RoomRequest::new(route);
         let refusal = match self.find_place(&mut state, &mut request) {
-            Ok(worker) => return Ok((Slot::new(state, route, worker), None)),
+            Ok(worker) => return Ok((Reservation::new(state, route, worker), None)),
             Err(refusal) if refusal.is_overflow => refusal,
             Err(refusal) => return Err(refusal),
         };
         let per_key = state.limits.per_key;
         if let Some(evicted) = state.queue.evict_for(route, per_key) {
             state.counts.discarded += 1;
-            return Ok((Slot::new(state, route, None), Some(evicted)));
+            return Ok((Reservation::new(state, route, None), Some(evicted)));
         }
         // Workers may have emptied the front since it was counted.
         let worker = (self.find_place(&mut state, &mut request)).map_err(|_| refusal)?;
-        Ok((Slot::new(state, route, worker), None))
+        Ok((Reservation::new(state, route, worker), None))
     }
 
     /// Reserves a place whether or not there is room, for a task that one of the pool's own is
     /// about to take out again by waiting for it.
-    pub fn reserve_beyond_capacity(self: &Arc<Self>, route: Route) -> Result<Slot<'_>, Refusal> {
-        let mut state = self.try_enter().ok_or(Refusal::FORKED)?;
-        match self.find_place(&mut state, &mut Request::new(route)) {
+    pub fn reserve_beyond_capacity(
+        self: &Arc<Self>,
+        route: Route,
+    ) -> Result<Reservation<'_>, Refusal> {
+        let mut state = self.lock_unless_forked().ok_or(Refusal::FORKED)?;
+        match self.find_place(&mut state, &mut RoomRequest::new(route)) {
             Err(refusal) if !refusal.is_overflow => Err(refusal),
-            place => Ok(Slot::new(state, route, place.unwrap_or(None))),
+            place => Ok(Reservation::new(state, route, place.unwrap_or(None))),
         }
     }
 
     /// Waits for a place until `deadline`, or until `gives_up`, which is asked before each sleep and
-    /// may keep the waker to end it. The pool's own tasks wait only as far as `patience` goes.
+    /// may keep the waker to end it. The pool's own tasks wait only as far as `give_up_when` goes.
     pub fn reserve_blocking(
         self: &Arc<Self>,
         route: Route,
         deadline: Deadline,
-        patience: Patience,
+        give_up_when: GiveUpWhen,
         mut gives_up: impl FnMut(&Waker) -> bool,
-    ) -> Result<Slot<'_>, Refusal> {
+    ) -> Result<Reservation<'_>, Refusal> {
         let attempt = || match self.reserve(route) {
             Err(refusal) if refusal.is_overflow && !deadline.has_passed() => Err(refusal.depth),
             answer => Ok(answer),
@@ -217,16 +220,16 @@ impl Pool {
             return answer;
         }
         // These wakers are ours, so they may be dropped while the slot holds the lock.
-        let mut wait = RoomWait::of(Kind::Thread, self, route);
+        let mut wait = RoomWait::of(ProducerKind::Thread, self, route);
         loop {
             let signal = Signal::new();
             let waker = Waker::from(Arc::clone(&signal));
-            let stall = caller.map(|caller| Stall {
+            let stall = caller.map(|caller| BlockedWait {
                 caller,
-                cause: Cause::Room,
+                cause: BlockedOn::Room,
                 signal: Arc::clone(&signal),
             });
-            match wait.attempt(&waker, stall, patience) {
+            match wait.attempt(&waker, stall, give_up_when) {
                 Attempt::Answered(answer) => return answer,
                 Attempt::InLine(refusal) if deadline.has_passed() || gives_up(&waker) => {
                     return Err(refusal);
@@ -258,11 +261,11 @@ impl Pool {
     }
 
     fn reserve_timer(self: &Arc<Self>) -> Result<Locked<'_>, Refusal> {
-        let mut state = self.try_enter().ok_or(Refusal::FORKED)?;
+        let mut state = self.lock_unless_forked().ok_or(Refusal::FORKED)?;
         if state.phase != Phase::Running {
             return Err(Refusal::outright(RejectReason::ShutDown, state.depth()));
         }
-        let size = state.crew.size();
+        let size = state.workers.size();
         if size < state.limits.max && self.start_worker(&mut state).is_err() && size == 0 {
             return Err(Refusal::outright(RejectReason::NoThread, state.depth()));
         }
@@ -272,74 +275,80 @@ impl Pool {
 
 /// How long one of the pool's own tasks waits for room.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::executor) enum Patience {
+pub(in crate::executor) enum GiveUpWhen {
     /// For as long as some worker could make any.
-    UntilGridlock,
+    Deadlocked,
     /// Only while, besides, its own place is in use.
-    UntilPlaceIsFree,
+    PermitIsFree,
 }
 
-impl State {
+impl PoolState {
     /// Whether `caller`, which counts as blocked already, must stop waiting for room on `route`.
-    fn must_refuse(&self, caller: Caller, route: Route, patience: Patience) -> bool {
-        let has_filled_own_lane = !caller.may_be_detached
-            && route.key().and_then(|key| self.queue.runner_of(key)) == Some(caller.worker)
-            && self.queue.lane_len(route) >= Some(self.limits.per_key);
-        self.crew.is_held_up_by(caller)
-            && (has_filled_own_lane
-                || (patience == Patience::UntilPlaceIsFree && self.crew.has_place_for(caller))
-                || self.is_gridlocked())
+    fn must_refuse(&self, caller: Caller, route: Route, give_up_when: GiveUpWhen) -> bool {
+        let has_filled_own_key_queue = !caller.may_be_detached
+            && route.key().and_then(|key| self.queue.worker_running(key)) == Some(caller.worker)
+            && self.queue.key_queue_len(route) >= Some(self.limits.per_key);
+        self.workers.is_held_up_by(caller)
+            && (has_filled_own_key_queue
+                || (give_up_when == GiveUpWhen::PermitIsFree
+                    && self.workers.has_permit_for(caller))
+                || self.is_deadlocked())
     }
 }
 
 enum Attempt<'a> {
-    Answered(Result<Slot<'a>, Refusal>),
+    Answered(Result<Reservation<'a>, Refusal>),
     InLine(Refusal),
 }
 
 /// One producer's wait for room. Dropping it withdraws from the line, and must come after the
-/// [`Slot`] is filled.
+/// [`Reservation`] is filled.
 pub(in crate::executor) struct RoomWait<'a> {
     pool: &'a Arc<Pool>,
-    request: Request,
-    kind: Kind,
-    seat: Option<Seat>,
+    request: RoomRequest,
+    kind: ProducerKind,
+    producer: Option<ProducerId>,
     /// Its entry among the waits of the pool's own tasks.
-    stall: Option<StallId>,
+    stall: Option<BlockedWaitId>,
     /// Wakers are user code, so those that turn up under the lock are dropped later.
     spent: [Option<Waker>; 2],
 }
 
 impl<'a> RoomWait<'a> {
     pub fn new(pool: &'a Arc<Pool>, route: Route) -> Self {
-        Self::of(Kind::Future, pool, route)
+        Self::of(ProducerKind::Future, pool, route)
     }
 
-    fn of(kind: Kind, pool: &'a Arc<Pool>, route: Route) -> Self {
+    fn of(kind: ProducerKind, pool: &'a Arc<Pool>, route: Route) -> Self {
         Self {
             pool,
-            request: Request::new(route),
+            request: RoomRequest::new(route),
             kind,
-            seat: None,
+            producer: None,
             stall: None,
             spent: [None, None],
         }
     }
 
-    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<Slot<'a>, Refusal>> {
-        match self.attempt(waker, None, Patience::UntilGridlock) {
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<Reservation<'a>, Refusal>> {
+        match self.attempt(waker, None, GiveUpWhen::Deadlocked) {
             Attempt::Answered(answer) => Poll::Ready(answer),
             Attempt::InLine(_) => Poll::Pending,
         }
     }
 
-    fn attempt(&mut self, waker: &Waker, stall: Option<Stall>, patience: Patience) -> Attempt<'a> {
+    fn attempt(
+        &mut self,
+        waker: &Waker,
+        stall: Option<BlockedWait>,
+        give_up_when: GiveUpWhen,
+    ) -> Attempt<'a> {
         self.drop_spent();
         let waker = waker.clone();
-        let Some(mut state) = self.pool.try_enter() else {
+        let Some(mut state) = self.pool.lock_unless_forked() else {
             return Attempt::Answered(Err(Refusal::FORKED));
         };
-        let (seat, route) = (self.seat, self.request.route);
+        let (producer, route) = (self.producer, self.request.route);
         self.spent[0] = self.withdraw(&mut state);
         self.request.may_start_thread = true;
         let place = self.pool.find_place(&mut state, &mut self.request);
@@ -347,25 +356,26 @@ impl<'a> RoomWait<'a> {
             && refusal.is_overflow
         {
             let caller = stall.as_ref().map(|stall| stall.caller);
-            self.stall = stall.map(|stall| state.stalls.enter(stall));
-            if !caller.is_some_and(|caller| state.must_refuse(caller, route, patience)) {
-                let seat = seat.unwrap_or_else(|| state.waiters.arrive(self.kind, route.key()));
-                self.seat = Some(seat);
-                state.waiters.insert(seat, self.request, waker);
+            self.stall = stall.map(|stall| state.blocked.enter(stall));
+            if !caller.is_some_and(|caller| state.must_refuse(caller, route, give_up_when)) {
+                let producer =
+                    producer.unwrap_or_else(|| state.producers.arrive(self.kind, route.key()));
+                self.producer = Some(producer);
+                state.producers.insert(producer, self.request, waker);
                 return Attempt::InLine(refusal);
             }
             self.withdraw(&mut state);
         }
         self.spent[1] = Some(waker);
-        Attempt::Answered(place.map(|worker| Slot::new(state, route, worker)))
+        Attempt::Answered(place.map(|worker| Reservation::new(state, route, worker)))
     }
 
     /// Gives the waker, if it was still in line.
-    fn withdraw(&mut self, state: &mut State) -> Option<Waker> {
+    fn withdraw(&mut self, state: &mut PoolState) -> Option<Waker> {
         if let Some(stall) = self.stall.take() {
-            state.stalls.leave(stall);
+            state.blocked.leave(stall);
         }
-        state.waiters.withdraw(self.seat.take()?)
+        state.producers.withdraw(self.producer.take()?)
     }
 
     fn drop_spent(&mut self) {
@@ -380,8 +390,8 @@ impl Drop for RoomWait<'_> {
         // If this producer was woken, the release passes its turn on.
         let pool = self.pool;
         let waker = self
-            .seat
-            .and_then(|_| self.withdraw(&mut *pool.try_enter()?));
+            .producer
+            .and_then(|_| self.withdraw(&mut *pool.lock_unless_forked()?));
         pool.handler().discard(waker);
         self.drop_spent();
     }

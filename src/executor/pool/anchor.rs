@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use super::Pool;
-use super::identity::PoolId;
+use super::identity::ExecutorId;
 use crate::sys::Process;
 
 /// Names a pool, which may have ended.
@@ -11,7 +11,7 @@ use crate::sys::Process;
 pub(in crate::executor) struct PoolRef {
     pool: Weak<Pool>,
     process: Process,
-    pub(super) id: PoolId,
+    pub(super) id: ExecutorId,
 }
 
 impl PoolRef {
@@ -19,7 +19,7 @@ impl PoolRef {
         Self {
             pool: Weak::clone(pool),
             process: Process::current(),
-            id: PoolId::unique(),
+            id: ExecutorId::unique(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which of a pool's tasks, if any, the running code is part of.
 //!
 //! On a worker that is plain from the thread. Work that a task forks runs on other threads, but
-//! takes the task's cancellation with it. So each task runs under a stop token with a [`Label`],
+//! takes the task's cancellation with it. So each task runs under a stop token with a [`TaskLabel`],
 //! and forked work finds that in its chain. Tasks share a label until one lets it escape.
 //!
 //! Forked work *holds up* its worker only while the task is *waiting*: inside a fork-join call, or
@@ -13,7 +13,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use super::crew::Post;
+use super::workers::WorkerShared;
 use super::{Pool, PoolRef};
 use crate::executor::queue::WorkerId;
 use crate::sync::const_thread_local;
@@ -22,16 +22,16 @@ use crate::task::{Ambient, CancelToken, replace_lender};
 
 const_thread_local! {
     /// The label of the innermost task on this thread.
-    static LABEL: Cell<Label> = Cell::new(Label::NONE);
+    static LABEL: Cell<TaskLabel> = Cell::new(TaskLabel::NONE);
     /// Set for as long as this thread serves a pool.
-    static HOME: RefCell<Option<(PoolRef, Arc<Post>)>> = RefCell::new(None);
+    static HOME: RefCell<Option<(PoolRef, Arc<WorkerShared>)>> = RefCell::new(None);
 }
 
 /// Names a running task: a serial number, and its worker in the low bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Label(u64);
+pub(super) struct TaskLabel(u64);
 
-impl Label {
+impl TaskLabel {
     const NONE: Self = Self(0);
     const WORKER_BITS: u32 = 20;
 
@@ -45,7 +45,7 @@ impl Label {
 pub(super) struct Caller {
     pub worker: WorkerId,
     /// The task that forked it, unless it runs on the worker itself.
-    pub forked_by: Option<Label>,
+    pub forked_by: Option<TaskLabel>,
     /// It comes of a `spawn`, so the task may end without it.
     pub may_be_detached: bool,
 }
@@ -65,27 +65,27 @@ impl Caller {
 /// The worker writes `task` and then reads `is_watched`, and forked work does the reverse. All four
 /// are sequentially consistent, so either the work sees the task wait, or the worker wakes it.
 #[derive(Default)]
-pub(super) struct Waiting {
+pub(super) struct WaitingTask {
     task: AtomicU64,
     /// Written only under the pool's lock.
     is_watched: AtomicBool,
 }
 
-impl Waiting {
+impl WaitingTask {
     /// Called under the pool's lock. If it is not so, the worker takes that lock once it may be.
-    pub fn is(&self, task: Label) -> bool {
+    pub fn is(&self, task: TaskLabel) -> bool {
         self.is_watched.store(true, Ordering::SeqCst);
         self.task.load(Ordering::SeqCst) == task.0
     }
 
-    fn replace(&self, task: Label) -> Label {
-        Label(self.task.swap(task.0, Ordering::SeqCst))
+    fn replace(&self, task: TaskLabel) -> TaskLabel {
+        TaskLabel(self.task.swap(task.0, Ordering::SeqCst))
     }
 }
 
 /// Runs `serve`, the life of a worker, so that its waits are published. `serve` must not unwind.
-pub(super) fn publish_waits(pool: &Pool, post: &Arc<Post>, serve: impl FnOnce()) {
-    HOME.with(|home| home.replace(Some((pool.this.clone(), Arc::clone(post)))));
+pub(super) fn publish_waits(pool: &Pool, shared: &Arc<WorkerShared>, serve: impl FnOnce()) {
+    HOME.with(|home| home.replace(Some((pool.this.clone(), Arc::clone(shared)))));
     replace_lender(Some(wait_in_task));
     serve();
     replace_lender(None);
@@ -93,7 +93,7 @@ pub(super) fn publish_waits(pool: &Pool, post: &Arc<Post>, serve: impl FnOnce())
 }
 
 fn wait_in_task(wait: &mut dyn FnMut()) {
-    struct Restore(Label);
+    struct Restore(TaskLabel);
     impl Drop for Restore {
         fn drop(&mut self) {
             with_waiting(|waiting| waiting.replace(self.0));
@@ -103,29 +103,29 @@ fn wait_in_task(wait: &mut dyn FnMut()) {
     wait();
 }
 
-fn with_home<R>(f: impl FnOnce(&PoolRef, &Post) -> R) -> R {
+fn with_home<R>(f: impl FnOnce(&PoolRef, &WorkerShared) -> R) -> R {
     HOME.with(|home| {
         let home = home.borrow();
-        let (pool, post) = home.as_ref().expect("the thread is a worker");
-        f(pool, post)
+        let (pool, shared) = home.as_ref().expect("the thread is a worker");
+        f(pool, shared)
     })
 }
 
-fn with_waiting<R>(f: impl FnOnce(&Waiting) -> R) -> R {
-    with_home(|_, post| f(&post.waiting))
+fn with_waiting<R>(f: impl FnOnce(&WaitingTask) -> R) -> R {
+    with_home(|_, shared| f(&shared.waiting))
 }
 
 /// Publishes that `task` is waiting, wakes the blocked work that it forked, and gives the task
 /// that was waiting before.
-fn announce(task: Label) -> Label {
-    with_home(|pool, Post { waiting, .. }| {
+fn announce(task: TaskLabel) -> TaskLabel {
+    with_home(|pool, WorkerShared { waiting, .. }| {
         let previous = waiting.replace(task);
         if waiting.is_watched.load(Ordering::SeqCst)
-            && task != Label::NONE
+            && task != TaskLabel::NONE
             && let Some(pool) = pool.upgrade()
         {
             let state = pool.lock();
-            let others_remain = state.stalls.wake_forked_by(task.worker(), task);
+            let others_remain = state.blocked.wake_forked_by(task.worker(), task);
             waiting.is_watched.store(others_remain, Ordering::SeqCst);
             pool.terminated.notify_all();
         }
@@ -134,21 +134,21 @@ fn announce(task: Label) -> Label {
 }
 
 /// A new label, which is the calling worker's from its making to the end of [`run`](Self::run).
-pub(super) struct Labelled {
+pub(super) struct LabelScope {
     stop: CancelToken,
-    outer: Label,
+    outer: TaskLabel,
     /// The outer task is inside a fork-join call, so no lender hears of the inner one's.
     is_inside_wait: bool,
 }
 
-impl Labelled {
+impl LabelScope {
     /// Takes no lock. From here on, work forked by an outer task no longer holds up the worker.
     pub fn new(pool: &Pool, worker: WorkerId) -> Self {
         let serial = pool.labels.fetch_add(1, Ordering::Relaxed) + 1;
-        let label = Label((serial << Label::WORKER_BITS) | worker as u64);
+        let label = TaskLabel((serial << TaskLabel::WORKER_BITS) | worker as u64);
         let is_inside_wait = with_waiting(|waiting| {
             // Only this thread writes it.
-            let is_waiting = waiting.task.load(Ordering::Relaxed) != Label::NONE.0;
+            let is_waiting = waiting.task.load(Ordering::Relaxed) != TaskLabel::NONE.0;
             is_waiting.then(|| waiting.replace(label)).is_some()
         });
         Self {
@@ -177,7 +177,7 @@ impl Pool {
             return Some(Caller::on_worker(worker));
         }
         let (stop, is_spawned) = self.stop.find_in_scope()?;
-        let task = Some(Label(stop.label())).filter(|&task| task != Label::NONE)?;
+        let task = Some(TaskLabel(stop.label())).filter(|&task| task != TaskLabel::NONE)?;
         Some(Caller {
             worker: task.worker(),
             forked_by: Some(task),

@@ -8,22 +8,22 @@ use crate::sync::unmodelled::{AtomicU64, Ordering};
 
 const_thread_local! {
     /// Has no destructor, so that other thread-locals' destructors can still use a pool.
-    static ROLE: Cell<Option<Role>> = Cell::new(None);
+    static ROLE: Cell<Option<ThreadRole>> = Cell::new(None);
 }
 
 /// Unlike an address, this is never reused.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct PoolId(u64);
+pub(super) struct ExecutorId(u64);
 
 /// The pool cannot terminate until a thread in this role moves on.
 #[derive(Clone, Copy)]
-struct Role {
-    pool: PoolId,
+struct ThreadRole {
+    pool: ExecutorId,
     /// `None` if the thread takes no tasks: it is exiting, or runs the termination hook.
     worker: Option<WorkerId>,
 }
 
-impl PoolId {
+impl ExecutorId {
     pub fn unique() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
@@ -31,7 +31,7 @@ impl PoolId {
 
     /// Makes the calling thread this pool's for the rest of its life.
     pub fn adopt_thread(self, worker: Option<WorkerId>) {
-        ROLE.with(|role| role.set(Some(Role { pool: self, worker })));
+        ROLE.with(|role| role.set(Some(ThreadRole { pool: self, worker })));
     }
 
     /// Makes the calling thread this pool's during `hook`, which must not unwind.
@@ -52,7 +52,7 @@ impl PoolId {
     }
 
     #[inline]
-    fn role(self) -> Option<Role> {
+    fn role(self) -> Option<ThreadRole> {
         ROLE.with(Cell::get).filter(|role| role.pool == self)
     }
 }

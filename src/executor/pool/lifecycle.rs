@@ -6,10 +6,10 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{io, mem};
 
-use super::{Locked, Pool, State};
+use super::{Locked, Pool, PoolState};
 use crate::error::BuildError;
 use crate::executor::Runnable;
-use crate::executor::settings::Limits;
+use crate::executor::config::Limits;
 use crate::executor::timers::Timer;
 use crate::sync::{Deadline, Instant};
 use crate::task::{RejectReason, empty_depot, lend_while};
@@ -26,12 +26,12 @@ pub(super) enum Phase {
 
 /// Which timers outlive a shutdown. A one-shot timer that is already due always does.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::executor) struct TimerFate {
+pub(in crate::executor) struct TimerShutdown {
     pub keeps_delayed: bool,
     pub keeps_periodic: bool,
 }
 
-impl TimerFate {
+impl TimerShutdown {
     fn cancels(self, timer: &Timer, now: Deadline) -> bool {
         match timer.due {
             Deadline::Never => true,
@@ -45,9 +45,9 @@ impl Pool {
     /// Starts the missing core threads, and says how many it started before any failure.
     pub fn prestart(self: &Arc<Self>) -> (usize, io::Result<()>) {
         let mut started = 0;
-        while let Some(mut state) = self.try_enter()
+        while let Some(mut state) = self.lock_unless_forked()
             && state.phase == Phase::Running
-            && state.crew.size() < state.limits.core
+            && state.workers.size() < state.limits.core
         {
             if let Err(error) = self.start_worker(&mut state) {
                 return (started, Err(error));
@@ -68,30 +68,30 @@ impl Pool {
     ) -> Result<(), BuildError> {
         let forked = || io::Error::other(RejectReason::Forked.to_string());
         let mut state = self
-            .try_enter()
+            .lock_unless_forked()
             .ok_or_else(|| BuildError::Spawn(forked()))?;
         let mut limits = state.limits;
         change(&mut limits);
         limits.validate()?;
         let old = mem::replace(&mut state.limits, limits);
         if limits.resident() < old.resident() || limits.keep_alive != old.keep_alive {
-            state.crew.rouse_all();
+            state.workers.wake_all();
         }
         state.queue.recount();
-        while state.crew.size() < limits.core
-            && state.queue.ready_at_most() > state.crew.idle()
+        while state.workers.size() < limits.core
+            && state.queue.ready_at_most() > state.workers.idle()
             && self.start_worker(&mut state).is_ok()
         {}
         if limits.max > old.max {
             // There may be places for many, and a future that nobody polls would pass none on.
-            let producers = state.waiters.call_all();
+            let producers = state.producers.call_all();
             drop(state);
             self.wake(producers);
         }
         Ok(())
     }
 
-    pub fn shutdown(&self, fate: TimerFate) {
+    pub fn shutdown(&self, fate: TimerShutdown) {
         let Some((mut state, producers)) = self.close(fate.keeps_periodic) else {
             return;
         };
@@ -110,7 +110,7 @@ impl Pool {
         let mut tasks = state.queue.drain();
         tasks.append(&mut state.timers.remove_all(|_| true));
         state.is_stopped = true;
-        state.stalls.wake_all();
+        state.blocked.wake_all();
         drop(state);
         // After the drain, so that a task which stops leaves its worker nothing to start.
         self.stop.cancel();
@@ -121,13 +121,13 @@ impl Pool {
 
     /// Gives the lock, and the producers that must be woken once it is released.
     fn close(&self, keeps_periodic: bool) -> Option<(Locked<'_>, Vec<Waker>)> {
-        let mut state = self.try_enter()?;
+        let mut state = self.lock_unless_forked()?;
         if state.phase == Phase::Running {
             (state.phase, state.keeps_periodic) = (Phase::Draining, true);
         }
         state.keeps_periodic &= keeps_periodic;
-        state.crew.rouse_all();
-        let producers = state.waiters.call_all();
+        state.workers.wake_all();
+        let producers = state.producers.call_all();
         Some((state, producers))
     }
 
@@ -141,12 +141,12 @@ impl Pool {
     pub(super) fn try_terminate(&self) {
         {
             let mut state = self.lock();
-            if state.phase != Phase::Draining || state.crew.has_threads() {
+            if state.phase != Phase::Draining || state.workers.has_threads() {
                 return;
             }
             state.phase = Phase::Terminating;
         }
-        if let Some(hook) = &self.settings.on_terminated {
+        if let Some(hook) = &self.config.on_terminated {
             (self.this.id).borrow_thread(|| _ = self.handler().contain(&**hook));
         }
         self.lock().phase = Phase::Terminated;
@@ -155,7 +155,7 @@ impl Pool {
 
     /// A pool that `fork()` left without threads accepts nothing, and runs nothing.
     fn phase(&self) -> Phase {
-        self.try_enter()
+        self.lock_unless_forked()
             .map_or(Phase::Terminated, |state| state.phase)
     }
 
@@ -174,9 +174,9 @@ impl Pool {
         }
         let (deadline, caller) = (Deadline::after(timeout), self.caller());
         // Work that one of the tasks is waiting for could never see it either.
-        let is_decided = |state: &mut State| {
+        let is_decided = |state: &mut PoolState| {
             state.phase == Phase::Terminated
-                || caller.is_some_and(|caller| state.crew.is_held_up_by(caller))
+                || caller.is_some_and(|caller| state.workers.is_held_up_by(caller))
         };
         lend_while(|| {
             let state = (self.terminated).wait_until(self.state.lock(), deadline, is_decided);
@@ -186,15 +186,15 @@ impl Pool {
 }
 
 /// The user's reference to a pool. Dropping it ends the pool.
-pub(in crate::executor) struct Owned(Arc<Pool>);
+pub(in crate::executor) struct PoolGuard(Arc<Pool>);
 
-impl Owned {
+impl PoolGuard {
     pub(super) fn new(make: impl FnOnce(&Weak<Pool>) -> Pool) -> Self {
         Self(Arc::new_cyclic(make))
     }
 }
 
-impl Deref for Owned {
+impl Deref for PoolGuard {
     type Target = Arc<Pool>;
 
     #[inline]
@@ -203,15 +203,15 @@ impl Deref for Owned {
     }
 }
 
-impl Drop for Owned {
+impl Drop for PoolGuard {
     fn drop(&mut self) {
         if !self.process.is_current() {
             // `fork()` may have caught the state half changed, so it must not be taken apart.
             return mem::forget(Arc::clone(self));
         }
-        self.shutdown(TimerFate::default());
+        self.shutdown(TimerShutdown::default());
         if !self.this.id.owns_thread() && self.await_termination(Duration::MAX) {
-            let last = self.lock().crew.take_last_departed();
+            let last = self.lock().workers.take_last_departed();
             // A worker contains every panic, so there is no error to pass on.
             lend_while(|| _ = last.map(|thread| thread.join()));
             empty_depot();

@@ -2,14 +2,14 @@
 //!
 //! # Locks
 //!
-//! One lock guards the [`State`], so admission, shutdown, resizing and going to sleep are each one
+//! One lock guards the [`PoolState`], so admission, shutdown, resizing and going to sleep are each one
 //! atomic step. Workers mostly avoid it: they pop from the queue's [`Front`], which has its own lock,
 //! and come here once a chunk. Whoever holds both took the state's first.
 //!
 //! # Why no wake-up is lost
 //!
 //! Nobody decides on a wake-up where they change the state. Instead every release of the lock runs
-//! [`State::settle`], which restores these rules:
+//! [`PoolState::settle`], which restores these rules:
 //!
 //! 1. *If something needs a worker and one is asleep, one is searching.* A searcher takes the lock
 //!    again before it runs a task, sleeps or exits, and that release passes the duty on. Popping
@@ -23,7 +23,7 @@
 //!
 //! The one exception is the common submission. `settle` leaves a *credit*: the number of plain tasks
 //! whose arrival would change nothing above. A producer that spends one only pushes its task. A key
-//! with room in its lane makes no difference: its task adds at most one ready item, and is counted
+//! with room in its key queue makes no difference: its task adds at most one ready item, and is counted
 //! in the depth once.
 //!
 //! A worker that is unparked before it parks finds the token. Wakers, callbacks and destructors run
@@ -36,38 +36,38 @@
 
 mod admission;
 mod anchor;
+mod blocked;
 mod caller;
-mod crew;
 mod identity;
 mod lifecycle;
+mod owner;
 mod pacing;
+mod producers;
 mod running;
 mod spare;
-mod stalls;
 mod state;
-mod tether;
-mod waiters;
 mod waiting;
 mod worker;
+mod workers;
 
 use std::ops::{Deref, DerefMut};
 use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
 
-pub(super) use admission::{Patience, Refusal, RoomWait, Slot};
+pub(super) use admission::{GiveUpWhen, Refusal, Reservation, RoomWait};
 use anchor::PoolRef;
-pub(super) use lifecycle::{Owned, TimerFate};
-use state::{State, Wakeups};
-pub(super) use tether::Tether;
-pub(super) use waiting::{Awaited, Berth, Insider, Runner};
+pub(super) use lifecycle::{PoolGuard, TimerShutdown};
+pub(super) use owner::ExecutorOwner;
+use state::{PoolState, Wakeups};
+pub(super) use waiting::{InternalWaiter, RunOn, StepOutcome, TaskLocation};
 
 use super::adaptive::Controller;
-use super::backlog::Alarm;
+use super::backlog::BacklogMonitor;
+use super::config::{ExecutorConfig, Limits};
 use super::latency::Histogram;
 use super::queue::Front;
-use super::runnable::Luggage;
-use super::settings::{Limits, Settings};
+use super::runnable::TaskMeta;
 use super::{AdaptiveSizing, Stats, backoff};
 use crate::error::BuildError;
 use crate::panic::PanicHandler;
@@ -78,12 +78,12 @@ use crate::sys::Process;
 use crate::task::CancelToken;
 
 pub(super) struct Pool {
-    state: CachePadded<Mutex<State>>,
-    /// What searchers poll: a copy of [`State::needs_worker`]. They trust only the lock, so it is
+    state: CachePadded<Mutex<PoolState>>,
+    /// What searchers poll: a copy of [`PoolState::needs_worker`]. They trust only the lock, so it is
     /// read and written relaxed.
-    has_news: CachePadded<AtomicBool>,
+    needs_worker: CachePadded<AtomicBool>,
     front: Front,
-    pub settings: Settings,
+    pub config: ExecutorConfig,
     /// Cancelled by `shutdown_now`. Every task sees it.
     pub stop: CancelToken,
     /// How many labels have been given to tasks.
@@ -103,27 +103,27 @@ struct Latency {
 
 impl Pool {
     pub fn start(
-        settings: Settings,
+        config: ExecutorConfig,
         limits: Limits,
-        alarm: Option<Alarm>,
+        backlog_monitor: Option<BacklogMonitor>,
         adaptive: Option<AdaptiveSizing>,
-    ) -> Result<Owned, BuildError> {
-        settings.threads.validate()?;
-        let state = State::new(limits, alarm);
-        let pool = Owned::new(|pool| Self {
+    ) -> Result<PoolGuard, BuildError> {
+        config.threads.validate()?;
+        let state = PoolState::new(limits, backlog_monitor);
+        let pool = PoolGuard::new(|pool| Self {
             front: state.queue.front(),
             state: CachePadded::new(Mutex::new(state)),
-            has_news: CachePadded::new(AtomicBool::new(false)),
+            needs_worker: CachePadded::new(AtomicBool::new(false)),
             stop: CancelToken::new(),
             labels: CachePadded::default(),
             terminated: Condvar::default(),
-            latency: settings.track_latency.then(Latency::default),
+            latency: config.track_latency.then(Latency::default),
             controller: adaptive.map(|sizing| Mutex::new(Controller::new(sizing, Instant::now()))),
             this: PoolRef::new(pool),
             process: Process::current(),
-            settings,
+            config,
         });
-        if pool.settings.prestart {
+        if pool.config.prestart {
             pool.prestart().1.map_err(BuildError::Spawn)?;
         }
         Ok(pool)
@@ -139,22 +139,22 @@ impl Pool {
     }
 
     /// For a worker that needs the lock between each of its tasks and the next.
-    fn lock_or_stand_aside(&self) -> Locked<'_> {
+    fn lock_politely(&self) -> Locked<'_> {
         Locked {
             pool: self,
-            guard: Some(backoff::lock_or_stand_aside(&self.state)),
+            guard: Some(backoff::lock_politely(&self.state)),
         }
     }
 
     /// The lock, unless this is a child of `fork()`.
     #[inline]
-    fn try_enter(&self) -> Option<Locked<'_>> {
+    fn lock_unless_forked(&self) -> Option<Locked<'_>> {
         self.process.is_current().then(|| self.lock())
     }
 
     #[inline]
     pub fn handler(&self) -> &PanicHandler {
-        &self.settings.threads.panic_handler
+        &self.config.threads.panic_handler
     }
 
     #[inline]
@@ -162,29 +162,29 @@ impl Pool {
         self.latency.is_some() || self.controller.is_some()
     }
 
-    /// Whether [`luggage`](Self::luggage) is sure to be empty.
+    /// Whether [`meta`](Self::meta) is sure to be empty.
     #[inline]
-    pub fn travels_light(&self) -> bool {
-        !self.measures() && !self.settings.propagators.is_active()
+    pub fn needs_no_meta(&self) -> bool {
+        !self.measures() && !self.config.propagators.is_active()
     }
 
     /// Packs what a task needs from the thread that submits it.
     #[inline]
-    pub fn luggage(&self, ready_since: impl FnOnce() -> Option<Instant>) -> Luggage {
-        Luggage {
-            context: self.settings.propagators.capture(self.handler()),
+    pub fn meta(&self, ready_since: impl FnOnce() -> Option<Instant>) -> TaskMeta {
+        TaskMeta {
+            context: self.config.propagators.capture(self.handler()),
             ready_since: self.measures().then(ready_since).flatten(),
         }
     }
 
     pub fn count(&self, counter: fn(&mut Stats) -> &mut u64) {
-        if let Some(mut state) = self.try_enter() {
+        if let Some(mut state) = self.lock_unless_forked() {
             *counter(&mut state.counts) += 1;
         }
     }
 
     pub fn stats(&self) -> Stats {
-        let stats = self.try_enter().map(|mut state| state.stats());
+        let stats = self.lock_unless_forked().map(|mut state| state.stats());
         let latency = self.latency.as_ref();
         Stats {
             queue_wait: latency.map(|latency| latency.queue_wait.percentiles()),
@@ -207,19 +207,22 @@ impl Pool {
                 worker.parker.unpark();
             }
             self.wake(wakeups.producers.into_iter().flatten());
-            let (Some(event), Some(callback)) = (wakeups.backlog, &self.settings.on_backlog) else {
+            let (Some(event), Some(callback)) = (wakeups.backlog, &self.config.on_backlog) else {
                 return;
             };
             self.handler().contain(|| callback(event));
             let mut state = backoff::lock(&self.state);
-            state.alarm.iter_mut().for_each(Alarm::reported);
+            state
+                .backlog_monitor
+                .iter_mut()
+                .for_each(BacklogMonitor::reported);
             wakeups = self.settle(&mut state);
         }
     }
 
     #[inline(always)]
-    fn settle(&self, state: &mut State) -> Wakeups {
-        state.settle(|has_news| self.has_news.store(has_news, Ordering::Relaxed))
+    fn settle(&self, state: &mut PoolState) -> Wakeups {
+        state.settle(|needs_worker| self.needs_worker.store(needs_worker, Ordering::Relaxed))
     }
 }
 
@@ -227,21 +230,21 @@ impl Pool {
 struct Locked<'a> {
     pool: &'a Pool,
     /// `None` only during the release.
-    guard: Option<MutexGuard<'a, State>>,
+    guard: Option<MutexGuard<'a, PoolState>>,
 }
 
 impl Deref for Locked<'_> {
-    type Target = State;
+    type Target = PoolState;
 
     #[inline]
-    fn deref(&self) -> &State {
+    fn deref(&self) -> &PoolState {
         self.guard.as_ref().expect("the lock is held")
     }
 }
 
 impl DerefMut for Locked<'_> {
     #[inline]
-    fn deref_mut(&mut self) -> &mut State {
+    fn deref_mut(&mut self) -> &mut PoolState {
         self.guard.as_mut().expect("the lock is held")
     }
 }

@@ -7,10 +7,10 @@ use crate::sync::{SpinBudget, Spinner, const_thread_local, try_yield};
 
 /// After so many tasks from a backlog, throughput matters more than when the next one starts.
 const LONG_RUN: usize = 16;
-/// A queue this deep keeps the workers busy through a `NAP`, however short its tasks are.
+/// A queue this deep keeps the workers busy through a `PRODUCER_SLEEP`, however short its tasks are.
 const DEEP_QUEUE: usize = 4096;
 /// How long a producer at a deep queue leaves its core and the pool's lock to the workers.
-const NAP: Duration = Duration::from_micros(50);
+const PRODUCER_SLEEP: Duration = Duration::from_micros(50);
 
 /// One worker's recent experience, from which it guesses whether polling will pay.
 ///
@@ -50,10 +50,10 @@ impl Pacing {
         (self.search.as_ref()).is_some_and(|(spinner, limit)| spinner.elapsed() < *limit)
     }
 
-    /// Polls until `has_news`, or until this idle spell's allowance is spent.
-    pub fn search(&mut self, has_news: impl Fn() -> bool) {
+    /// Polls until `needs_worker`, or until this idle spell's allowance is spent.
+    pub fn search(&mut self, needs_worker: impl Fn() -> bool) {
         if let Some((spinner, limit)) = &mut self.search {
-            spinner.poll(*limit, has_news);
+            spinner.poll(*limit, needs_worker);
         }
     }
 
@@ -91,7 +91,7 @@ pub(super) fn poll_for_room<T>(attempt: impl Fn() -> Result<T, usize>) -> Option
         Ok(answer) => Some(answer),
         Err(_) if cfg!(forkweave_loom) => None,
         Err(DEEP_QUEUE..) => {
-            thread::sleep(NAP);
+            thread::sleep(PRODUCER_SLEEP);
             attempt().ok()
         }
         Err(_) => {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::blocked::{BlockedOn, BlockedWait};
 use super::lifecycle::Phase;
-use super::stalls::{Cause, Stall};
 use super::{Locked, Pool};
-use crate::executor::queue::{Key, Taken};
-use crate::executor::runnable::Ended;
+use crate::executor::queue::{Dequeued, Key};
+use crate::executor::runnable::RunOutcome;
 use crate::executor::timers::{Fired, TimerId};
 use crate::executor::{Runnable, backoff};
 use crate::panic::Panic;
@@ -14,29 +14,29 @@ use crate::sync::{Deadline, Instant};
 use crate::task::CancelToken;
 
 /// A task that has left the queue or the timers.
-pub(super) struct Work {
+pub(super) struct Assignment {
     task: Runnable,
-    sequel: Sequel,
+    cleanup: Cleanup,
 }
 
 /// What must be given back to the pool after a task.
-enum Sequel {
+enum Cleanup {
     Nothing,
     Turn(Key),
     Series(TimerId),
 }
 
-impl From<Taken> for Work {
-    fn from(Taken { task, key }: Taken) -> Self {
-        let sequel = key.map_or(Sequel::Nothing, Sequel::Turn);
-        Self { task, sequel }
+impl From<Dequeued> for Assignment {
+    fn from(Dequeued { task, key }: Dequeued) -> Self {
+        let cleanup = key.map_or(Cleanup::Nothing, Cleanup::Turn);
+        Self { task, cleanup }
     }
 }
 
-impl From<Fired> for Work {
+impl From<Fired> for Assignment {
     fn from(Fired { task, series }: Fired) -> Self {
-        let sequel = series.map_or(Sequel::Nothing, Sequel::Series);
-        Self { task, sequel }
+        let cleanup = series.map_or(Cleanup::Nothing, Cleanup::Series);
+        Self { task, cleanup }
     }
 }
 
@@ -48,16 +48,16 @@ impl Pool {
     #[inline(always)]
     pub(super) fn perform<'a>(
         self: &'a Arc<Self>,
-        Work { mut task, sequel }: Work,
+        Assignment { mut task, cleanup }: Assignment,
         stop: &CancelToken,
         completed: impl Fn(),
         lock: fn(&Self) -> Locked<'_>,
     ) -> Option<Locked<'a>> {
         let next_run = self.run_task(&mut task, stop, completed);
-        match sequel {
-            Sequel::Nothing => None,
-            Sequel::Series(id) => self.continue_series(lock(self), id, task, next_run),
-            Sequel::Turn(key) => {
+        match cleanup {
+            Cleanup::Nothing => None,
+            Cleanup::Series(id) => self.continue_series(lock(self), id, task, next_run),
+            Cleanup::Turn(key) => {
                 drop(task);
                 let mut state = lock(self);
                 state.queue.finish(key);
@@ -82,8 +82,11 @@ impl Pool {
             None => Some(task),
         };
         let Some(task) = ended else {
-            let series = Cause::Timer(id.serial);
-            state.stalls.between(series, series).for_each(Stall::wake);
+            let series = BlockedOn::Timer(id.serial);
+            state
+                .blocked
+                .between(series, series)
+                .for_each(BlockedWait::wake);
             return Some(state);
         };
         state.timers.remove(id);
@@ -100,8 +103,8 @@ impl Pool {
         stop: &CancelToken,
         completed: impl Fn(),
     ) -> Option<Deadline> {
-        let settings = &self.settings;
-        if let Some(hook) = &settings.before_task {
+        let config = &self.config;
+        if let Some(hook) = &config.before_task {
             self.handler().contain(&**hook);
         }
         let ended = if self.measures() {
@@ -110,10 +113,10 @@ impl Pool {
             task.job().run(stop)
         };
         let (has_run, next_run) = match ended {
-            Ended::Returned => (true, None),
-            Ended::Again(due) => (true, Some(due)),
-            Ended::Skipped => (false, None),
-            Ended::Panicked(payload) => {
+            RunOutcome::Returned => (true, None),
+            RunOutcome::Again(due) => (true, Some(due)),
+            RunOutcome::Skipped => (false, None),
+            RunOutcome::Panicked(payload) => {
                 self.after_panic(payload.map(Panic::new));
                 completed();
                 return None;
@@ -128,7 +131,7 @@ impl Pool {
 
     #[inline]
     fn after_task(&self, panic: Option<&Panic>) {
-        if let Some(hook) = &self.settings.after_task {
+        if let Some(hook) = &self.config.after_task {
             self.handler().contain(|| hook(panic));
         }
     }
@@ -143,11 +146,11 @@ impl Pool {
     }
 
     #[inline(never)]
-    fn run_measured(self: &Arc<Self>, task: &mut Runnable, stop: &CancelToken) -> Ended {
+    fn run_measured(self: &Arc<Self>, task: &mut Runnable, stop: &CancelToken) -> RunOutcome {
         let start = Instant::now();
         let waited = start.saturating_duration_since(task.job().ready_since().unwrap_or(start));
         let ended = task.job().run(stop);
-        if matches!(ended, Ended::Skipped) {
+        if matches!(ended, RunOutcome::Skipped) {
             return ended;
         }
         let end = Instant::now();

@@ -6,12 +6,12 @@
 
 use std::sync::Arc;
 
-use super::caller::{Caller, Labelled};
-use super::crew::Activity;
+use super::blocked::BlockedOn;
+use super::caller::{Caller, LabelScope};
 use super::lifecycle::Phase;
-use super::stalls::Cause;
-use super::state::State;
-use super::worker::Worker;
+use super::state::PoolState;
+use super::worker::ExecutorThread;
+use super::workers::WorkerStatus;
 use super::{Locked, Pool};
 use crate::executor::queue::WorkerId;
 use crate::sync::Deadline;
@@ -19,41 +19,42 @@ use crate::thread::MAX_THREADS;
 
 impl Pool {
     /// Whether the pool runs one task at a time.
-    pub fn has_one_place(&self) -> bool {
+    pub fn has_one_permit(&self) -> bool {
         self.lock().limits.max == 1
     }
 
     /// A spare that has no task, unless there is none and none can be started.
-    pub(super) fn find_spare(self: &Arc<Self>, state: &mut State) -> Option<WorkerId> {
-        state.crew.spare_in_reserve().or_else(|| {
-            let may_start = state.crew.count(Activity::StandingIn) < MAX_THREADS;
-            let start = || self.start_thread(state, Activity::InReserve, Worker::stand_in);
+    pub(super) fn find_spare(self: &Arc<Self>, state: &mut PoolState) -> Option<WorkerId> {
+        state.workers.spare_in_reserve().or_else(|| {
+            let may_start = state.workers.count(WorkerStatus::StandingIn) < MAX_THREADS;
+            let start =
+                || self.start_thread(state, WorkerStatus::InReserve, ExecutorThread::stand_in);
             may_start.then(start)?.ok()
         })
     }
 }
 
-impl Worker {
+impl ExecutorThread {
     /// Runs what it is given, until it has been idle for the keep-alive or the pool shuts down.
     fn stand_in(&self) {
         let pool = &self.pool;
         let mut state = pool.lock();
         let mut retire_at = Deadline::after(state.limits.keep_alive);
         loop {
-            if let Some(work) = state.crew.take_assigned(self.id) {
+            if let Some(work) = state.workers.take_assigned(self.id) {
                 drop(state);
-                let completed = || self.post.count_completed();
-                let label = Labelled::new(pool, self.id);
+                let completed = || self.shared.count_completed();
+                let label = LabelScope::new(pool, self.id);
                 label.run(|stop| drop(pool.perform(work, stop, completed, Pool::lock)));
                 state = self.reclaim_place(pool.lock());
-                let lender = state.crew.give_back(self.id);
-                state.stalls.wake_worker(lender);
+                let lender = state.workers.give_back(self.id);
+                state.blocked.wake_worker(lender);
                 retire_at = Deadline::after(state.limits.keep_alive);
             } else if state.phase != Phase::Running || retire_at.has_passed() {
-                return state.crew.set(self.id, Activity::Retired);
+                return state.workers.set(self.id, WorkerStatus::Retired);
             } else {
                 drop(state);
-                self.post.parker.park_until(retire_at);
+                self.shared.parker.park_until(retire_at);
                 state = pool.lock();
             }
         }
@@ -62,9 +63,9 @@ impl Worker {
     /// Between tasks, waits for any spare that the last one left running in this thread's place.
     #[inline]
     pub(super) fn reclaim_place<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
-        while state.crew.has_lent(self.id) {
+        while state.workers.has_lent(self.id) {
             let caller = Caller::on_worker(self.id);
-            (self.pool).stall(state, caller, Cause::Other, Deadline::Never, |_| false);
+            (self.pool).stall(state, caller, BlockedOn::Other, Deadline::Never, |_| false);
             state = self.pool.lock();
         }
         state

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::{io, iter};
 
-use super::caller::{Labelled, publish_waits};
-use super::crew::{Activity, Post};
+use super::caller::{LabelScope, publish_waits};
 use super::pacing::Pacing;
-use super::running::Work;
-use super::state::State;
-use super::waiters::Kind;
+use super::producers::ProducerKind;
+use super::running::Assignment;
+use super::state::PoolState;
 use super::waiting::RECHECK;
+use super::workers::{WorkerShared, WorkerStatus};
 use super::{Locked, Pool};
 use crate::executor::queue::WorkerId;
 use crate::sync::atomic::Ordering;
@@ -21,49 +21,46 @@ const MAX_SEARCHERS: usize = 2;
 
 impl Pool {
     /// Starts an idle worker. It cannot look at the state until the caller releases the lock.
-    pub(super) fn start_worker(self: &Arc<Self>, state: &mut State) -> io::Result<WorkerId> {
-        self.start_thread(state, Activity::Starting, Worker::serve)
+    pub(super) fn start_worker(self: &Arc<Self>, state: &mut PoolState) -> io::Result<WorkerId> {
+        self.start_thread(state, WorkerStatus::Starting, ExecutorThread::serve)
     }
 
     pub(super) fn start_thread(
         self: &Arc<Self>,
-        state: &mut State,
-        activity: Activity,
-        serve: fn(&Worker),
+        state: &mut PoolState,
+        status: WorkerStatus,
+        serve: fn(&ExecutorThread),
     ) -> io::Result<WorkerId> {
-        let (id, post) = (state.crew.next_id(), Post::new());
-        let worker = Worker {
+        let (id, shared) = (state.workers.next_id(), WorkerShared::new());
+        let worker = ExecutorThread {
             pool: Arc::clone(self),
             id,
-            post: Arc::clone(&post),
+            shared: Arc::clone(&shared),
         };
-        let thread = self
-            .settings
-            .threads
-            .spawn(id, move || worker.live(serve))?;
-        state.crew.enrol(activity, post, thread);
+        let thread = self.config.threads.spawn(id, move || worker.live(serve))?;
+        state.workers.insert(status, shared, thread);
         Ok(id)
     }
 }
 
 /// One of the pool's threads, as it sees itself.
-pub(super) struct Worker {
+pub(super) struct ExecutorThread {
     pub pool: Arc<Pool>,
     pub id: WorkerId,
-    pub post: Arc<Post>,
+    pub shared: Arc<WorkerShared>,
 }
 
-impl Worker {
+impl ExecutorThread {
     fn live(self, serve: fn(&Self)) {
         let pool = &self.pool;
         pool.this.id.adopt_thread(Some(self.id));
-        publish_waits(pool, &self.post, || {
-            pool.settings.threads.between_hooks(self.id, || {
+        publish_waits(pool, &self.shared, || {
+            pool.config.threads.between_hooks(self.id, || {
                 serve(&self);
                 pool.this.id.adopt_thread(None);
             });
         });
-        let predecessor = pool.lock().crew.depart(self.id);
+        let predecessor = pool.lock().workers.remove(self.id);
         pool.try_terminate();
         _ = predecessor.map(|thread| thread.join());
     }
@@ -71,7 +68,7 @@ impl Worker {
     fn serve(&self) {
         let mut pacing = Pacing::default();
         let mut state = self.reclaim_place(self.pool.lock());
-        let mut next = match state.crew.take_assigned(self.id) {
+        let mut next = match state.workers.take_assigned(self.id) {
             Some(first) => {
                 drop(state);
                 Some(first)
@@ -79,19 +76,24 @@ impl Worker {
             None => self.find_work(state, &mut pacing),
         };
         while let Some(work) = next {
-            let label = Labelled::new(&self.pool, self.id);
+            let label = LabelScope::new(&self.pool, self.id);
             next = label.run(|stop| self.serve_under(stop, work, &mut pacing));
         }
     }
 
     /// Runs tasks until the worker retires. If one leaves a copy of `stop` behind, in work that it
     /// forked, this gives the next, which needs another label.
-    fn serve_under(&self, stop: &CancelToken, mut work: Work, pacing: &mut Pacing) -> Option<Work> {
+    fn serve_under(
+        &self,
+        stop: &CancelToken,
+        mut work: Assignment,
+        pacing: &mut Pacing,
+    ) -> Option<Assignment> {
         let pool = &self.pool;
-        let completed = || self.post.count_completed();
+        let completed = || self.shared.count_completed();
         loop {
             let lock = if pacing.is_always_at_lock() {
-                Pool::lock_or_stand_aside
+                Pool::lock_politely
             } else {
                 Pool::lock
             };
@@ -108,8 +110,8 @@ impl Worker {
                     lock(pool)
                 });
             let mut state = self.reclaim_place(state);
-            if state.is_overstaffed() {
-                state.crew.set(self.id, Activity::Retired);
+            if state.is_above_max() {
+                state.workers.set(self.id, WorkerStatus::Retired);
                 return None;
             }
             work = match self.take_work(&mut state, pacing) {
@@ -124,61 +126,61 @@ impl Worker {
 
     /// The next task, if there is one now.
     #[inline(always)]
-    fn take_work(&self, state: &mut State, pacing: &mut Pacing) -> Option<Work> {
-        let queued = state.queue.pop(self.id).map(Work::from);
-        let work = queued.or_else(|| state.timers.fire_earliest().map(Work::from))?;
+    fn take_work(&self, state: &mut PoolState, pacing: &mut Pacing) -> Option<Assignment> {
+        let queued = state.queue.pop(self.id).map(Assignment::from);
+        let work = queued.or_else(|| state.timers.fire_earliest().map(Assignment::from))?;
         pacing.took_at_lock(state.has_backlog());
         Some(work)
     }
 
     /// Idles until there is a task, or retires.
-    fn find_work<'a>(&'a self, mut state: Locked<'a>, pacing: &mut Pacing) -> Option<Work> {
+    fn find_work<'a>(&'a self, mut state: Locked<'a>, pacing: &mut Pacing) -> Option<Assignment> {
         pacing.begin_idling();
         let mut expendable_since = None;
         loop {
-            state.crew.set(self.id, Activity::Searching);
+            state.workers.set(self.id, WorkerStatus::Searching);
             if self.is_surplus(&mut state) {
                 break;
             }
             if let Some(work) = self.take_work(&mut state, pacing) {
-                state.crew.set(self.id, Activity::Busy);
+                state.workers.set(self.id, WorkerStatus::Busy);
                 pacing.found_work();
                 return Some(work);
             }
             let retire_at = Self::retirement(&state, &mut expendable_since);
             // A future has been woken for this worker's sake, and others wait behind it.
-            let is_expecting = state.answerable_producer(Kind::Future).is_some();
+            let is_expecting = state.answerable_producer(ProducerKind::Future).is_some();
             if state.is_closing() || (retire_at.has_passed() && !is_expecting) {
                 break;
             }
             if pacing.should_search()
-                && state.crew.count(Activity::Searching) <= MAX_SEARCHERS
+                && state.workers.count(WorkerStatus::Searching) <= MAX_SEARCHERS
                 && !state.has_unwatched_timer()
             {
                 drop(state);
-                pacing.search(|| self.pool.has_news.load(Ordering::Relaxed));
+                pacing.search(|| self.pool.needs_worker.load(Ordering::Relaxed));
             } else if is_expecting {
                 self.sleep_or_wake_futures(state, pacing);
             } else {
                 let wake_at = self.fall_asleep(state).min(retire_at);
-                pacing.sleep(|| self.post.parker.park_until(wake_at));
+                pacing.sleep(|| self.shared.parker.park_until(wake_at));
             }
             state = self.pool.lock();
         }
-        state.crew.set(self.id, Activity::Retired);
+        state.workers.set(self.id, WorkerStatus::Retired);
         None
     }
 
     /// Sleeps briefly. If no future has come back by then, wakes as many again as have failed to.
     #[cold]
     fn sleep_or_wake_futures(&self, state: Locked<'_>, pacing: &mut Pacing) {
-        let (unanswered, recheck) = (state.waiters.unanswered, Deadline::after(RECHECK));
+        let (unanswered, recheck) = (state.producers.unanswered, Deadline::after(RECHECK));
         let wake_at = self.fall_asleep(state).min(recheck);
-        pacing.sleep(|| self.post.parker.park_until(wake_at));
+        pacing.sleep(|| self.shared.parker.park_until(wake_at));
         if recheck.has_passed() {
             let mut state = self.pool.lock();
-            let more = unanswered.min(state.waiters.unanswered);
-            let futures = iter::from_fn(|| state.call_producer(Kind::Future));
+            let more = unanswered.min(state.producers.unanswered);
+            let futures = iter::from_fn(|| state.call_producer(ProducerKind::Future));
             let futures = Vec::from_iter(futures.take(more));
             drop(state);
             self.pool.wake(futures);
@@ -186,17 +188,17 @@ impl Worker {
     }
 
     /// Whether this idle worker is beyond the maximum, and no task was accepted on its account.
-    fn is_surplus(&self, state: &mut State) -> bool {
-        state.is_overstaffed() && {
+    fn is_surplus(&self, state: &mut PoolState) -> bool {
+        state.is_above_max() && {
             state.queue.recount();
-            state.queue.ready_at_most() < state.crew.idle()
+            state.queue.ready_at_most() < state.workers.idle()
         }
     }
 
     /// When an idle worker's keep-alive ends. It runs only while the pool could do without it.
-    fn retirement(state: &State, expendable_since: &mut Option<Instant>) -> Deadline {
+    fn retirement(state: &PoolState, expendable_since: &mut Option<Instant>) -> Deadline {
         let needed = (state.limits.resident()).max(usize::from(state.timers.pending() > 0));
-        if state.crew.size() <= needed {
+        if state.workers.size() <= needed {
             *expendable_since = None;
             return Deadline::Never;
         }
@@ -206,12 +208,12 @@ impl Worker {
 
     /// Gives the time at which this worker must wake for a timer.
     fn fall_asleep(&self, mut state: Locked<'_>) -> Deadline {
-        state.crew.set(self.id, Activity::Asleep);
+        state.workers.set(self.id, WorkerStatus::Asleep);
         if !state.has_unwatched_timer() {
             return Deadline::Never;
         }
         let due = state.timers.earliest();
-        state.crew.watch_timer(self.id, due);
+        state.workers.watch_timer(self.id, due);
         due
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::Item;
+use super::ReadyItem;
 use crate::executor::{Runnable, backoff, shrink};
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Mutex, MutexGuard};
@@ -25,31 +25,31 @@ const CHUNK_LEN: usize = if cfg!(forkweave_loom) { 2 } else { 512 };
 const FIRST_STEP: usize = 2;
 
 /// Entries in ascending order of id.
-type Chunk = Vec<Entry>;
+type Chunk = Vec<FifoEntry>;
 
-pub(super) struct Entry {
+pub(super) struct FifoEntry {
     pub id: u64,
-    pub item: Item,
+    pub item: ReadyItem,
 }
 
 /// The end that workers take from without the pool's lock.
 #[derive(Clone, Default)]
-pub(in crate::executor) struct Front(Arc<CachePadded<Shared>>);
+pub(in crate::executor) struct Front(Arc<CachePadded<FrontShared>>);
 
 #[derive(Default)]
-struct Shared {
+struct FrontShared {
     head: Mutex<Head>,
     /// Written under `head`'s lock, and read under the pool's, so that a producer at a full queue
     /// does not hold the workers up. Relaxed is enough: a stale value is only too high, and
-    /// setting the detour takes `head`'s lock, which makes every earlier pop visible.
+    /// setting the is_closed takes `head`'s lock, which makes every earlier pop visible.
     len: AtomicUsize,
 }
 
 #[derive(Default)]
 struct Head {
-    entries: VecDeque<Entry>,
+    entries: VecDeque<FifoEntry>,
     /// Sends workers to the pool's lock, because taking a task has consequences just now.
-    detour: bool,
+    is_closed: bool,
 }
 
 impl Front {
@@ -57,17 +57,17 @@ impl Front {
     #[inline]
     pub fn pop(&self) -> Option<Runnable> {
         let mut head = self.lock();
-        if head.detour {
+        if head.is_closed {
             return None;
         }
-        let is_task = |entry: &mut Entry| matches!(entry.item, Item::Task(_));
+        let is_task = |entry: &mut FifoEntry| matches!(entry.item, ReadyItem::Task(_));
         let entry = head.entries.pop_front_if(is_task)?;
         self.publish_len(&head.entries);
         entry.item.into_task()
     }
 
     #[inline]
-    fn publish_len(&self, entries: &VecDeque<Entry>) -> usize {
+    fn publish_len(&self, entries: &VecDeque<FifoEntry>) -> usize {
         self.0.len.store(entries.len(), Ordering::Relaxed);
         entries.len()
     }
@@ -79,7 +79,7 @@ impl Front {
 
 #[derive(Default)]
 #[repr(C)]
-pub(super) struct Fifo {
+pub(super) struct ChunkedFifo {
     tail: Chunk,
     /// The length that the tail may reach before it must be extended.
     prepared: usize,
@@ -87,21 +87,21 @@ pub(super) struct Fifo {
     behind_front: usize,
     front_at_most: usize,
     /// A copy of the front's flag, so that the front is locked only to change it.
-    detour: bool,
+    is_closed: bool,
     front: Front,
     /// None of these is empty.
     middle: VecDeque<Chunk>,
 }
 
-impl Fifo {
+impl ChunkedFifo {
     pub fn front(&self) -> Front {
         self.front.clone()
     }
 
     #[inline]
-    pub fn set_detour(&mut self, detour: bool) {
-        if mem::replace(&mut self.detour, detour) != detour {
-            self.front.lock().detour = detour;
+    pub fn set_front_closed(&mut self, is_closed: bool) {
+        if mem::replace(&mut self.is_closed, is_closed) != is_closed {
+            self.front.lock().is_closed = is_closed;
         }
     }
 
@@ -126,7 +126,7 @@ impl Fifo {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, entry: Entry) {
+    pub fn push(&mut self, entry: FifoEntry) {
         // With no path on which it is dropped, the entry need not be built on the stack first.
         let entry = ManuallyDrop::new(entry);
         assert!(self.tail.len() < self.tail.capacity(), "not prepared");
@@ -147,7 +147,7 @@ impl Fifo {
         self.tail.spare_capacity_mut()[..more].fill_with(MaybeUninit::zeroed);
     }
 
-    pub fn pop(&mut self) -> Option<Entry> {
+    pub fn pop(&mut self) -> Option<FifoEntry> {
         if self.len_at_most() == 0 {
             return None;
         }
@@ -174,13 +174,13 @@ impl Fifo {
     }
 
     pub fn contains(&self, id: u64) -> bool {
-        let id_of = |entry: &Entry| entry.id;
+        let id_of = |entry: &FifoEntry| entry.id;
         let chunk = self.middle.get(self.chunk_of(id)).unwrap_or(&self.tail);
         chunk.binary_search_by_key(&id, id_of).is_ok()
             || (self.front.lock().entries.binary_search_by_key(&id, id_of)).is_ok()
     }
 
-    pub fn remove(&mut self, id: u64) -> Option<Entry> {
+    pub fn remove(&mut self, id: u64) -> Option<FifoEntry> {
         let index = self.chunk_of(id);
         let chunk = self.middle.get_mut(index).unwrap_or(&mut self.tail);
         let Ok(position) = chunk.binary_search_by_key(&id, |entry| entry.id) else {
@@ -197,7 +197,7 @@ impl Fifo {
         Some(entry)
     }
 
-    fn remove_from_front(&mut self, id: u64) -> Option<Entry> {
+    fn remove_from_front(&mut self, id: u64) -> Option<FifoEntry> {
         let front = &mut self.front.lock().entries;
         let position = front.binary_search_by_key(&id, |entry| entry.id).ok()?;
         let entry = front.remove(position);

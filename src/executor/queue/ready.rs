@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::Item;
-use super::fifo::{Entry, Fifo, Front};
+use super::ReadyItem;
+use super::fifo::{ChunkedFifo, FifoEntry, Front};
 
 /// An item's place in line. The least goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,8 +28,8 @@ impl Rank {
 #[repr(C)]
 pub(super) struct Ready {
     /// Items of priority 0, which is all of them in most pools.
-    ordinary: Fifo,
-    ranked: BTreeMap<Rank, Item>,
+    ordinary: ChunkedFifo,
+    ranked: BTreeMap<Rank, ReadyItem>,
 }
 
 impl Ready {
@@ -39,8 +39,9 @@ impl Ready {
 
     /// Workers also keep off the front while something more urgent waits.
     #[inline]
-    pub fn set_detour(&mut self, detour: bool) {
-        self.ordinary.set_detour(detour || self.has_urgent());
+    pub fn set_front_closed(&mut self, is_closed: bool) {
+        self.ordinary
+            .set_front_closed(is_closed || self.has_urgent());
     }
 
     #[inline]
@@ -63,16 +64,16 @@ impl Ready {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, rank: Rank, item: Item) {
+    pub fn push(&mut self, rank: Rank, item: ReadyItem) {
         if rank.priority() == 0 {
-            self.ordinary.push(Entry { id: rank.id, item });
+            self.ordinary.push(FifoEntry { id: rank.id, item });
         } else {
             self.ranked.insert(rank, item);
         }
     }
 
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<Item> {
+    pub fn pop(&mut self) -> Option<ReadyItem> {
         if !self.has_urgent()
             && let Some(entry) = self.ordinary.pop()
         {
@@ -82,7 +83,7 @@ impl Ready {
     }
 
     /// The oldest of the least urgent items, unless it is more urgent than `at_most`.
-    pub fn pop_least_urgent(&mut self, at_most: i32) -> Option<Item> {
+    pub fn pop_least_urgent(&mut self, at_most: i32) -> Option<ReadyItem> {
         let lowest = self.ranked.keys().next_back().map(|rank| rank.priority());
         if at_most >= 0
             && lowest.is_none_or(|lowest| lowest > 0)
@@ -103,7 +104,7 @@ impl Ready {
         }
     }
 
-    pub fn remove(&mut self, rank: Rank) -> Option<Item> {
+    pub fn remove(&mut self, rank: Rank) -> Option<ReadyItem> {
         if rank.priority() == 0 {
             self.ordinary.remove(rank.id).map(|entry| entry.item)
         } else {

@@ -26,13 +26,13 @@ impl Route {
 
 /// Where a task waits, for as long as it does.
 #[derive(Clone, Copy)]
-pub(in crate::executor) struct Address {
+pub(in crate::executor) struct QueueAddress {
     pub(super) route: Route,
     /// Later tasks have greater ids.
     pub id: u64,
 }
 
-impl Address {
+impl QueueAddress {
     pub fn key(self) -> Option<Key> {
         self.route.key()
     }

@@ -6,13 +6,13 @@ use std::collections::VecDeque;
 
 use super::shrink;
 
-pub(super) struct Roll<K, V> {
+pub(super) struct AscendingMap<K, V> {
     /// In ascending order. Removal leaves a gap, but not at an end, and gaps never outnumber the values.
     entries: VecDeque<(K, Option<V>)>,
     len: usize,
 }
 
-impl<K: Copy + Ord, V> Roll<K, V> {
+impl<K: Copy + Ord, V> AscendingMap<K, V> {
     pub fn with_capacity(capacity: usize) -> Self {
         Self {
             entries: VecDeque::with_capacity(capacity),
@@ -95,19 +95,22 @@ mod tests {
     #[test]
     fn it_agrees_with_a_map_and_stays_small() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut roll, mut map) = (Roll::with_capacity(0), BTreeMap::new());
+        let (mut ascending_map, mut map) = (AscendingMap::with_capacity(0), BTreeMap::new());
         for newest in 0..3000_usize {
-            roll.push(newest, !newest);
+            ascending_map.push(newest, !newest);
             map.insert(newest, !newest);
             for _ in 0..3 {
                 let key = (newest + 1).saturating_sub(random.usize(..20));
-                assert_eq!(roll.get(key), map.get(&key));
-                assert_eq!(roll.remove(key), map.remove(&key));
+                assert_eq!(ascending_map.get(key), map.get(&key));
+                assert_eq!(ascending_map.remove(key), map.remove(&key));
                 assert!(
-                    (roll.starting_at(key)).eq(map.range(key..).map(|(key, value)| (*key, value)))
+                    (ascending_map.starting_at(key))
+                        .eq(map.range(key..).map(|(key, value)| (*key, value)))
                 );
             }
-            assert!(roll.len() == map.len() && roll.entries.len() <= 2 * map.len());
+            assert!(
+                ascending_map.len() == map.len() && ascending_map.entries.len() <= 2 * map.len()
+            );
         }
     }
 }

@@ -6,16 +6,16 @@ use std::{iter, mem};
 
 use super::ready::Rank;
 use super::{Key, WorkerId};
-use crate::executor::roll::Roll;
+use crate::executor::ascending_map::AscendingMap;
 use crate::executor::{Runnable, shrink};
 
-pub(super) struct Lane {
+pub(super) struct KeyQueue {
     /// By id. Not empty while the turn is queued.
-    pub tasks: Roll<u64, LaneTask>,
+    pub tasks: AscendingMap<u64, KeyedTask>,
     pub turn: Turn,
 }
 
-pub(super) struct LaneTask {
+pub(super) struct KeyedTask {
     pub priority: i32,
     pub task: Runnable,
 }
@@ -28,10 +28,10 @@ pub(super) enum Turn {
     Spent,
 }
 
-impl Lane {
+impl KeyQueue {
     pub fn new(turn: Turn) -> Self {
-        // Most lanes never hold more.
-        let tasks = Roll::with_capacity(1);
+        // Most key queues never hold more.
+        let tasks = AscendingMap::with_capacity(1);
         Self { tasks, turn }
     }
 
@@ -53,26 +53,26 @@ impl Lane {
     }
 }
 
-/// The lane of every key that has a task queued or running.
+/// The key queue of every key that has a task queued or running.
 #[derive(Default)]
-pub(super) struct Lanes {
+pub(super) struct KeyQueues {
     held: usize,
-    by_key: HashMap<Key, Lane, BuildHasherDefault<KeyHasher>>,
+    by_key: HashMap<Key, KeyQueue, BuildHasherDefault<KeyHasher>>,
     /// The keys that have tasks held, by how many. Kept only once a pool has had to evict.
     by_held: Option<BTreeSet<(usize, Key)>>,
-    /// Whether to note in `shortened` the keys whose lanes lose a task, or end.
+    /// Whether to note in `shortened` the keys whose key queues lose a task, or end.
     is_watched: bool,
     shortened: Vec<Key>,
 }
 
-impl Lanes {
+impl KeyQueues {
     #[inline]
     pub fn held(&self) -> usize {
         self.held
     }
 
     #[inline]
-    pub fn get(&self, key: Key) -> Option<&Lane> {
+    pub fn get(&self, key: Key) -> Option<&KeyQueue> {
         self.by_key.get(&key)
     }
 
@@ -80,21 +80,21 @@ impl Lanes {
         self.by_key.keys().copied().collect()
     }
 
-    /// Changes a lane, which `open` makes if there is none, and keeps the totals in step.
+    /// Changes a key queue, which `open` makes if there is none, and keeps the totals in step.
     ///
-    /// A lane that is left empty, with no worker holding its turn, ends.
+    /// A key queue that is left empty, with no worker holding its turn, ends.
     #[inline(always)]
     pub fn open_and_update<R>(
         &mut self,
         key: Key,
-        open: impl FnOnce() -> Lane,
-        change: impl FnOnce(&mut Lane) -> R,
+        open: impl FnOnce() -> KeyQueue,
+        change: impl FnOnce(&mut KeyQueue) -> R,
     ) -> R {
-        let lane = self.by_key.entry(key).or_insert_with(open);
-        let (len_before, held_before) = (lane.tasks.len(), lane.held());
-        let result = change(lane);
-        let (held, is_spent) = (lane.held(), lane.is_spent());
-        if self.is_watched && (is_spent || lane.tasks.len() < len_before) {
+        let key_queue = self.by_key.entry(key).or_insert_with(open);
+        let (len_before, held_before) = (key_queue.tasks.len(), key_queue.held());
+        let result = change(key_queue);
+        let (held, is_spent) = (key_queue.held(), key_queue.is_spent());
+        if self.is_watched && (is_spent || key_queue.tasks.len() < len_before) {
             self.shortened.push(key);
         }
         self.held = self.held + held - held_before;
@@ -107,10 +107,10 @@ impl Lanes {
         result
     }
 
-    /// Changes a lane that exists.
+    /// Changes a key queue that exists.
     #[inline(always)]
-    pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut Lane) -> R) -> R {
-        self.open_and_update(key, || unreachable!("the key has a lane"), change)
+    pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut KeyQueue) -> R) -> R {
+        self.open_and_update(key, || unreachable!("the key has a key_queue"), change)
     }
 
     fn end(&mut self, key: Key) {
@@ -121,10 +121,13 @@ impl Lanes {
     }
 
     /// The key with the most tasks held, if any are.
-    pub fn hottest(&mut self) -> Option<Key> {
+    pub fn longest(&mut self) -> Option<Key> {
         let by_held = self.by_held.get_or_insert_with(|| {
-            let lanes = self.by_key.iter().map(|(&key, lane)| (lane.held(), key));
-            lanes.filter(|&(held, _)| held > 0).collect()
+            let key_queues = self
+                .by_key
+                .iter()
+                .map(|(&key, key_queue)| (key_queue.held(), key));
+            key_queues.filter(|&(held, _)| held > 0).collect()
         });
         by_held.last().map(|&(_, key)| key)
     }

@@ -12,24 +12,24 @@ use crate::thread::{MAX_THREADS, ThreadConfig};
 
 pub(super) const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(60);
 
-type Hook = Arc<dyn Fn() + Send + Sync>;
-type AfterHook = Arc<dyn Fn(Option<&Panic>) + Send + Sync>;
+type Callback = Arc<dyn Fn() + Send + Sync>;
+type AfterTaskCallback = Arc<dyn Fn(Option<&Panic>) + Send + Sync>;
 
 /// The settings that never change, which include all of the user's callbacks.
 #[derive(Clone)]
-pub(super) struct Settings {
+pub(super) struct ExecutorConfig {
     pub threads: ThreadConfig,
     pub propagators: Propagators,
     pub rejection: RejectionPolicy,
-    pub before_task: Option<Hook>,
-    pub after_task: Option<AfterHook>,
-    pub on_terminated: Option<Hook>,
+    pub before_task: Option<Callback>,
+    pub after_task: Option<AfterTaskCallback>,
+    pub on_terminated: Option<Callback>,
     pub on_backlog: Option<Arc<dyn Fn(Backlog) + Send + Sync>>,
     pub track_latency: bool,
     pub prestart: bool,
 }
 
-impl Settings {
+impl ExecutorConfig {
     pub fn named(name: &str) -> Self {
         Self {
             threads: ThreadConfig::named(name),
@@ -45,7 +45,7 @@ impl Settings {
     }
 }
 
-impl Drop for Settings {
+impl Drop for ExecutorConfig {
     fn drop(&mut self) {
         // The last reference to a pool can go on any thread, in the middle of anything.
         let handler = &self.threads.panic_handler;
@@ -57,9 +57,9 @@ impl Drop for Settings {
     }
 }
 
-impl fmt::Debug for Settings {
+impl fmt::Debug for ExecutorConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settings")
+        f.debug_struct("ExecutorConfig")
             .field("threads", &self.threads)
             .field("rejection", &self.rejection)
             .finish_non_exhaustive()
@@ -124,37 +124,37 @@ macro_rules! setters {
     () => {
         /// Names the threads `name-0`, `name-1` and so on. Linux shows the first 15 bytes.
         pub fn name(mut self, name: impl Into<String>) -> Self {
-            self.settings.threads.name = name.into();
+            self.config.threads.name = name.into();
             self
         }
 
         /// Each thread's stack, in bytes. The default is the standard library's.
         pub fn stack_size(mut self, bytes: usize) -> Self {
-            self.settings.threads.stack_size = Some(bytes);
+            self.config.threads.stack_size = Some(bytes);
             self
         }
 
         /// Starts the core threads in `build`, which then fails if the system refuses one.
         pub fn prestart(mut self, prestart: bool) -> Self {
-            self.settings.prestart = prestart;
+            self.config.prestart = prestart;
             self
         }
 
         /// Runs on each thread before its first task, with the number in the thread's name.
         pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-            self.settings.threads.on_start = Some(std::sync::Arc::new(hook));
+            self.config.threads.on_start = Some(std::sync::Arc::new(hook));
             self
         }
 
         /// Runs on each thread after its last task, and before the pool counts as terminated.
         pub fn on_thread_exit(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-            self.settings.threads.on_exit = Some(std::sync::Arc::new(hook));
+            self.config.threads.on_exit = Some(std::sync::Arc::new(hook));
             self
         }
 
         /// Runs on the worker before each task. The task runs even if this panics.
         pub fn before_task(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-            self.settings.before_task = Some(std::sync::Arc::new(hook));
+            self.config.before_task = Some(std::sync::Arc::new(hook));
             self
         }
 
@@ -165,13 +165,13 @@ macro_rules! setters {
             mut self,
             hook: impl Fn(Option<&$crate::panic::Panic>) + Send + Sync + 'static,
         ) -> Self {
-            self.settings.after_task = Some(std::sync::Arc::new(hook));
+            self.config.after_task = Some(std::sync::Arc::new(hook));
             self
         }
 
         /// Runs once, when the pool has shut down and its work is done, before any waiter wakes.
         pub fn on_terminated(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-            self.settings.on_terminated = Some(std::sync::Arc::new(hook));
+            self.config.on_terminated = Some(std::sync::Arc::new(hook));
             self
         }
 
@@ -181,7 +181,7 @@ macro_rules! setters {
             mut self,
             handler: impl Fn($crate::panic::Panic) + Send + Sync + 'static,
         ) -> Self {
-            self.settings.threads.panic_handler = $crate::panic::PanicHandler::new(handler);
+            self.config.threads.panic_handler = $crate::panic::PanicHandler::new(handler);
             self
         }
 
@@ -198,21 +198,21 @@ macro_rules! setters {
             C: Send + 'static,
             X: FnOnce() + 'static,
         {
-            self.settings.propagators.add(capture, enter);
+            self.config.propagators.add(capture, enter);
             self
         }
 
         /// Whether tasks run in the submitter's `tracing` span. They do by default.
         #[cfg(feature = "tracing")]
         pub fn follow_spans(mut self, follow: bool) -> Self {
-            self.settings.propagators.follow_spans = follow;
+            self.config.propagators.follow_spans = follow;
             self
         }
 
         /// Measures queue wait and run time for [`Stats`](super::Stats), at the price of three
         /// clock reads and an allocation for each task.
         pub fn track_latency(mut self, track: bool) -> Self {
-            self.settings.track_latency = track;
+            self.config.track_latency = track;
             self
         }
     };

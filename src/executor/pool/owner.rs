@@ -1,31 +1,31 @@
 //! The executors' side of a task's handle.
 
-use super::{Awaited, Berth, Pool, PoolRef, Runner};
+use super::{Pool, PoolRef, RunOn, StepOutcome, TaskLocation};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::task::{Owner, TaskRef, Until};
 
 /// What ties a task that has a handle to its pool.
-pub(in crate::executor) struct Tether {
+pub(in crate::executor) struct ExecutorOwner {
     pub pool: PoolRef,
-    berth: Berth,
+    location: TaskLocation,
     /// The handle may outlive the pool.
     handler: PanicHandler,
 }
 
-impl Tether {
+impl ExecutorOwner {
     #[inline]
-    pub fn new(pool: &Pool, berth: Berth) -> Self {
+    pub fn new(pool: &Pool, location: TaskLocation) -> Self {
         let (pool, handler) = (pool.this.clone(), pool.handler().clone());
         Self {
             pool,
-            berth,
+            location,
             handler,
         }
     }
 }
 
-impl Owner for Tether {
+impl Owner for ExecutorOwner {
     fn panic_handler(&self) -> &PanicHandler {
         &self.handler
     }
@@ -38,12 +38,12 @@ impl Owner for Tether {
         let Some(pool) = self.pool.upgrade() else {
             return;
         };
-        let removed = pool.try_enter().and_then(|mut state| {
+        let removed = pool.lock_unless_forked().and_then(|mut state| {
             state.counts.cancelled += 1;
-            match self.berth {
-                Berth::Queue(address) => state.queue.remove(address),
-                Berth::Timer(timer) => state.timers.remove(timer),
-                Berth::Outside => None,
+            match self.location {
+                TaskLocation::Queue(address) => state.queue.remove(address),
+                TaskLocation::Timer(timer) => state.timers.remove(timer),
+                TaskLocation::Outside => None,
             }
         });
         self.handler.discard(removed);
@@ -65,11 +65,11 @@ impl Owner for Tether {
             task.has_reached(until)
         };
         while !task.is_claimed() {
-            match insider.wait_for(self.berth, Runner::Waiter, is_over) {
-                Awaited::Progress => {}
-                Awaited::Gone => break,
+            match insider.wait_for(self.location, RunOn::Waiter, is_over) {
+                StepOutcome::Progress => {}
+                StepOutcome::Gone => break,
                 // Whoever holds the task now may be waiting for the pool to terminate.
-                Awaited::Stopped => _ = task.discard(),
+                StepOutcome::Stopped => _ = task.discard(),
             }
         }
         while !task.has_reached(until) {

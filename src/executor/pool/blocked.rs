@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use super::caller::{Caller, Label};
+use super::caller::{Caller, TaskLabel};
 use crate::executor::queue::{Key, WorkerId};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Deadline, Parker};
@@ -60,60 +60,60 @@ impl Wake for Signal {
 
 /// What a wait is for. Those for one key sort by the id of their task.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cause {
+pub(super) enum BlockedOn {
     Room,
     /// A task with this key and id.
-    Lane(Key, u64),
+    KeyQueue(Key, u64),
     /// The timer with this serial.
     Timer(u64),
     Other,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct StallId(WorkerId, u64);
+pub(super) struct BlockedWaitId(WorkerId, u64);
 
-impl StallId {
+impl BlockedWaitId {
     const MIN: Self = Self(0, 0);
     const MAX: Self = Self(WorkerId::MAX, u64::MAX);
 }
 
 #[derive(Clone)]
-pub(super) struct Stall {
+pub(super) struct BlockedWait {
     pub caller: Caller,
-    pub cause: Cause,
+    pub cause: BlockedOn,
     pub signal: Arc<Signal>,
 }
 
 #[derive(Default)]
-pub(super) struct Stalls {
-    by_worker: BTreeMap<StallId, Stall>,
-    by_cause: BTreeMap<(Cause, StallId), Stall>,
+pub(super) struct BlockedWaits {
+    by_worker: BTreeMap<BlockedWaitId, BlockedWait>,
+    by_cause: BTreeMap<(BlockedOn, BlockedWaitId), BlockedWait>,
     entered: u64,
 }
 
-impl Stalls {
+impl BlockedWaits {
     #[inline]
     pub fn len(&self) -> usize {
         self.by_worker.len()
     }
 
-    pub fn enter(&mut self, stall: Stall) -> StallId {
+    pub fn enter(&mut self, stall: BlockedWait) -> BlockedWaitId {
         self.entered += 1;
-        let id = StallId(stall.caller.worker, self.entered);
+        let id = BlockedWaitId(stall.caller.worker, self.entered);
         self.by_cause.insert((stall.cause, id), stall.clone());
         self.by_worker.insert(id, stall);
         id
     }
 
-    pub fn leave(&mut self, id: StallId) {
+    pub fn leave(&mut self, id: BlockedWaitId) {
         if let Some(stall) = self.by_worker.remove(&id) {
             self.by_cause.remove(&(stall.cause, id));
         }
     }
 
     /// The waits whose causes lie from `first` to `last`, in that order.
-    pub fn between(&self, first: Cause, last: Cause) -> impl Iterator<Item = &Stall> {
-        let range = (first, StallId::MIN)..=(last, StallId::MAX);
+    pub fn between(&self, first: BlockedOn, last: BlockedOn) -> impl Iterator<Item = &BlockedWait> {
+        let range = (first, BlockedWaitId::MIN)..=(last, BlockedWaitId::MAX);
         self.by_cause.range(range).map(|(_, stall)| stall)
     }
 
@@ -127,15 +127,15 @@ impl Stalls {
     }
 
     pub fn wake_all(&self) {
-        self.by_worker.values().for_each(Stall::wake);
+        self.by_worker.values().for_each(BlockedWait::wake);
     }
 
     pub fn wake_worker(&self, worker: WorkerId) {
-        self.of(worker).for_each(Stall::wake);
+        self.of(worker).for_each(BlockedWait::wake);
     }
 
     /// Wakes the work that `task` forked. True if other tasks of `worker` have blocked work too.
-    pub fn wake_forked_by(&self, worker: WorkerId, task: Label) -> bool {
+    pub fn wake_forked_by(&self, worker: WorkerId, task: TaskLabel) -> bool {
         let mut others_remain = false;
         for stall in self.of(worker) {
             match stall.caller.forked_by {
@@ -146,13 +146,13 @@ impl Stalls {
         others_remain
     }
 
-    fn of(&self, worker: WorkerId) -> impl Iterator<Item = &Stall> {
-        let range = StallId(worker, 0)..=StallId(worker, u64::MAX);
+    fn of(&self, worker: WorkerId) -> impl Iterator<Item = &BlockedWait> {
+        let range = BlockedWaitId(worker, 0)..=BlockedWaitId(worker, u64::MAX);
         self.by_worker.range(range).map(|(_, stall)| stall)
     }
 }
 
-impl Stall {
+impl BlockedWait {
     pub fn wake(&self) {
         self.signal.raise();
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 use slab::Slab;
 
-use super::caller::{Caller, Waiting};
-use super::running::Work;
+use super::caller::{Caller, WaitingTask};
+use super::running::Assignment;
 use crate::executor::queue::WorkerId;
 use crate::executor::shrink;
 use crate::sync::unmodelled::{AtomicU64, Ordering::Relaxed};
@@ -16,7 +16,7 @@ use crate::sync::{Deadline, Parker};
 use crate::thread::JoinHandle;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Activity {
+pub(super) enum WorkerStatus {
     /// Idle, but not to be relied on soon: its start hook may take any time.
     Starting,
     /// Idle, awake, and about to look at the state.
@@ -33,18 +33,18 @@ pub(super) enum Activity {
 }
 
 /// The part of a worker that is used without the lock.
-pub(super) struct Post {
+pub(super) struct WorkerShared {
     pub parker: Parker,
-    pub waiting: Waiting,
+    pub waiting: WaitingTask,
     /// Only the worker writes this.
     completed: CachePadded<AtomicU64>,
 }
 
-impl Post {
+impl WorkerShared {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
             parker: Parker::new(),
-            waiting: Waiting::default(),
+            waiting: WaitingTask::default(),
             completed: CachePadded::default(),
         })
     }
@@ -55,11 +55,11 @@ impl Post {
     }
 }
 
-struct Member {
-    activity: Activity,
-    post: Arc<Post>,
+struct WorkerRecord {
+    status: WorkerStatus,
+    shared: Arc<WorkerShared>,
     /// Given to it by name: a worker's first task, or a spare's next.
-    assigned: Option<Work>,
+    assigned: Option<Assignment>,
     /// A spare is using this member's place.
     has_lent: bool,
     /// The member whose place this spare is using.
@@ -68,37 +68,37 @@ struct Member {
 }
 
 #[derive(Default)]
-pub(super) struct Crew {
-    /// How many members have each [`Activity`].
+pub(super) struct WorkerSet {
+    /// How many members have each [`WorkerStatus`].
     census: [usize; 7],
     /// The last to fall asleep is the first to be woken, so that a surplus stays idle and times out.
     sleepers: VecDeque<WorkerId>,
     /// The sleeper that will wake for a timer, and when.
-    timekeeper: Option<(WorkerId, Deadline)>,
+    timer_leader: Option<(WorkerId, Deadline)>,
     /// Spares with no task, the most recent last.
     reserve: Vec<WorkerId>,
-    members: Slab<Member>,
+    members: Slab<WorkerRecord>,
     largest: usize,
     completed_by_departed: u64,
     /// Each thread joins the one that ended before it, so joining this one joins them all.
     last_departed: Option<JoinHandle<()>>,
 }
 
-impl Crew {
+impl WorkerSet {
     #[inline]
-    pub fn count(&self, activity: Activity) -> usize {
-        self.census[activity as usize]
+    pub fn count(&self, status: WorkerStatus) -> usize {
+        self.census[status as usize]
     }
 
     #[inline]
     pub fn idle(&self) -> usize {
-        use Activity::{Asleep, Searching, Starting};
+        use WorkerStatus::{Asleep, Searching, Starting};
         self.count(Starting) + self.count(Searching) + self.count(Asleep)
     }
 
     #[inline]
     pub fn size(&self) -> usize {
-        self.idle() + self.count(Activity::Busy)
+        self.idle() + self.count(WorkerStatus::Busy)
     }
 
     pub fn largest(&self) -> usize {
@@ -111,54 +111,59 @@ impl Crew {
 
     pub fn completed(&self) -> u64 {
         let present = self.members.iter();
-        let by_present = present.map(|(_, member)| member.post.completed.load(Relaxed));
+        let by_present = present.map(|(_, member)| member.shared.completed.load(Relaxed));
         self.completed_by_departed + by_present.sum::<u64>()
     }
 
-    /// The id that the next `enrol` will use.
+    /// The id that the next `insert` will use.
     pub fn next_id(&self) -> WorkerId {
         self.members.vacant_key()
     }
 
     /// Adds a worker that is `Starting`, or a spare that is `InReserve`.
-    pub fn enrol(&mut self, activity: Activity, post: Arc<Post>, thread: JoinHandle<()>) {
-        let id = self.members.insert(Member {
-            activity,
-            post,
+    pub fn insert(
+        &mut self,
+        status: WorkerStatus,
+        shared: Arc<WorkerShared>,
+        thread: JoinHandle<()>,
+    ) {
+        let id = self.members.insert(WorkerRecord {
+            status,
+            shared,
             assigned: None,
             has_lent: false,
             lender: None,
             thread,
         });
-        self.census[activity as usize] += 1;
+        self.census[status as usize] += 1;
         self.reserve
-            .extend((activity == Activity::InReserve).then_some(id));
+            .extend((status == WorkerStatus::InReserve).then_some(id));
         self.largest = self.largest.max(self.size());
     }
 
-    pub fn give_first_task(&mut self, id: WorkerId, work: Work) {
+    pub fn give_first_task(&mut self, id: WorkerId, work: Assignment) {
         self.members[id].assigned = Some(work);
-        self.set(id, Activity::Busy);
+        self.set(id, WorkerStatus::Busy);
     }
 
-    pub fn take_assigned(&mut self, id: WorkerId) -> Option<Work> {
+    pub fn take_assigned(&mut self, id: WorkerId) -> Option<Assignment> {
         self.members[id].assigned.take()
     }
 
     /// Whether the worker can go no further until `caller` does.
     pub fn is_held_up_by(&self, caller: Caller) -> bool {
         caller.forked_by.is_none_or(|task| {
-            (self.members.get(caller.worker)).is_some_and(|member| member.post.waiting.is(task))
+            (self.members.get(caller.worker)).is_some_and(|member| member.shared.waiting.is(task))
         })
     }
 
     #[inline]
     pub fn has_lent(&self, id: WorkerId) -> bool {
-        self.count(Activity::StandingIn) > 0 && self.members[id].has_lent
+        self.count(WorkerStatus::StandingIn) > 0 && self.members[id].has_lent
     }
 
     /// Whether a task could run now in the place of the one that `caller` is part of.
-    pub fn has_place_for(&self, caller: Caller) -> bool {
+    pub fn has_permit_for(&self, caller: Caller) -> bool {
         self.is_held_up_by(caller) && !self.has_lent(caller.worker)
     }
 
@@ -167,12 +172,12 @@ impl Crew {
     }
 
     /// Has `spare` run `work` in the place of `lender`.
-    pub fn lend(&mut self, lender: WorkerId, spare: WorkerId, work: Work) {
+    pub fn lend(&mut self, lender: WorkerId, spare: WorkerId, work: Assignment) {
         self.members[lender].has_lent = true;
-        self.set(spare, Activity::StandingIn);
+        self.set(spare, WorkerStatus::StandingIn);
         let spare = &mut self.members[spare];
         (spare.assigned, spare.lender) = (Some(work), Some(lender));
-        spare.post.parker.unpark();
+        spare.shared.parker.unpark();
     }
 
     /// Puts `spare` back in reserve, and gives the member that has its place back.
@@ -182,23 +187,23 @@ impl Crew {
         if let Some(lender) = self.members.get_mut(lender) {
             lender.has_lent = false;
         }
-        self.set(spare, Activity::InReserve);
+        self.set(spare, WorkerStatus::InReserve);
         lender
     }
 
     #[inline]
-    pub fn set(&mut self, id: WorkerId, activity: Activity) {
-        let previous = mem::replace(&mut self.members[id].activity, activity);
+    pub fn set(&mut self, id: WorkerId, status: WorkerStatus) {
+        let previous = mem::replace(&mut self.members[id].status, status);
         self.census[previous as usize] -= 1;
-        self.census[activity as usize] += 1;
+        self.census[status as usize] += 1;
         match previous {
-            Activity::Asleep => self.unlist_sleeper(id),
-            Activity::InReserve => self.unlist_spare(id),
+            WorkerStatus::Asleep => self.unlist_sleeper(id),
+            WorkerStatus::InReserve => self.unlist_spare(id),
             _ => {}
         }
-        match activity {
-            Activity::Asleep => self.sleepers.push_back(id),
-            Activity::InReserve => self.reserve.push(id),
+        match status {
+            WorkerStatus::Asleep => self.sleepers.push_back(id),
+            WorkerStatus::InReserve => self.reserve.push(id),
             _ => {}
         }
     }
@@ -210,7 +215,7 @@ impl Crew {
     }
 
     fn unlist_sleeper(&mut self, id: WorkerId) {
-        self.timekeeper.take_if(|(keeper, _)| *keeper == id);
+        self.timer_leader.take_if(|(keeper, _)| *keeper == id);
         // The newest is woken for work, and the oldest time out.
         if self.sleepers.pop_back_if(|last| *last == id).is_none()
             && let Some(index) = self.sleepers.iter().position(|&sleeper| sleeper == id)
@@ -222,46 +227,46 @@ impl Crew {
     /// When a sleeper will next look at the timers.
     #[inline]
     pub fn timer_watch(&self) -> Deadline {
-        self.timekeeper.map_or(Deadline::Never, |(_, due)| due)
+        self.timer_leader.map_or(Deadline::Never, |(_, due)| due)
     }
 
     pub fn watch_timer(&mut self, sleeper: WorkerId, due: Deadline) {
-        self.timekeeper = Some((sleeper, due));
+        self.timer_leader = Some((sleeper, due));
     }
 
     #[inline]
-    pub fn can_rouse(&self) -> bool {
-        self.count(Activity::Searching) == 0 && self.count(Activity::Asleep) > 0
+    pub fn needs_wake_up(&self) -> bool {
+        self.count(WorkerStatus::Searching) == 0 && self.count(WorkerStatus::Asleep) > 0
     }
 
     /// Makes a sleeper search, unless somebody is searching already. The caller unparks it.
     #[inline]
-    pub fn rouse(&mut self) -> Option<Arc<Post>> {
-        if !self.can_rouse() {
+    pub fn wake_one(&mut self) -> Option<Arc<WorkerShared>> {
+        if !self.needs_wake_up() {
             return None;
         }
         let newest = self.sleepers.back().copied();
-        let id = self.timekeeper.map(|(keeper, _)| keeper).or(newest)?;
-        self.set(id, Activity::Searching);
-        Some(Arc::clone(&self.members[id].post))
+        let id = self.timer_leader.map(|(keeper, _)| keeper).or(newest)?;
+        self.set(id, WorkerStatus::Searching);
+        Some(Arc::clone(&self.members[id].shared))
     }
 
     /// Makes every sleeper look at the state again.
-    pub fn rouse_all(&mut self) {
+    pub fn wake_all(&mut self) {
         for &spare in &self.reserve {
-            self.members[spare].post.parker.unpark();
+            self.members[spare].shared.parker.unpark();
         }
         while let Some(&id) = self.sleepers.back() {
-            self.set(id, Activity::Searching);
-            self.members[id].post.parker.unpark();
+            self.set(id, WorkerStatus::Searching);
+            self.members[id].shared.parker.unpark();
         }
     }
 
     /// Forgets a retired worker, and gives the thread that it must join.
-    pub fn depart(&mut self, id: WorkerId) -> Option<JoinHandle<()>> {
+    pub fn remove(&mut self, id: WorkerId) -> Option<JoinHandle<()>> {
         let member = self.members.remove(id);
-        self.census[member.activity as usize] -= 1;
-        self.completed_by_departed += member.post.completed.load(Relaxed);
+        self.census[member.status as usize] -= 1;
+        self.completed_by_departed += member.shared.completed.load(Relaxed);
         if shrink::target(self.members.len(), self.members.capacity()).is_some() {
             self.members.shrink_to_fit();
             self.sleepers.shrink_to_fit();

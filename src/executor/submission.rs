@@ -1,27 +1,27 @@
 //! A closure between its submitter and its fate.
 
 use super::Runnable;
-use super::pool::{Berth, Pool, Refusal, Slot, Tether};
-use super::runnable::{Ended, Luggage};
+use super::pool::{ExecutorOwner, Pool, Refusal, Reservation, TaskLocation};
+use super::runnable::{RunOutcome, TaskMeta};
 use crate::sync::Instant;
 use crate::task::{self, Inherited, Rejected, Task, Ticket};
 
 /// A way to turn a closure into a queue's entry and what the submitter keeps.
-pub(super) trait Pack<F>: Copy {
+pub(super) trait TaskFactory<F>: Copy {
     type Handle;
 
     /// Runs no user code, so it may be called under the pool's lock.
-    fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Self::Handle);
+    fn pack(self, f: F, pool: &Pool, location: TaskLocation) -> (Runnable, Self::Handle);
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Detached;
 
-impl<F: FnOnce() + Send + 'static> Pack<F> for Detached {
+impl<F: FnOnce() + Send + 'static> TaskFactory<F> for Detached {
     type Handle = ();
 
     #[inline(always)]
-    fn pack(self, f: F, _: &Pool, _: Berth) -> (Runnable, ()) {
+    fn pack(self, f: F, _: &Pool, _: TaskLocation) -> (Runnable, ()) {
         (Runnable::from_closure(f), ())
     }
 }
@@ -31,55 +31,55 @@ pub(super) struct WithHandle;
 
 impl WithHandle {
     #[inline(always)]
-    pub fn task<F, T>(f: F, pool: &Pool, berth: Berth) -> (Ticket, Task<T>)
+    pub fn task<F, T>(f: F, pool: &Pool, location: TaskLocation) -> (Ticket, Task<T>)
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         // As in Java, a submitted task does not share the fate of the code that submitted it.
-        task::new(f, Tether::new(pool, berth), Inherited::default())
+        task::new(f, ExecutorOwner::new(pool, location), Inherited::default())
     }
 }
 
-impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Pack<F> for WithHandle {
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> TaskFactory<F> for WithHandle {
     type Handle = Task<T>;
 
     #[inline(always)]
-    fn pack(self, f: F, pool: &Pool, berth: Berth) -> (Runnable, Task<T>) {
-        let (ticket, handle) = Self::task(f, pool, berth);
+    fn pack(self, f: F, pool: &Pool, location: TaskLocation) -> (Runnable, Task<T>) {
+        let (ticket, handle) = Self::task(f, pool, location);
         (Runnable::from_ticket(ticket), handle)
     }
 }
 
 /// A closure on its way into a pool, which can still be handed back as it came.
-pub(super) struct Parcel<'a, F, P> {
+pub(super) struct Submission<'a, F, P> {
     pool: &'a Pool,
     pub closure: F,
-    luggage: Luggage,
-    packer: P,
+    meta: TaskMeta,
+    factory: P,
 }
 
-impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
+impl<'a, F, P: TaskFactory<F>> Submission<'a, F, P> {
     #[inline]
-    pub fn new(pool: &'a Pool, closure: F, packer: P) -> Self {
-        let luggage = pool.luggage(|| Some(Instant::now()));
+    pub fn new(pool: &'a Pool, closure: F, factory: P) -> Self {
+        let meta = pool.meta(|| Some(Instant::now()));
         Self {
             pool,
             closure,
-            luggage,
-            packer,
+            meta,
+            factory,
         }
     }
 
     #[inline]
-    pub fn pack(self, berth: Berth) -> (Runnable, P::Handle) {
-        let (task, handle) = self.packer.pack(self.closure, self.pool, berth);
-        (self.luggage.attach(task), handle)
+    pub fn pack(self, location: TaskLocation) -> (Runnable, P::Handle) {
+        let (task, handle) = self.factory.pack(self.closure, self.pool, location);
+        (self.meta.attach(task), handle)
     }
 
     #[inline]
-    pub fn fill(self, slot: Slot<'_>) -> P::Handle {
-        let (task, handle) = self.pack(Berth::Queue(slot.address()));
+    pub fn fill(self, slot: Reservation<'_>) -> P::Handle {
+        let (task, handle) = self.pack(TaskLocation::Queue(slot.address()));
         slot.fill(task);
         handle
     }
@@ -87,8 +87,8 @@ impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
     pub fn run_here(self) -> P::Handle {
         let pool = self.pool;
         pool.count(|counts| &mut counts.caller_ran);
-        let (mut task, handle) = self.pack(Berth::Outside);
-        if let Ended::Panicked(Some(payload)) = task.job().run(&pool.stop_for_caller()) {
+        let (mut task, handle) = self.pack(TaskLocation::Outside);
+        if let RunOutcome::Panicked(Some(payload)) = task.job().run(&pool.stop_for_caller()) {
             pool.handler().report(payload);
         }
         handle
@@ -97,7 +97,7 @@ impl<'a, F, P: Pack<F>> Parcel<'a, F, P> {
     pub fn discard(self) -> P::Handle {
         let pool = self.pool;
         pool.count(|counts| &mut counts.discarded);
-        let (task, handle) = self.pack(Berth::Outside);
+        let (task, handle) = self.pack(TaskLocation::Outside);
         pool.handler().discard(task);
         handle
     }
