@@ -1,8 +1,8 @@
 //! Thread pools with a queue, for blocking work: Java's executors without their traps.
 //!
 //! An [`Executor`] makes the same admission decisions as `ThreadPoolExecutor`, and a
-//! [`ScheduledExecutor`] runs timers. Queues are bounded, a refused closure comes back, every handle
-//! is resolved, and a panic never costs a worker.
+//! [`ScheduledExecutor`] runs timers. Queues are bounded, a refused closure comes back, every
+//! handle is resolved, and a panic never costs a worker.
 //!
 //! ```
 //! use forkweave::executor::{Executor, RejectionPolicy};
@@ -18,44 +18,39 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod adaptive;
-mod ascending_map;
-mod backlog;
-mod backoff;
+// Each folder imports only from those before it:
+//
+// base        containers, lock back-off, timing constants, and the type-erased task
+// monitoring  statistics, percentiles and the backlog monitor
+// config      limits, callbacks, rejection policies and adaptive sizing
+// queue       the tasks and timers that have not started
+// state       everything under the pool's lock, and why no wake-up is lost. Start reading here.
+// pool        the lock itself, and what producers, workers and waiters do around it
+// submit      how a closure becomes a task, or meets the rejection policy
+// batch       `invoke_all`, `invoke_any`, and results in the order that they arrive
+// api         the public types
+
+mod api;
+mod base;
 mod batch;
-mod builder;
-mod completion;
 mod config;
-mod control;
-mod latency;
 #[cfg(all(test, forkweave_loom))]
 mod models;
-mod periodic;
-mod policy;
+mod monitoring;
 mod pool;
 mod queue;
-#[cfg(all(test, not(forkweave_loom)))]
-mod refused_threads;
-mod runnable;
-mod scheduled;
-mod shrink;
 pub mod sizing;
-mod stats;
-mod submission;
-mod submitter;
-mod thread_pool;
-mod timers;
+mod state;
+mod submit;
+#[cfg(all(test, not(forkweave_loom)))]
+mod tests;
 
-pub use adaptive::AdaptiveSizing;
-pub use backlog::Backlog;
-pub use batch::{Failure, InvokeAnyError};
-pub use builder::ExecutorBuilder;
-pub use completion::{Completion, CompletionService};
-pub use latency::Percentiles;
-pub use periodic::MissedTicks;
-pub use policy::{CustomPolicy, Overflow, RejectionPolicy};
-pub use runnable::Runnable;
-pub use scheduled::{PendingTimers, ScheduledExecutor, ScheduledExecutorBuilder};
-pub use stats::Stats;
-pub use submitter::Submitter;
-pub use thread_pool::Executor;
+pub use api::{
+    CompletionService, Executor, ExecutorBuilder, PendingTimers, ScheduledExecutor,
+    ScheduledExecutorBuilder, Submitter,
+};
+pub use base::Runnable;
+pub use batch::{Completion, Failure, InvokeAnyError};
+pub use config::{AdaptiveSizing, CustomPolicy, Overflow, RejectionPolicy};
+pub use monitoring::{Backlog, Percentiles, Stats};
+pub use submit::MissedTicks;

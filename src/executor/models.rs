@@ -1,7 +1,7 @@
 //! loom models of the executors, through their public interface.
 //!
-//! A lost wake-up or a stranded task leaves every thread blocked, which loom reports. Timers are due
-//! either at once or in an hour, so that no model depends on the clock.
+//! A lost wake-up or a stranded task leaves every thread blocked, which loom reports. Timers are
+//! due either at once or in an hour, so that no model depends on the clock.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -96,7 +96,7 @@ fn a_pop_from_the_front_wakes_a_blocked_producer() {
                 .prestart(true),
         );
         let (blocks, releases) = pair();
-        // The first two share a chunk. The last needs the place of the second, which then blocked.
+        // The first two share a chunk. The last needs the room of the second, which then blocks.
         pool.execute(|| ()).unwrap();
         pool.execute(blocks).unwrap();
         (0..2).for_each(|_| pool.execute(|| ()).unwrap());
@@ -174,7 +174,7 @@ fn a_completion_service_yields_every_result() {
 }
 
 #[test]
-fn an_earlier_timer_wakes_the_timekeeper() {
+fn an_earlier_timer_wakes_the_timer_leader() {
     check(3, || {
         let timers = timers(1);
         let distant = timers.schedule(HOUR, || ()).unwrap();

@@ -92,7 +92,8 @@ pub fn queue_capacity(tasks_per_second: f64, max_wait: Duration) -> Result<usize
     Ok((tasks_per_second * max_wait.as_secs_f64()).round() as usize)
 }
 
-/// Amdahl's bound: the most that `threads` can speed up work of which `serial_fraction` runs on one.
+/// Amdahl's bound: the most that `threads` can speed up work of which `serial_fraction` runs on
+/// one.
 ///
 /// ```
 /// # use forkweave::executor::sizing;

@@ -133,7 +133,7 @@ fn futures_that_nobody_polls_do_not_hold_up_another_future() {
 }
 
 #[test]
-fn a_place_in_a_lane_wakes_the_first_future_for_that_key_alone() {
+fn room_for_one_key_wakes_the_first_future_for_that_key_alone() {
     watchdog(|| {
         let pool = sized(1, 1, 9).max_queued_per_key(1).build().unwrap();
         let (gate, wakes) = (hold(&pool, 1), Log::new());

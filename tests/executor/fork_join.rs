@@ -54,7 +54,7 @@ fn an_executors_task_may_fork() {
 }
 
 #[test]
-fn a_fork_join_worker_lends_its_place_in_each_wait_on_an_executor() {
+fn a_fork_join_worker_hands_off_its_permit_in_each_wait_on_an_executor() {
     let waits: [fn(&Executor); 4] = [
         |pool| (0..2).for_each(|_| pool.execute(|| ()).unwrap()),
         |pool| assert!(pool.invoke_all([|| ()]).unwrap()[0].is_ok()),
@@ -67,8 +67,8 @@ fn a_fork_join_worker_lends_its_place_in_each_wait_on_an_executor() {
     for wait in waits {
         watchdog(move || {
             let (pool, gate) = held(1, RejectionPolicy::Block);
-            let only_place = ForkJoinPool::new(1).unwrap();
-            let waiter = only_place.spawn(move || {
+            let only_permit = ForkJoinPool::new(1).unwrap();
+            let waiter = only_permit.spawn(move || {
                 forkweave::spawn(move || gate.open());
                 wait(&pool);
                 pool.stats().panicked

@@ -92,7 +92,7 @@ fn rule_36_cancelling_a_running_task_wakes_waiters_and_spares_the_next() {
 }
 
 #[test]
-fn rule_37_and_difference_06_a_cancelled_task_frees_its_place_at_once() {
+fn rule_37_and_difference_06_a_cancelled_task_frees_its_room_at_once() {
     watchdog(|| {
         let ((pool, gate), log) = (held(1000, RejectionPolicy::Abort), Log::new());
         let mut tasks = Vec::from_iter((0..1000).map(|id| (id, pool.submit(log.job(id)).unwrap())));
@@ -264,7 +264,7 @@ fn cancelling_a_task_of_a_dropped_pool_leaves_later_pools_alone() {
         gate.open();
         drop(old);
 
-        // One of these takes the old pool's place, and queues a task at the same position.
+        // One of these may reuse the old pool's memory, and queues a task at the same position.
         let later = [(); 8].map(|()| held(1, RejectionPolicy::Abort));
         let tasks = later
             .each_ref()

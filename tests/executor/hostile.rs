@@ -17,9 +17,9 @@ fn everywhere(
     panics: &Log<String>,
     mischief: impl Fn(&'static str) + Clone + Send + Sync + 'static,
 ) {
-    let at = |place| with!(mischief => move || mischief(place));
-    let drops_at = |place| {
-        let guard = OnDrop(at(place));
+    let at = |site| with!(mischief => move || mischief(site));
+    let drops_at = |site| {
+        let guard = OnDrop(at(site));
         move || drop(guard)
     };
     let [start, exit, after, backlog] = ["start", "exit", "after", "backlog"].map(at);
@@ -56,7 +56,7 @@ fn everywhere(
     assert!(pool.await_termination(PATIENCE));
 }
 
-const PLACES: [&str; 14] = [
+const SITES: [&str; 14] = [
     "start",
     "exit",
     "before",
@@ -76,10 +76,10 @@ const PLACES: [&str; 14] = [
 #[test]
 fn a_panic_anywhere_is_contained_and_reported() {
     watchdog(|| {
-        for target in PLACES {
+        for target in SITES {
             let panics = Log::new();
-            everywhere(&Backdoor::default(), &panics, move |place| {
-                assert!(place != target, "{place}")
+            everywhere(&Backdoor::default(), &panics, move |site| {
+                assert!(site != target, "{site}")
             });
             assert_eq!(panics.first(1), [target]);
         }
@@ -93,16 +93,16 @@ fn no_user_code_runs_under_the_pools_lock() {
         everywhere(
             &door,
             &panics,
-            with!(door, visited => move |place| {
+            with!(door, visited => move |site| {
                 if let Some(pool) = door.pool() {
                     pool.set_max_threads(1).unwrap();
                     assert!(!pool.await_termination(Duration::ZERO));
                 }
-                visited.push(place);
+                visited.push(site);
             }),
         );
-        wait_until("every place is visited", || {
-            PLACES.iter().all(|place| visited.get().contains(place))
+        wait_until("every site is visited", || {
+            SITES.iter().all(|site| visited.get().contains(site))
         });
         assert_eq!(panics.get(), [""; 0]);
     });

@@ -126,10 +126,10 @@ fn a_limit_for_each_key_applies_the_policy_to_that_key_alone() {
 fn a_panic_or_a_cancellation_does_not_stop_a_key() {
     watchdog(|| {
         let ((pool, gate), log) = (held(9, RejectionPolicy::Abort), Log::new());
-        let lane = pool.with_key(1);
-        let [first, _] = [1, 2].map(|id| lane.submit(log.job(id)).unwrap());
-        lane.execute(|| panic!()).unwrap();
-        let [middle, _] = [3, 4].map(|id| lane.submit(log.job(id)).unwrap());
+        let keyed = pool.with_key(1);
+        let [first, _] = [1, 2].map(|id| keyed.submit(log.job(id)).unwrap());
+        keyed.execute(|| panic!()).unwrap();
+        let [middle, _] = [3, 4].map(|id| keyed.submit(log.job(id)).unwrap());
         let lone = pool.with_key(2).submit(log.job(5)).unwrap();
         assert!(first.cancel() && middle.cancel() && lone.cancel());
         assert_eq!(shape(&pool), (1, 3));

@@ -114,7 +114,7 @@ fn difference_08_discard_oldest_needs_a_queue() {
 }
 
 #[test]
-fn block_resumes_as_soon_as_one_place_is_free() {
+fn block_resumes_as_soon_as_there_is_room_for_one() {
     watchdog(|| {
         let ((pool, first), second) = (held(300, Block), Gate::new());
         (0..300).for_each(|_| pool.execute(second.job()).unwrap());

@@ -76,7 +76,7 @@ fn invoke_any_on_a_worker_returns_while_the_loser_still_runs() {
 }
 
 #[test]
-fn a_worker_takes_no_task_while_one_still_runs_in_its_place() {
+fn a_worker_takes_no_task_while_one_still_runs_on_its_permit() {
     watchdog(|| {
         let (pool, gate, ran) = (Arc::new(pool(2, 2, 8)), Gate::new(), Counter::new());
         let task = pool.submit(with!(pool, gate, ran => move || {
@@ -115,7 +115,7 @@ fn a_batch_from_the_only_worker_gets_past_a_queue_full_of_other_tasks() {
 }
 
 #[test]
-fn block_refuses_a_task_that_has_filled_its_own_lane_while_others_are_busy() {
+fn block_refuses_a_task_that_has_filled_its_own_key_queue_while_others_are_busy() {
     watchdog(|| {
         let builder = sized(2, 2, 8).max_queued_per_key(1);
         let pool = Arc::new(builder.rejection(RejectionPolicy::Block).build().unwrap());

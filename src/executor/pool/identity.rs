@@ -15,12 +15,18 @@ const_thread_local! {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct ExecutorId(u64);
 
-/// The pool cannot terminate until a thread in this role moves on.
+/// A thread with a role must not wait for its pool to terminate, since termination waits for it.
 #[derive(Clone, Copy)]
 struct ThreadRole {
     pool: ExecutorId,
     /// `None` if the thread takes no tasks: it is exiting, or runs the termination hook.
     worker: Option<WorkerId>,
+}
+
+/// Whether the calling thread belongs to any executor.
+#[inline]
+pub(super) fn is_executor_thread() -> bool {
+    ROLE.with(Cell::get).is_some()
 }
 
 impl ExecutorId {

@@ -1,27 +1,56 @@
-//! The executors' side of a task's handle.
+//! What cancelling or waiting on a task's handle does to its executor.
 
-use super::{Pool, PoolRef, RunOn, StepOutcome, TaskLocation};
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use super::current_task;
+use super::internal_wait::{InternalWaiter, RunOn};
+use super::shared::Pool;
+use crate::executor::queue::TaskLocation;
+use crate::executor::state::{Signal, StepOutcome};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
-use crate::task::{Owner, TaskRef, Until};
+use crate::sys::Process;
+use crate::task::{Owner, RejectReason, TaskRef, Until};
 
-/// What ties a task that has a handle to its pool.
-pub(in crate::executor) struct ExecutorOwner {
-    pub pool: PoolRef,
+/// A task's link to its pool. The handle may outlive the pool, so this has its own copy of what it
+/// needs then.
+pub(crate) struct ExecutorOwner {
+    pool: Weak<Pool>,
+    process: Process,
     location: TaskLocation,
-    /// The handle may outlive the pool.
     handler: PanicHandler,
 }
 
 impl ExecutorOwner {
     #[inline]
     pub fn new(pool: &Pool, location: TaskLocation) -> Self {
-        let (pool, handler) = (pool.this.clone(), pool.handler().clone());
         Self {
-            pool,
+            pool: pool.downgrade(),
+            process: pool.process(),
             location,
-            handler,
+            handler: pool.handler().clone(),
         }
+    }
+
+    /// Sleeps once, inside the pool or outside it. `is_over` is as for [`Signal::block`].
+    pub fn sleep(&self, is_over: impl FnOnce(Waker) -> bool) {
+        match self.internal_waiter() {
+            Some(waiter) => waiter.sleep(Deadline::Never, is_over),
+            None => Signal::new().block(Deadline::Never, is_over),
+        }
+    }
+
+    /// The pool, unless it has been dropped or has no threads.
+    fn pool(&self) -> Option<Arc<Pool>> {
+        self.has_threads().then(|| self.pool.upgrade())?
+    }
+
+    /// Like [`InternalWaiter::current`]. Most waiters need not touch the pool's reference count.
+    #[inline]
+    fn internal_waiter(&self) -> Option<InternalWaiter> {
+        assert!(self.has_threads(), "{}", RejectReason::Forked);
+        current_task::may_be_in_task().then(|| InternalWaiter::current(&self.pool()?))?
     }
 }
 
@@ -31,22 +60,14 @@ impl Owner for ExecutorOwner {
     }
 
     fn has_threads(&self) -> bool {
-        self.pool.has_threads()
+        self.process.is_current()
     }
 
     fn cancelled_in_queue(&self) {
-        let Some(pool) = self.pool.upgrade() else {
-            return;
-        };
-        let removed = pool.lock_unless_forked().and_then(|mut state| {
-            state.counts.cancelled += 1;
-            match self.location {
-                TaskLocation::Queue(address) => state.queue.remove(address),
-                TaskLocation::Timer(timer) => state.timers.remove(timer),
-                TaskLocation::Outside => None,
-            }
-        });
-        self.handler.discard(removed);
+        if let Some(pool) = self.pool() {
+            let removed = pool.lock().remove_cancelled(self.location);
+            self.handler.discard(removed);
+        }
     }
 
     fn wait(&self, task: &TaskRef, until: Until) {
@@ -57,7 +78,7 @@ impl Owner for ExecutorOwner {
         if task.has_reached(until) {
             return;
         }
-        let Some(insider) = self.pool.insider() else {
+        let Some(waiter) = self.internal_waiter() else {
             return task.block(until, Deadline::Never);
         };
         let is_over = |waker| {
@@ -65,15 +86,16 @@ impl Owner for ExecutorOwner {
             task.has_reached(until)
         };
         while !task.is_claimed() {
-            match insider.wait_for(self.location, RunOn::Waiter, is_over) {
+            match waiter.wait_for(self.location, RunOn::Waiter, is_over) {
                 StepOutcome::Progress => {}
                 StepOutcome::Gone => break,
-                // Whoever holds the task now may be waiting for the pool to terminate.
+                // The caller of `shutdown_now` has the task, and may await termination before it
+                // runs or drops it. Termination awaits this waiter, so the task is given up.
                 StepOutcome::Stopped => _ = task.discard(),
             }
         }
         while !task.has_reached(until) {
-            insider.sleep(Deadline::Never, is_over);
+            waiter.sleep(Deadline::Never, is_over);
         }
     }
 }

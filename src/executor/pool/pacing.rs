@@ -1,45 +1,38 @@
 //! When to poll and when to sleep. Nothing here affects what a pool does, only how fast.
 
-use std::thread;
 use std::time::Duration;
 
-use crate::sync::{SpinBudget, Spinner, const_thread_local, try_yield};
+use crate::executor::base::tuning::{DEEP_QUEUE, LONG_RUN, PRODUCER_SLEEP};
+use crate::sync::{Deadline, Parker, SpinBudget, Spinner, const_thread_local, try_yield};
 
-/// After so many tasks from a backlog, throughput matters more than when the next one starts.
-const LONG_RUN: usize = 16;
-/// A queue this deep keeps the workers busy through a `PRODUCER_SLEEP`, however short its tasks are.
-const DEEP_QUEUE: usize = 4096;
-/// How long a producer at a deep queue leaves its core and the pool's lock to the workers.
-const PRODUCER_SLEEP: Duration = Duration::from_micros(50);
-
-/// One worker's recent experience, from which it guesses whether polling will pay.
+/// One worker's recent history, from which it guesses whether polling will pay.
 ///
-/// A trickle of tasks costs one wake-up each and no polling, and a steady flow costs no wake-up.
+/// A trickle of tasks then costs one wake-up each and no polling, and a steady flow no wake-up.
 #[derive(Default)]
 pub(super) struct Pacing {
     budget: SpinBudget,
-    /// The present idle spell's polling and its limit, until the worker sleeps.
+    /// The polling since the worker became idle, and its limit. It spans several calls of `search`,
+    /// because another worker may win the task that ends one.
     search: Option<(Spinner, Duration)>,
-
-    /// Tasks taken at the pool's lock, each from a backlog, since the last from the front.
-    run_at_lock: usize,
+    /// How many tasks in a row came from under the pool's lock, and left others waiting.
+    run_under_lock: usize,
 }
 
 impl Pacing {
     #[inline]
-    pub fn took_at_lock(&mut self, leaves_backlog: bool) {
-        self.run_at_lock = usize::from(leaves_backlog) * (self.run_at_lock + 1).min(LONG_RUN);
-    }
-
-    /// True amid a backlog of keys, priorities or timers, which all come through the pool's lock.
-    #[inline]
-    pub fn is_always_at_lock(&self) -> bool {
-        self.run_at_lock >= LONG_RUN
+    pub fn took_under_lock(&mut self, leaves_backlog: bool) {
+        self.run_under_lock = usize::from(leaves_backlog) * (self.run_under_lock + 1).min(LONG_RUN);
     }
 
     #[inline]
     pub fn took_from_front(&mut self) {
-        self.run_at_lock = 0;
+        self.run_under_lock = 0;
+    }
+
+    /// True amid a backlog of keys, priorities or timers, which the queue's front does not serve.
+    #[inline]
+    pub fn locks_for_every_task(&self) -> bool {
+        self.run_under_lock >= LONG_RUN
     }
 
     pub fn begin_idling(&mut self) {
@@ -50,31 +43,31 @@ impl Pacing {
         (self.search.as_ref()).is_some_and(|(spinner, limit)| spinner.elapsed() < *limit)
     }
 
-    /// Polls until `needs_worker`, or until this idle spell's allowance is spent.
+    /// Polls until `needs_worker`, or until the time allowed since `begin_idling` has gone.
     pub fn search(&mut self, needs_worker: impl Fn() -> bool) {
         if let Some((spinner, limit)) = &mut self.search {
             spinner.poll(*limit, needs_worker);
         }
     }
 
-    pub fn found_work(&mut self) {
+    pub fn found_task(&mut self) {
         self.end_search(true);
     }
 
-    pub fn sleep(&mut self, park: impl FnOnce()) {
+    pub fn sleep(&mut self, parker: &Parker, deadline: Deadline) {
         self.end_search(false);
-        park();
+        parker.park_until(deadline);
         // Another worker may take the task that this one was woken for. If it then went straight
         // back to sleep, it would have to be woken for every small batch.
         self.begin_idling();
     }
 
-    /// Ends the spell's polling. News of a task that another worker then took is no success.
-    fn end_search(&mut self, found_work: bool) {
+    /// Tells the budget whether polling, if there was any, got this worker a task.
+    fn end_search(&mut self, found_task: bool) {
         if let Some((spinner, _)) = self.search.take()
             && !spinner.elapsed().is_zero()
         {
-            self.budget.record(found_work);
+            self.budget.record(found_task);
         }
     }
 }
@@ -91,7 +84,7 @@ pub(super) fn poll_for_room<T>(attempt: impl Fn() -> Result<T, usize>) -> Option
         Ok(answer) => Some(answer),
         Err(_) if cfg!(forkweave_loom) => None,
         Err(DEEP_QUEUE..) => {
-            thread::sleep(PRODUCER_SLEEP);
+            Parker::current().park_until(Deadline::after(PRODUCER_SLEEP));
             attempt().ok()
         }
         Err(_) => {

@@ -1,219 +1,192 @@
-//! A worker's life: starting, finding work, idling and retiring.
+//! The life of a pool's thread, as a worker or as a spare.
 
 use std::sync::Arc;
-use std::{io, iter};
 
-use super::caller::{LabelScope, publish_waits};
+use super::current_task::{self, LabelScope};
+use super::internal_wait::InternalWaiter;
 use super::pacing::Pacing;
-use super::producers::ProducerKind;
-use super::running::Assignment;
-use super::state::PoolState;
-use super::waiting::RECHECK;
-use super::workers::{WorkerShared, WorkerStatus};
-use super::{Locked, Pool};
+use super::shared::{Pool, StateGuard};
+use super::{lifecycle, running};
+use crate::executor::base::tuning::RECHECK;
 use crate::executor::queue::WorkerId;
-use crate::sync::atomic::Ordering;
-use crate::sync::{Deadline, Instant};
+use crate::executor::state::{
+    Assignment, BlockedOn, Caller, IdleAction, Phase, ThreadKind, WorkerShared,
+};
+use crate::sync::Deadline;
 use crate::task::CancelToken;
 
-/// More pollers than this would only take cores from the producers.
-const MAX_SEARCHERS: usize = 2;
-
-impl Pool {
-    /// Starts an idle worker. It cannot look at the state until the caller releases the lock.
-    pub(super) fn start_worker(self: &Arc<Self>, state: &mut PoolState) -> io::Result<WorkerId> {
-        self.start_thread(state, WorkerStatus::Starting, ExecutorThread::serve)
-    }
-
-    pub(super) fn start_thread(
-        self: &Arc<Self>,
-        state: &mut PoolState,
-        status: WorkerStatus,
-        serve: fn(&ExecutorThread),
-    ) -> io::Result<WorkerId> {
-        let (id, shared) = (state.workers.next_id(), WorkerShared::new());
-        let worker = ExecutorThread {
-            pool: Arc::clone(self),
-            id,
-            shared: Arc::clone(&shared),
-        };
-        let thread = self.config.threads.spawn(id, move || worker.live(serve))?;
-        state.workers.insert(status, shared, thread);
-        Ok(id)
-    }
+pub(super) fn thread_main(
+    pool: Arc<Pool>,
+    id: WorkerId,
+    shared: Arc<WorkerShared>,
+    kind: ThreadKind,
+) {
+    let thread = ExecutorThread { pool, id, shared };
+    let pool = &thread.pool;
+    pool.id().adopt_thread(Some(id));
+    current_task::publish_waits(pool, &thread.shared, || {
+        pool.config().threads.between_hooks(id, || {
+            match kind {
+                ThreadKind::Worker => thread.serve_as_worker(),
+                ThreadKind::Spare => thread.serve_as_spare(),
+            }
+            pool.id().adopt_thread(None);
+        });
+    });
+    let predecessor = pool.lock().remove_thread(id);
+    lifecycle::try_terminate(pool);
+    _ = predecessor.map(|thread| thread.join());
 }
 
 /// One of the pool's threads, as it sees itself.
-pub(super) struct ExecutorThread {
-    pub pool: Arc<Pool>,
-    pub id: WorkerId,
-    pub shared: Arc<WorkerShared>,
+struct ExecutorThread {
+    pool: Arc<Pool>,
+    id: WorkerId,
+    shared: Arc<WorkerShared>,
 }
 
 impl ExecutorThread {
-    fn live(self, serve: fn(&Self)) {
-        let pool = &self.pool;
-        pool.this.id.adopt_thread(Some(self.id));
-        publish_waits(pool, &self.shared, || {
-            pool.config.threads.between_hooks(self.id, || {
-                serve(&self);
-                pool.this.id.adopt_thread(None);
-            });
-        });
-        let predecessor = pool.lock().workers.remove(self.id);
-        pool.try_terminate();
-        _ = predecessor.map(|thread| thread.join());
-    }
-
-    fn serve(&self) {
+    fn serve_as_worker(&self) {
         let mut pacing = Pacing::default();
-        let mut state = self.reclaim_place(self.pool.lock());
-        let mut next = match state.workers.take_assigned(self.id) {
+        // The start hook may have lent the permit.
+        let mut state = self.reclaim_permit(self.pool.lock());
+        let mut next = match state.take_assigned(self.id) {
             Some(first) => {
                 drop(state);
                 Some(first)
             }
-            None => self.find_work(state, &mut pacing),
+            None => self.wait_for_task(state, &mut pacing),
         };
-        while let Some(work) = next {
-            let label = LabelScope::new(&self.pool, self.id);
-            next = label.run(|stop| self.serve_under(stop, work, &mut pacing));
+        while let Some(assignment) = next {
+            let scope = LabelScope::new(&self.pool, self.id);
+            next = scope.run(|stop| self.run_tasks(stop, assignment, &mut pacing));
         }
     }
 
-    /// Runs tasks until the worker retires. If one leaves a copy of `stop` behind, in work that it
-    /// forked, this gives the next, which needs another label.
-    fn serve_under(
+    /// Runs tasks under one labelled `stop` token, until the worker retires.
+    ///
+    /// If a task leaves forked work behind that still holds the token, the next task needs another
+    /// label, and is returned.
+    fn run_tasks(
         &self,
         stop: &CancelToken,
-        mut work: Assignment,
+        mut next: Assignment,
         pacing: &mut Pacing,
     ) -> Option<Assignment> {
         let pool = &self.pool;
-        let completed = || self.shared.count_completed();
+        let count_completed = || self.shared.count_completed();
         loop {
-            let lock = if pacing.is_always_at_lock() {
+            let lock = if pacing.locks_for_every_task() {
                 Pool::lock_politely
             } else {
                 Pool::lock
             };
-            let state = pool
-                .perform(work, stop, completed, lock)
+            let state = running::run_assignment(pool, next, stop, count_completed, lock)
                 .unwrap_or_else(|| {
                     while !stop.is_shared()
-                        && let Some(mut task) = pool.front.pop()
+                        && let Some(mut task) = pool.pop_front()
                     {
-                        pool.run_task(&mut task, stop, completed);
+                        running::run_task(pool, &mut task, stop, count_completed);
                         pacing.took_from_front();
                     }
-
                     lock(pool)
                 });
-            let mut state = self.reclaim_place(state);
-            if state.is_above_max() {
-                state.workers.set(self.id, WorkerStatus::Retired);
+            let mut state = self.reclaim_permit(state);
+            if state.retire_if_above_max(self.id) {
                 return None;
             }
-            work = match self.take_work(&mut state, pacing) {
-                Some(work) => work,
-                None => self.find_work(state, pacing)?,
+            next = match state.take_next(self.id) {
+                Some(assignment) => {
+                    pacing.took_under_lock(state.has_backlog());
+                    assignment
+                }
+                None => self.wait_for_task(state, pacing)?,
             };
             if stop.is_shared() {
-                return Some(work);
+                return Some(next);
             }
         }
     }
 
-    /// The next task, if there is one now.
-    #[inline(always)]
-    fn take_work(&self, state: &mut PoolState, pacing: &mut Pacing) -> Option<Assignment> {
-        let queued = state.queue.pop(self.id).map(Assignment::from);
-        let work = queued.or_else(|| state.timers.fire_earliest().map(Assignment::from))?;
-        pacing.took_at_lock(state.has_backlog());
-        Some(work)
-    }
-
-    /// Idles until there is a task, or retires.
-    fn find_work<'a>(&'a self, mut state: Locked<'a>, pacing: &mut Pacing) -> Option<Assignment> {
+    /// Idles until there is a task. `None` means that the worker has retired.
+    fn wait_for_task<'a>(
+        &'a self,
+        mut state: StateGuard<'a>,
+        pacing: &mut Pacing,
+    ) -> Option<Assignment> {
         pacing.begin_idling();
         let mut expendable_since = None;
         loop {
-            state.workers.set(self.id, WorkerStatus::Searching);
-            if self.is_surplus(&mut state) {
-                break;
-            }
-            if let Some(work) = self.take_work(&mut state, pacing) {
-                state.workers.set(self.id, WorkerStatus::Busy);
-                pacing.found_work();
-                return Some(work);
-            }
-            let retire_at = Self::retirement(&state, &mut expendable_since);
-            // A future has been woken for this worker's sake, and others wait behind it.
-            let is_expecting = state.answerable_producer(ProducerKind::Future).is_some();
-            if state.is_closing() || (retire_at.has_passed() && !is_expecting) {
-                break;
-            }
-            if pacing.should_search()
-                && state.workers.count(WorkerStatus::Searching) <= MAX_SEARCHERS
-                && !state.has_unwatched_timer()
-            {
-                drop(state);
-                pacing.search(|| self.pool.needs_worker.load(Ordering::Relaxed));
-            } else if is_expecting {
-                self.sleep_or_wake_futures(state, pacing);
-            } else {
-                let wake_at = self.fall_asleep(state).min(retire_at);
-                pacing.sleep(|| self.shared.parker.park_until(wake_at));
+            let action = state.idle_action(self.id, &mut expendable_since, pacing.should_search());
+            let has_backlog = state.has_backlog();
+            drop(state);
+            match action {
+                IdleAction::Run(assignment) => {
+                    pacing.took_under_lock(has_backlog);
+                    pacing.found_task();
+                    return Some(assignment);
+                }
+                IdleAction::Retire => return None,
+                IdleAction::Search => pacing.search(|| self.pool.needs_worker()),
+                IdleAction::SleepUntil(deadline) => pacing.sleep(self.shared.parker(), deadline),
+                IdleAction::AwaitFutures(deadline, unpolled) => {
+                    self.await_futures(deadline, unpolled, pacing)
+                }
             }
             state = self.pool.lock();
         }
-        state.workers.set(self.id, WorkerStatus::Retired);
-        None
     }
 
-    /// Sleeps briefly. If no future has come back by then, wakes as many again as have failed to.
     #[cold]
-    fn sleep_or_wake_futures(&self, state: Locked<'_>, pacing: &mut Pacing) {
-        let (unanswered, recheck) = (state.producers.unanswered, Deadline::after(RECHECK));
-        let wake_at = self.fall_asleep(state).min(recheck);
-        pacing.sleep(|| self.shared.parker.park_until(wake_at));
+    fn await_futures(&self, deadline: Deadline, unpolled: usize, pacing: &mut Pacing) {
+        let recheck = Deadline::after(RECHECK);
+        pacing.sleep(self.shared.parker(), deadline.min(recheck));
         if recheck.has_passed() {
-            let mut state = self.pool.lock();
-            let more = unanswered.min(state.producers.unanswered);
-            let futures = iter::from_fn(|| state.call_producer(ProducerKind::Future));
-            let futures = Vec::from_iter(futures.take(more));
-            drop(state);
-            self.pool.wake(futures);
+            let futures = self.pool.lock().wake_more_futures(unpolled);
+            self.pool.wake_producers(futures);
         }
     }
 
-    /// Whether this idle worker is beyond the maximum, and no task was accepted on its account.
-    fn is_surplus(&self, state: &mut PoolState) -> bool {
-        state.is_above_max() && {
-            state.queue.recount();
-            state.queue.ready_at_most() < state.workers.idle()
+    /// Runs what it is given, until it has been idle for the keep-alive or the pool shuts down.
+    fn serve_as_spare(&self) {
+        let pool = &self.pool;
+        let count_completed = || self.shared.count_completed();
+        let mut state = pool.lock();
+        let mut retire_at = Deadline::after(state.limits().keep_alive);
+        loop {
+            if let Some(assignment) = state.take_assigned(self.id) {
+                drop(state);
+                LabelScope::new(pool, self.id).run(|stop| {
+                    drop(running::run_assignment(
+                        pool,
+                        assignment,
+                        stop,
+                        count_completed,
+                        Pool::lock,
+                    ))
+                });
+                state = self.reclaim_permit(pool.lock());
+                state.return_permit(self.id);
+                retire_at = Deadline::after(state.limits().keep_alive);
+            } else if state.phase() != Phase::Running || retire_at.has_passed() {
+                return state.retire(self.id);
+            } else {
+                drop(state);
+                self.shared.parker().park_until(retire_at);
+                state = pool.lock();
+            }
         }
     }
 
-    /// When an idle worker's keep-alive ends. It runs only while the pool could do without it.
-    fn retirement(state: &PoolState, expendable_since: &mut Option<Instant>) -> Deadline {
-        let needed = (state.limits.resident()).max(usize::from(state.timers.pending() > 0));
-        if state.workers.size() <= needed {
-            *expendable_since = None;
-            return Deadline::Never;
+    /// Waits for any spare that the last task left running on this thread's permit. Starting
+    /// another task before that would exceed the pool's size.
+    #[inline]
+    fn reclaim_permit<'a>(&'a self, mut state: StateGuard<'a>) -> StateGuard<'a> {
+        while state.has_lent_permit(self.id) {
+            let waiter = InternalWaiter::new(&self.pool, Caller::on_worker(self.id));
+            waiter.block(state, BlockedOn::Other, Deadline::Never, |_| false);
+            state = self.pool.lock();
         }
-        let since = *expendable_since.get_or_insert_with(Instant::now);
-        Deadline::since(since, state.limits.keep_alive)
-    }
-
-    /// Gives the time at which this worker must wake for a timer.
-    fn fall_asleep(&self, mut state: Locked<'_>) -> Deadline {
-        state.workers.set(self.id, WorkerStatus::Asleep);
-        if !state.has_unwatched_timer() {
-            return Deadline::Never;
-        }
-        let due = state.timers.earliest();
-        state.workers.watch_timer(self.id, due);
-        due
+        state
     }
 }

@@ -13,16 +13,17 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::ReadyItem;
-use crate::executor::{Runnable, backoff, shrink};
+use super::item::ReadyItem;
+use crate::executor::base::{Runnable, backoff, shrink};
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Mutex, MutexGuard};
 
 /// Long enough to make refills rare, and short enough to make removal from the middle cheap.
 const CHUNK_LEN: usize = if cfg!(forkweave_loom) { 2 } else { 512 };
 
-/// How much of an empty tail is used before more is prepared. One task at a time never needs more.
-const FIRST_STEP: usize = 2;
+/// How many entries of an empty tail are prepared at first. A pool that gets one task at a time
+/// never needs more.
+const FIRST_PREPARED: usize = 2;
 
 /// Entries in ascending order of id.
 type Chunk = Vec<FifoEntry>;
@@ -34,21 +35,21 @@ pub(super) struct FifoEntry {
 
 /// The end that workers take from without the pool's lock.
 #[derive(Clone, Default)]
-pub(in crate::executor) struct Front(Arc<CachePadded<FrontShared>>);
+pub(crate) struct Front(Arc<CachePadded<FrontShared>>);
 
 #[derive(Default)]
 struct FrontShared {
-    head: Mutex<Head>,
-    /// Written under `head`'s lock, and read under the pool's, so that a producer at a full queue
+    chunk: Mutex<FrontChunk>,
+    /// Written under `chunk`'s lock, and read under the pool's, so that a producer at a full queue
     /// does not hold the workers up. Relaxed is enough: a stale value is only too high, and
-    /// setting the is_closed takes `head`'s lock, which makes every earlier pop visible.
+    /// closing the front takes `chunk`'s lock, which makes every earlier pop visible.
     len: AtomicUsize,
 }
 
 #[derive(Default)]
-struct Head {
+struct FrontChunk {
     entries: VecDeque<FifoEntry>,
-    /// Sends workers to the pool's lock, because taking a task has consequences just now.
+    /// While it is set, workers must pop under the pool's lock, where other threads learn of it.
     is_closed: bool,
 }
 
@@ -56,13 +57,13 @@ impl Front {
     /// The oldest task, if taking it needs nothing from the rest of the pool.
     #[inline]
     pub fn pop(&self) -> Option<Runnable> {
-        let mut head = self.lock();
-        if head.is_closed {
+        let mut chunk = self.lock();
+        if chunk.is_closed {
             return None;
         }
         let is_task = |entry: &mut FifoEntry| matches!(entry.item, ReadyItem::Task(_));
-        let entry = head.entries.pop_front_if(is_task)?;
-        self.publish_len(&head.entries);
+        let entry = chunk.entries.pop_front_if(is_task)?;
+        self.publish_len(&chunk.entries);
         entry.item.into_task()
     }
 
@@ -72,8 +73,8 @@ impl Front {
         entries.len()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Head> {
-        backoff::lock(&self.0.head)
+    fn lock(&self) -> MutexGuard<'_, FrontChunk> {
+        backoff::lock(&self.0.chunk)
     }
 }
 
@@ -117,7 +118,7 @@ impl ChunkedFifo {
         }
     }
 
-    /// Does any work that the next push needs, so that its entry can be built where it will lie.
+    /// Does any work that the next push needs, so that its entry can be built in place.
     #[inline(always)]
     pub fn prepare(&mut self) {
         if self.tail.len() >= self.prepared {
@@ -136,14 +137,15 @@ impl ChunkedFifo {
 
     #[cold]
     fn extend_tail(&mut self) {
-        self.prepared = (4 * self.tail.len()).clamp(FIRST_STEP, CHUNK_LEN);
+        self.prepared = (4 * self.tail.len()).clamp(FIRST_PREPARED, CHUNK_LEN);
         if self.tail.len() == CHUNK_LEN {
             self.middle.push_back(mem::take(&mut self.tail));
         }
         let more = self.prepared - self.tail.len();
         self.tail.reserve_exact(more);
-        // This memory is likely in a worker's cache, and an unlock waits for the write before it.
-        // Writing ahead fetches all the lines at once, where each push would wait for its own.
+        // These cache lines are probably still in a worker's cache. Writing them now fetches them
+        // all at once. Otherwise each push would miss on its own line, and its unlock would wait
+        // for that.
         self.tail.spare_capacity_mut()[..more].fill_with(MaybeUninit::zeroed);
     }
 
@@ -155,7 +157,7 @@ impl ChunkedFifo {
         if front.is_empty() {
             let chunk = self.middle.pop_front().unwrap_or_else(|| {
                 let spent = Chunk::from(mem::take(front));
-                self.prepared = spent.capacity().min(FIRST_STEP);
+                self.prepared = spent.capacity().min(FIRST_PREPARED);
                 mem::replace(&mut self.tail, spent)
             });
             shrink::deque(&mut self.middle);

@@ -5,26 +5,31 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::{iter, mem};
 
 use super::ready::Rank;
-use super::{Key, WorkerId};
-use crate::executor::ascending_map::AscendingMap;
-use crate::executor::{Runnable, shrink};
+use super::route::Key;
+use crate::executor::base::{AscendingMap, Runnable, shrink};
+
+/// Tells a pool's live workers apart.
+pub(crate) type WorkerId = usize;
 
 pub(super) struct KeyQueue {
     /// By id. Not empty while the turn is queued.
-    pub tasks: AscendingMap<u64, KeyedTask>,
-    pub turn: Turn,
+    tasks: AscendingMap<u64, KeyedTask>,
+    turn: Turn,
 }
 
-pub(super) struct KeyedTask {
-    pub priority: i32,
-    pub task: Runnable,
+struct KeyedTask {
+    priority: i32,
+    task: Runnable,
 }
 
+/// Who has the right to run a key's first task.
 #[derive(Clone, Copy)]
 pub(super) enum Turn {
+    /// Among the ready items.
     Queued(Rank),
+    /// This worker is running a task of the key.
     With(WorkerId),
-    /// Given back, with no task left to stand for.
+    /// Given back when the key had no more tasks.
     Spent,
 }
 
@@ -35,6 +40,45 @@ impl KeyQueue {
         Self { tasks, turn }
     }
 
+    #[inline]
+    pub fn turn(&self) -> Turn {
+        self.turn
+    }
+
+    #[inline]
+    pub fn set_turn(&mut self, turn: Turn) {
+        self.turn = turn;
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    pub fn contains(&self, id: u64) -> bool {
+        self.tasks.get(id).is_some()
+    }
+
+    #[inline]
+    pub fn first_priority(&self) -> Option<i32> {
+        Some(self.tasks.first()?.priority)
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, id: u64, priority: i32, task: Runnable) {
+        self.tasks.push(id, KeyedTask { priority, task });
+    }
+
+    #[inline(always)]
+    pub fn pop_first(&mut self) -> Option<Runnable> {
+        Some(self.tasks.pop_first()?.task)
+    }
+
+    pub fn remove(&mut self, id: u64) -> Option<Runnable> {
+        Some(self.tasks.remove(id)?.task)
+    }
+
+    /// The tasks that no ready item stands for.
     #[inline]
     fn held(&self) -> usize {
         self.tasks
@@ -49,7 +93,7 @@ impl KeyQueue {
     }
 
     pub fn take_all(&mut self) -> impl Iterator<Item = Runnable> {
-        iter::from_fn(|| Some(self.tasks.pop_first()?.task))
+        iter::from_fn(|| self.pop_first())
     }
 }
 
@@ -90,11 +134,11 @@ impl KeyQueues {
         open: impl FnOnce() -> KeyQueue,
         change: impl FnOnce(&mut KeyQueue) -> R,
     ) -> R {
-        let key_queue = self.by_key.entry(key).or_insert_with(open);
-        let (len_before, held_before) = (key_queue.tasks.len(), key_queue.held());
-        let result = change(key_queue);
-        let (held, is_spent) = (key_queue.held(), key_queue.is_spent());
-        if self.is_watched && (is_spent || key_queue.tasks.len() < len_before) {
+        let queue = self.by_key.entry(key).or_insert_with(open);
+        let (len_before, held_before) = (queue.len(), queue.held());
+        let result = change(queue);
+        let (held, is_spent) = (queue.held(), queue.is_spent());
+        if self.is_watched && (is_spent || queue.len() < len_before) {
             self.shortened.push(key);
         }
         self.held = self.held + held - held_before;
@@ -110,7 +154,7 @@ impl KeyQueues {
     /// Changes a key queue that exists.
     #[inline(always)]
     pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut KeyQueue) -> R) -> R {
-        self.open_and_update(key, || unreachable!("the key has a key_queue"), change)
+        self.open_and_update(key, || unreachable!("the key has a queue"), change)
     }
 
     fn end(&mut self, key: Key) {
@@ -123,10 +167,7 @@ impl KeyQueues {
     /// The key with the most tasks held, if any are.
     pub fn longest(&mut self) -> Option<Key> {
         let by_held = self.by_held.get_or_insert_with(|| {
-            let key_queues = self
-                .by_key
-                .iter()
-                .map(|(&key, key_queue)| (key_queue.held(), key));
+            let key_queues = self.by_key.iter().map(|(&key, queue)| (queue.held(), key));
             key_queues.filter(|&(held, _)| held > 0).collect()
         });
         by_held.last().map(|&(_, key)| key)

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::ReadyItem;
 use super::fifo::{ChunkedFifo, FifoEntry, Front};
+use super::item::ReadyItem;
 
-/// An item's place in line. The least goes first.
+/// An item's position in the queue. The least goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
     priority: Reverse<i32>,
@@ -37,7 +37,7 @@ impl Ready {
         self.ordinary.front()
     }
 
-    /// Workers also keep off the front while something more urgent waits.
+    /// The front is also closed while something more urgent waits.
     #[inline]
     pub fn set_front_closed(&mut self, is_closed: bool) {
         self.ordinary

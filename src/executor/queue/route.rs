@@ -1,11 +1,11 @@
-//! Which line of the queue a task joins, and how it is found there again.
+//! Where in the queue a task goes, and how it is found there again.
 
 /// The hash of a user's key. `Hash` and `Eq` are user code, which must not run under the lock.
-pub(in crate::executor) type Key = u64;
+pub(crate) type Key = u64;
 
-/// Which line a task joins.
+/// A task's priority and key.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::executor) struct Route {
+pub(crate) struct Route {
     pub priority: i32,
     /// As an `Option`, these two would add a word to every task that has a handle.
     has_key: bool,
@@ -26,7 +26,7 @@ impl Route {
 
 /// Where a task waits, for as long as it does.
 #[derive(Clone, Copy)]
-pub(in crate::executor) struct QueueAddress {
+pub(crate) struct QueueAddress {
     pub(super) route: Route,
     /// Later tasks have greater ids.
     pub id: u64,
