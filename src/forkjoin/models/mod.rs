@@ -11,9 +11,9 @@ mod sleep;
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::builder::ForkJoinPoolBuilder;
-use super::pool::ForkJoinPool;
-use super::scheduler::Scheduler;
+use crate::forkjoin::api::builder::ForkJoinPoolBuilder;
+use crate::forkjoin::api::pool::ForkJoinPool;
+use crate::forkjoin::registry::shared::Scheduler;
 use crate::sync::atomic::{Ordering, fence};
 use crate::sync::model::{Latch, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};

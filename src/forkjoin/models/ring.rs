@@ -2,7 +2,7 @@
 
 use std::iter::{from_fn, once};
 
-use crate::forkjoin::ring::{Item, Position, Ring};
+use crate::forkjoin::queue::the_deque::{Item, Position, Ring};
 use crate::sync::model::{Witness, check, spawn};
 
 impl Item for Witness {

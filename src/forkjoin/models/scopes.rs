@@ -1,7 +1,7 @@
 //! A scope ends after all of its jobs, wherever their credits went.
 
 use super::{builder, explore, rendezvous, with_pool};
-use crate::forkjoin::scope::{Role, scope_from_outside};
+use crate::forkjoin::api::scope::{Role, scope_from_outside};
 use crate::join;
 use crate::sync::model::{Witness, check};
 

@@ -1,0 +1,305 @@
+//! `join`: the fast path, and the slow paths that its two tripwires lead to.
+#![expect(unsafe_code)]
+
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::resume_unwind;
+use std::ptr::{self, NonNull};
+
+use crate::erased::Erased;
+use crate::exhaustion::{self, StackExhausted};
+use crate::forkjoin::api::current;
+use crate::forkjoin::enter::call as entry;
+use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::worker::discard::{Unread, discard, discard_and_resume, panic_handler};
+use crate::frames::{self, Frame, Node, Wires};
+use crate::panic::{Payload, abort_on_unwind, catch};
+use crate::stack;
+
+/// Runs `a` and `b`, in parallel if another worker is free, and returns both results.
+///
+/// The calling thread runs `a`, and then `b` unless a thief has taken it. That costs about as much
+/// as a function call, so recursion needs no cut-off. While it waits for a stolen `b`, the thread
+/// runs only work that `b` forked, so it is safe to hold a lock across the call.
+///
+/// Inside a pool this uses that pool, and otherwise the global one.
+///
+/// ```
+/// fn sum(values: &[u64]) -> u64 {
+///     if let [] | [_] = values {
+///         return values.iter().sum();
+///     }
+///     let (left, right) = values.split_at(values.len() / 2);
+///     let (left, right) = forkweave::join(|| sum(left), || sum(right));
+///     left + right
+/// }
+/// assert_eq!(sum(&[1, 2, 3, 4, 5]), 15);
+/// ```
+///
+/// # Panics
+///
+/// Both closures run even if one panics, and the panic continues once both have ended. If both
+/// panic, that of `a` continues and the other goes to the pool's panic handler. The exception is
+/// [`StackExhausted`] in `a`, after which `b` is not started.
+#[inline(always)]
+pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    if const { stack::is_large::<(A, B, RA, RB)>() } {
+        join_large(a, b)
+    } else if const { fits_in_registers::<A>() && fits_in_registers::<B>() } {
+        join_apart(a, b)
+    } else {
+        join_here(a, b)
+    }
+}
+
+const fn fits_in_registers<T>() -> bool {
+    size_of::<T>() <= 2 * size_of::<usize>()
+}
+
+/// Keeps closures and results of many kilobytes out of the frames that come before a check for room,
+/// on this thread and on a thief's.
+#[inline(always)]
+fn join_large<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    stack::with_room(|| {
+        join_erased(a, b, |a, b| {
+            join_apart(a, || stack::with_room_for::<(B, RB), _>(b));
+        })
+    })
+}
+
+type Half<'a> = &'a mut (dyn FnMut() + Send);
+
+/// Has `join` call both closures, which stay in this frame along with their results.
+#[inline(always)]
+fn join_erased<A, B, RA, RB>(a: A, b: B, join: impl FnOnce(Half<'_>, Half<'_>)) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let (mut a, mut b) = (Erased::new(|()| a()), Erased::new(|()| b()));
+    if let Err(payload) = catch(|| join(&mut || a.call(()), &mut || b.call(()))) {
+        discard(b);
+        discard_and_resume(a, payload)
+    }
+    (a.into_result(), b.into_result())
+}
+
+/// A function that catches panics sets up its whole stack frame first, even for a base case that
+/// never forks. With the catch in here, the caller is small enough to be inlined in its turn, and
+/// base cases cost no call at all. That pays unless the closures would have to pass through memory.
+#[inline(never)]
+fn join_apart<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    join_here(a, b)
+}
+
+#[inline(always)]
+fn join_here<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    frames::with_wires(
+        #[inline(always)]
+        |wires| join_on(wires, a, b),
+    )
+}
+
+/// `wires` are the calling thread's.
+#[inline(always)]
+fn join_on<A, B, RA, RB>(wires: &Wires, a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    // The fast path runs this copy, which the compiler can see through, and all others the frame's.
+    let b = MaybeUninit::new(b);
+    let frame = Frame::new(wires.head(), &b);
+    // SAFETY: the frame stays here until this call ends, and neither callee returns or unwinds
+    // while another thread can reach it.
+    unsafe {
+        if wires.push(frame.node()) {
+            run_halves(wires, a, &frame, || b.assume_init())
+        } else {
+            // Passed by value, `a` and the results would have to be in memory on the fast path too.
+            let mut results = MaybeUninit::uninit();
+            tripped(wires, &mut ManuallyDrop::new(a), &frame, &mut results);
+            results.assume_init()
+        }
+    }
+}
+
+/// # Safety
+///
+/// `frame` has just been pushed on `wires`, which belong to the calling thread's frame stack.
+/// `take_b` gives the frame's closure, and is called only once no thief can.
+#[inline(always)]
+unsafe fn run_halves<A, B, RA, RB>(
+    wires: &Wires,
+    a: A,
+    frame: &Frame<B, RB>,
+    take_b: impl FnOnce() -> B,
+) -> (RA, RB)
+where
+    A: FnOnce() -> RA,
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    // Both pass by reference, or `catch` would copy a large closure or result several times.
+    let (mut a, mut first) = (ManuallyDrop::new(a), MaybeUninit::uninit());
+    // SAFETY: `a` is taken once, and unless it panics it sets `first`. Either way it has popped all
+    // that it pushed.
+    let first = unsafe {
+        if let Err(payload) = catch(|| _ = first.write(ManuallyDrop::take(&mut a)())) {
+            first_panicked(frame, payload)
+        }
+        first.assume_init()
+    };
+    let first = Unread::new(first);
+    // SAFETY: likewise, so the frame is the head. The closure is ours unless a thief has run it.
+    unsafe {
+        if wires.pop(frame.node()) || reclaim_or_wait(frame.node(), true) {
+            // Each arm makes its own pair, so that `b` can return a large result in place.
+            let second = take_b()();
+            (first.into_inner(), second)
+        } else {
+            let second = frame
+                .take_result()
+                .unwrap_or_else(|payload| exhaustion::resume(payload));
+            (first.into_inner(), second)
+        }
+    }
+}
+
+/// Returns true if the closure is ours, and false once a thief has stored the result.
+///
+/// # Safety
+///
+/// The calling thread's pop of `node` has just tripped.
+#[cold]
+#[inline(never)]
+unsafe fn reclaim_or_wait(node: NonNull<Node>, is_wanted: bool) -> bool {
+    abort_on_unwind(|| {
+        current::with_runner(|runner| {
+            // SAFETY: a runner owns its seat's stack.
+            if unsafe { runner.seat.frames.reclaim(node) } {
+                return true;
+            }
+            // SAFETY: the frame is on our own stack.
+            let header = unsafe { node.as_ref() };
+            runner.wait_for(
+                is_wanted.then_some(node.addr().get()),
+                &|| header.is_done(),
+                &|parker| parker.park(),
+            );
+            false
+        })
+    })
+}
+
+/// # Safety
+///
+/// `frame` is the head of the calling thread's frame stack.
+#[cold]
+#[inline(never)]
+unsafe fn first_panicked<B, RB>(frame: &Frame<B, RB>, payload: Payload) -> !
+where
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    let go_on = !payload.is::<StackExhausted>();
+    // SAFETY: as in `run_halves`.
+    let second = unsafe {
+        let pop = |runner: &Runner<'_>| runner.seat.frames.wires().pop(frame.node());
+        let popped = abort_on_unwind(|| current::with_runner(pop));
+        if popped || reclaim_or_wait(frame.node(), go_on) {
+            let b = frame.take_closure();
+            catch(|| go_on.then(b))
+        } else {
+            frame.take_result().map(Some)
+        }
+    };
+    discard_and_resume(
+        second.map_err(|other| panic_handler().report(other)),
+        payload,
+    )
+}
+
+/// A push tripped: somebody wants work, the stack is low, or the wires are a decoy. Sets `results`
+/// unless it unwinds.
+///
+/// # Safety
+///
+/// `frame` has just been pushed on `wires`, which are the calling thread's. `a` is not used again.
+#[cold]
+#[inline(never)]
+unsafe fn tripped<A, B, RA, RB>(
+    wires: &Wires,
+    a: &mut ManuallyDrop<A>,
+    frame: &Frame<B, RB>,
+    results: &mut MaybeUninit<(RA, RB)>,
+) where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    // SAFETY: as our caller promises.
+    let a = unsafe { ManuallyDrop::take(a) };
+    let is_real = Runner::with_current(|runner| {
+        runner.is_some_and(|runner| ptr::eq(wires, runner.seat.frames.wires()))
+    });
+    if !is_real {
+        // SAFETY: nobody follows a decoy's head.
+        let b = unsafe { frame.take_closure() };
+        results.write(join_erased(a, b, join_anew));
+        return;
+    }
+    // SAFETY: as our caller promises, and the wires are real.
+    let mut halves =
+        Erased::new(|()| unsafe { run_halves(wires, a, frame, || frame.take_closure()) });
+    match attend_and_run(&mut || halves.call(())) {
+        Ok(()) => _ = results.write(halves.into_result()),
+        Err(payload) if halves.was_called() => resume_unwind(payload),
+        Err(payload) => {
+            discard(halves);
+            // SAFETY: there was no room to run `a`, so the frame is still the head.
+            unsafe { first_panicked(frame, payload) }
+        }
+    }
+}
+
+fn attend_and_run(halves: &mut dyn FnMut()) -> Result<(), Payload> {
+    abort_on_unwind(|| current::with_runner(|runner| runner.attend()));
+    catch(|| stack::with_room(halves))
+}
+
+/// Joins on real wires, having entered the global pool or captured the user's context as needed.
+fn join_anew(a: Half<'_>, b: Half<'_>) {
+    entry::in_current_pool(|runner| {
+        let carried = runner.capture();
+        join_on(runner.seat.frames.wires(), a, || carried.run(b));
+    });
+}

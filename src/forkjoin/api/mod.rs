@@ -1,0 +1,11 @@
+pub(super) mod blocking;
+pub(super) mod builder;
+pub(super) mod current;
+pub mod embed;
+pub(super) mod fallible;
+pub(super) mod forked;
+pub(super) mod invoke_all;
+pub(super) mod join;
+pub(super) mod pool;
+pub(super) mod recursive;
+pub(super) mod scope;
