@@ -27,4 +27,4 @@ pub use base::pinning::Pinning;
 pub use base::stats::{PoolStats, WorkerStats};
 pub(crate) use enter::call::as_pool_work;
 pub use enter::submit::spawn;
-pub(crate) use worker::discard::{Unread, discard};
+pub(crate) use worker::discard::{DiscardOnDrop, discard};

@@ -7,29 +7,29 @@ use std::ptr::{self, NonNull};
 
 use super::frame::{Context, Marker, Node};
 use super::stack::FrameStack;
-use super::wires::Wires;
+use super::wires::PollWords;
 use crate::sync::atomic::AtomicPtr;
 use crate::sync::const_thread_local;
 
 #[cfg(not(forkweave_loom))]
-const OUTSIDE: *const Wires = &raw const super::wires::OUTSIDE.0;
+const OUTSIDE: *const PollWords = &raw const super::wires::OUTSIDE.0;
 #[cfg(forkweave_loom)]
-const OUTSIDE: *const Wires = ptr::null();
+const OUTSIDE: *const PollWords = ptr::null();
 
 const_thread_local! {
     /// Where `join` pushes. A thread in no pool gets a decoy, which saves `join` a test for null.
-    static WIRES: Cell<*const Wires> = Cell::new(OUTSIDE);
+    static WIRES: Cell<*const PollWords> = Cell::new(OUTSIDE);
     /// The stack that this thread owns, or null.
     static OWNED: Cell<*const FrameStack> = Cell::new(ptr::null());
 }
 
 /// Calls `f` with the wires that a `join` on this thread must use.
 #[inline(always)]
-pub(crate) fn with_wires<R>(f: impl FnOnce(&Wires) -> R) -> R {
+pub(crate) fn with_wires<R>(f: impl FnOnce(&PollWords) -> R) -> R {
     let wires = WIRES.with(Cell::get);
     #[cfg(forkweave_loom)]
     if wires.is_null() {
-        return f(&Wires::tripped());
+        return f(&PollWords::tripped());
     }
     // SAFETY: the pointer is to a static, or into the stack that a live `Attachment` borrows.
     f(unsafe { &*wires })
@@ -44,7 +44,7 @@ pub(super) fn with_owned<R>(f: impl FnOnce(Option<&FrameStack>) -> R) -> R {
 
 /// Makes the calling thread the owner of a stack, until it is dropped.
 pub(crate) struct Attachment<'a> {
-    outer: (*const Wires, *const FrameStack),
+    outer: (*const PollWords, *const FrameStack),
     stack: PhantomData<&'a FrameStack>,
 }
 

@@ -43,7 +43,7 @@ impl Node {
         self.link.load(Ordering::Relaxed).addr() & PUBLISHED != 0
     }
 
-    /// Acquire pairs with [`Offer::finish`].
+    /// Acquire pairs with [`PublicFrame::finish`].
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.link.load(Ordering::Acquire).addr() & DONE != 0
@@ -145,7 +145,7 @@ impl<F: FnOnce() -> R + Send, R: Send> Frame<F, R> {
 
 /// A published frame. Whoever removes it from the shelf owns the closure, and the frame's `join`
 /// cannot return until that is itself or the thief has called [`finish`](Self::finish).
-pub(crate) struct Offer {
+pub(crate) struct PublicFrame {
     pub(super) node: NonNull<Node>,
     pub(super) context: Context,
     /// Unique within one stack, and never zero.
@@ -153,9 +153,9 @@ pub(crate) struct Offer {
 }
 
 // SAFETY: a frame's closure and result are `Send`.
-unsafe impl Send for Offer {}
+unsafe impl Send for PublicFrame {}
 
-impl Offer {
+impl PublicFrame {
     pub(crate) fn address(&self) -> usize {
         self.node.addr().get()
     }

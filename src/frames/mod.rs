@@ -26,7 +26,7 @@
 //! # Rescue
 //!
 //! If the owner is in a long leaf, the thief publishes for it. Under the lock it sets `RESCUE` and
-//! trips both wires. It runs [`barrier::heavy`]. Then, under the lock again, it walks the list,
+//! trips both wires. It runs [`barrier::heavy`]. Afterwards, under the lock again, it walks the list,
 //! unless the owner has answered meanwhile. Only the owner clears `RESCUE`, and only under the lock.
 //!
 //! The walk is safe because of the barrier. For each pop, either its store to the head is visible to
@@ -61,7 +61,7 @@ mod stack;
 mod wires;
 
 pub(crate) use current::{Attachment, divert_joins, set_floor, with_context, with_wires};
-pub(crate) use frame::{Context, Frame, Node, Offer};
+pub(crate) use frame::{Context, Frame, Node, PublicFrame};
 pub(crate) use split_point::{Claims, SplitPoint};
 pub(crate) use stack::{FrameStack, rescue};
-pub(crate) use wires::Wires;
+pub(crate) use wires::PollWords;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::mem;
 use std::ptr::NonNull;
 
-use super::frame::{BOTTOM, Context, Marker, Node, Offer};
+use super::frame::{BOTTOM, Context, Marker, Node, PublicFrame};
 
 /// What a list keeps for reuse, after a deep recursion has made it longer.
 const KEPT_CAPACITY: usize = 1024;
@@ -21,9 +21,9 @@ pub(super) enum Share {
 /// the lock's cache line.
 #[derive(Default)]
 #[repr(C)]
-pub(super) struct Shelf {
-    newest_level: VecDeque<Offer>,
-    older_levels: Vec<VecDeque<Offer>>,
+pub(super) struct PublicFrames {
+    newest_level: VecDeque<PublicFrame>,
+    older_levels: Vec<VecDeque<PublicFrame>>,
     /// Those of the published markers, oldest first.
     contexts: Vec<Context>,
     /// Scratch space for reversing the list.
@@ -36,9 +36,9 @@ pub(super) struct Shelf {
 }
 
 // SAFETY: `latent` is empty between calls, and the rest is `Send`.
-unsafe impl Send for Shelf {}
+unsafe impl Send for PublicFrames {}
 
-impl Shelf {
+impl PublicFrames {
     pub(super) fn open_level(&mut self) {
         self.older_levels.push(mem::take(&mut self.newest_level));
     }
@@ -50,7 +50,7 @@ impl Shelf {
             .expect("the first level is never closed");
     }
 
-    fn level(&mut self, index: usize) -> Option<&mut VecDeque<Offer>> {
+    fn level(&mut self, index: usize) -> Option<&mut VecDeque<PublicFrame>> {
         self.older_levels
             .iter_mut()
             .chain([&mut self.newest_level])
@@ -61,7 +61,7 @@ impl Shelf {
         self.level(level).is_some_and(|offers| !offers.is_empty())
     }
 
-    pub(super) fn take_oldest(&mut self, level: usize) -> Option<Offer> {
+    pub(super) fn take_oldest(&mut self, level: usize) -> Option<PublicFrame> {
         self.level(level)?.pop_front()
     }
 
@@ -119,7 +119,7 @@ impl Shelf {
 
     fn offer(&mut self, node: NonNull<Node>) {
         self.last_serial += 1;
-        self.newest_level.push_back(Offer {
+        self.newest_level.push_back(PublicFrame {
             node,
             context: self.contexts.last().copied().unwrap_or(Context::NONE),
             serial: self.last_serial,
@@ -135,7 +135,7 @@ impl Shelf {
             }
             return true;
         }
-        let is_node = |offer: &mut Offer| offer.node == NonNull::from(node);
+        let is_node = |offer: &mut PublicFrame| offer.node == NonNull::from(node);
         let withdrawn = self.newest_level.pop_back_if(is_node).is_some();
         if self.newest_level.is_empty() {
             self.newest_level.shrink_to(KEPT_CAPACITY);

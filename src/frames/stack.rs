@@ -5,9 +5,9 @@ use std::ptr::NonNull;
 
 use crossbeam_utils::CachePadded;
 
-use super::frame::{BOTTOM, Node, Offer, PUBLISHED, unmarked};
-use super::shelf::{Share, Shelf};
-use super::wires::{TRIPPED, Wires};
+use super::frame::{BOTTOM, Node, PUBLISHED, PublicFrame, unmarked};
+use super::shelf::{PublicFrames, Share};
+use super::wires::{PollWords, TRIPPED};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering, fence};
 use crate::sys::barrier;
@@ -21,12 +21,12 @@ const WATCHED: u8 = 4;
 
 /// A frame list, with what thieves need to reach it. One thread at a time is its owner.
 pub(crate) struct FrameStack {
-    pub(super) wires: CachePadded<Wires>,
+    pub(super) wires: CachePadded<PollWords>,
     /// Where pushes land while every `join` must take the slow path unseen.
-    pub(super) decoy: Wires,
+    pub(super) decoy: PollWords,
     /// What thieves poll. It changes only when work is asked for or published.
     notices: CachePadded<Notices>,
-    shelf: CachePadded<Mutex<Shelf>>,
+    shelf: CachePadded<Mutex<PublicFrames>>,
     /// The newest published node, to compare with the head. Written under the lock.
     newest_published: AtomicPtr<Node>,
 }
@@ -47,8 +47,8 @@ struct Rescue<'a> {
 impl FrameStack {
     pub(crate) fn new() -> Self {
         let stack = Self {
-            wires: CachePadded::new(Wires::tripped()),
-            decoy: Wires::tripped(),
+            wires: CachePadded::new(PollWords::tripped()),
+            decoy: PollWords::tripped(),
             notices: CachePadded::new(Notices {
                 signal: AtomicU8::new(0),
                 oldest_offer: AtomicU64::new(0),
@@ -61,7 +61,7 @@ impl FrameStack {
     }
 
     #[inline]
-    pub(crate) fn wires(&self) -> &Wires {
+    pub(crate) fn wires(&self) -> &PollWords {
         &self.wires
     }
 
@@ -101,7 +101,7 @@ impl FrameStack {
     }
 
     /// Steals the oldest offer of a level.
-    pub(crate) fn take(&self, level: usize) -> Option<Offer> {
+    pub(crate) fn take(&self, level: usize) -> Option<PublicFrame> {
         self.oldest_offer()?;
         let mut shelf = self.shelf.lock();
         let offer = shelf.take_oldest(level)?;
@@ -122,7 +122,7 @@ impl FrameStack {
         self.shelf.lock().close_level();
     }
 
-    fn note_offers(&self, shelf: &Shelf) {
+    fn note_offers(&self, shelf: &PublicFrames) {
         let serial = shelf.oldest_serial().unwrap_or(0);
         // Thieves poll this line, so a needless store would cost a cache miss.
         if self.notices.oldest_offer.load(Ordering::Relaxed) != serial {
@@ -133,7 +133,7 @@ impl FrameStack {
     /// # Safety
     ///
     /// The owner cannot unlink a node meanwhile: it is the caller, or a rescue is in force.
-    unsafe fn publish(&self, shelf: &mut Shelf, share: Share) {
+    unsafe fn publish(&self, shelf: &mut PublicFrames, share: Share) {
         let head = unmarked(self.wires.head.load(Ordering::Acquire));
         // SAFETY: as the caller promises.
         let newest = unsafe { shelf.publish(head, share) };
@@ -267,7 +267,7 @@ impl FrameStack {
         })
     }
 
-    fn reset_wires(&self, shelf: &mut Shelf, limit: usize) {
+    fn reset_wires(&self, shelf: &mut PublicFrames, limit: usize) {
         shelf.answers += 1;
         shelf.fenced = !barrier::is_asymmetric();
         let (limit, mask) = if shelf.fenced {

@@ -11,7 +11,7 @@ use crate::sys::barrier;
 pub(super) const TRIPPED: usize = usize::MAX;
 
 /// All that an unstolen `join` touches, apart from its own frame.
-pub(crate) struct Wires {
+pub(crate) struct PollWords {
     /// The newest node. Only the owner stores it.
     pub(super) head: AtomicPtr<Node>,
     pub(super) limit: AtomicUsize,
@@ -20,7 +20,7 @@ pub(crate) struct Wires {
 
 macro_rules! tripped_wires {
     () => {
-        Wires {
+        PollWords {
             head: AtomicPtr::new(BOTTOM),
             limit: AtomicUsize::new(TRIPPED),
             mask: AtomicUsize::new(TRIPPED),
@@ -35,9 +35,9 @@ pub(super) static OUTSIDE: OwnLine = OwnLine(tripped_wires!());
 /// `CachePadded` cannot be looked into in a constant.
 #[cfg(not(forkweave_loom))]
 #[repr(align(128))]
-pub(super) struct OwnLine(pub(super) Wires);
+pub(super) struct OwnLine(pub(super) PollWords);
 
-impl Wires {
+impl PollWords {
     pub(super) fn tripped() -> Self {
         tripped_wires!()
     }

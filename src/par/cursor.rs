@@ -14,7 +14,7 @@ use super::batch::{self, Batch, BatchSizer};
 use super::control::LoopControl;
 use super::items::Items;
 use super::profile::SHORT_BLOCK_LEN;
-use crate::forkjoin::{Unread, join};
+use crate::forkjoin::{DiscardOnDrop, join};
 use crate::frames::{Claims, SplitPoint};
 use crate::sys::barrier;
 
@@ -46,17 +46,17 @@ impl<I: Items> Span<'_, I> {
         control: &LoopControl,
         visit: &(impl Fn(&mut Cursor<'_, I>) -> R + Sync),
         divide: impl Fn(Self) -> Option<R> + Sync,
-    ) -> [Unread<Option<R>>; 3] {
+    ) -> [DiscardOnDrop<Option<R>>; 3] {
         let Self { items, indices } = self;
         if indices.is_empty() || !control.allows(indices.start) {
-            return [None, None, None].map(Unread::new);
+            return [None, None, None].map(DiscardOnDrop::new);
         }
         // Padded, because it is written for each item while others read the frames above this one.
         let split = CachePadded::new(SplitPoint::new(&indices));
         if indices.start + 1 == indices.end {
             // SAFETY: there is a single index.
             let (visited, _) = unsafe { run_owner(items, indices, &split, control, visit) };
-            return [visited, None, None].map(Unread::new);
+            return [visited, None, None].map(DiscardOnDrop::new);
         }
         let divide = |indices: Range<usize>| match indices.is_empty() {
             true => None,
@@ -66,11 +66,14 @@ impl<I: Items> Span<'_, I> {
             || {
                 // SAFETY: this is the first half of the `join` whose second half takes the rest.
                 let (visited, kept) = unsafe { run_owner(items, indices, &split, control, visit) };
-                (Unread::new(visited), Unread::new(divide(kept)))
+                (
+                    DiscardOnDrop::new(visited),
+                    DiscardOnDrop::new(divide(kept)),
+                )
             },
             || divide(split.rest()),
         );
-        [visited, kept, Unread::new(rest)]
+        [visited, kept, DiscardOnDrop::new(rest)]
     }
 }
 

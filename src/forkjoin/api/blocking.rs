@@ -1,8 +1,8 @@
-//! Lending a place to a spare thread while its holder is blocked.
+//! ScopeWith a place to a spare thread while its holder is blocked.
 
 use crate::activity::Activity;
-use crate::forkjoin::registry::permits::Then;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::permits::Afterwards;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::sync::atomic::Ordering;
 use crate::{sys, task};
 
@@ -22,7 +22,7 @@ use crate::{sys, task};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
-    if Runner::with_current(|runner| runner.is_none()) {
+    if WorkerContext::with_current(|cx| cx.is_none()) {
         return f();
     }
     task::lend_while(|| sys::unpinned(f))
@@ -30,14 +30,14 @@ pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
 
 /// The [`Lender`](task::Lender) of every thread that is in a pool.
 pub(in crate::forkjoin) fn lend(wait: &mut dyn FnMut()) {
-    Runner::with_current(|runner| {
-        let lender = runner.filter(|runner| runner.lend_place());
-        scopeguard::defer! { lender.inspect(|runner| _ = runner.resume_place()); }
+    WorkerContext::with_current(|cx| {
+        let lender = cx.filter(|cx| cx.lend_place());
+        scopeguard::defer! { lender.inspect(|cx| _ = cx.resume_place()); }
         Activity::Blocked.during(wait);
     });
 }
 
-impl Runner<'_> {
+impl WorkerContext<'_> {
     /// Returns false if the thread held no place.
     pub(in crate::forkjoin) fn lend_place(&self) -> bool {
         let Some(place) = self.tenure.get().and(self.place.get()) else {
@@ -48,8 +48,8 @@ impl Runner<'_> {
         self.expose_frames();
         self.scheduler.injector.note_loan();
         self.set_away(place, true);
-        if self.scheduler.places.release(place, Then::Sleep) {
-            self.scheduler.keep_watch(None);
+        if self.scheduler.places.release(place, Afterwards::Sleep) {
+            self.scheduler.ensure_searcher(None);
         }
         true
     }
@@ -63,7 +63,7 @@ impl Runner<'_> {
         self.set_tenure(Some(scheduler.places.resume(place)));
         self.set_away(place, false);
         scheduler.injector.note_return();
-        scheduler.keep_watch(None);
+        scheduler.ensure_searcher(None);
         true
     }
 

@@ -2,8 +2,8 @@
 
 use crate::forkjoin::enter::global;
 use crate::forkjoin::registry::permits::Tenure;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
 
 /// How many threads the current pool runs at once. Outside any pool, this starts the global one.
 ///
@@ -14,7 +14,7 @@ use crate::forkjoin::worker::context::Runner;
 /// ```
 #[inline]
 pub fn current_num_threads() -> usize {
-    Runner::with_current(|runner| scheduler_of(runner).config.threads.max(1))
+    WorkerContext::with_current(|cx| scheduler_of(cx).config.threads.max(1))
 }
 
 /// The index of the place that this thread holds, below [`current_num_threads`], if it holds one.
@@ -30,14 +30,14 @@ pub fn current_num_threads() -> usize {
 /// ```
 #[inline]
 pub fn current_thread_index() -> Option<usize> {
-    Runner::with_current(|runner| {
-        let runner = runner?;
-        match runner.scheduler.config.dedicated {
-            true => runner.worker,
-            false => runner
+    WorkerContext::with_current(|cx| {
+        let cx = cx?;
+        match cx.scheduler.config.dedicated {
+            true => cx.worker,
+            false => cx
                 .place
                 .get()
-                .filter(|_| runner.tenure.get() == Some(Tenure::Sole)),
+                .filter(|_| cx.tenure.get() == Some(Tenure::Sole)),
         }
     })
 }
@@ -45,25 +45,23 @@ pub fn current_thread_index() -> Option<usize> {
 /// Whether a fork made now is likely to be taken by another thread.
 #[inline]
 pub(crate) fn has_idle_worker() -> bool {
-    Runner::with_current(|runner| match runner {
-        Some(runner) => {
-            runner.scheduler.places.counts().any_free() || runner.scheduler.waiters.any()
-        }
+    WorkerContext::with_current(|cx| match cx {
+        Some(cx) => cx.scheduler.places.counts().any_free() || cx.scheduler.waiters.any(),
         None => global::scheduler().config.threads > 1,
     })
 }
 
 /// The pool that the free functions use.
 #[inline]
-pub(in crate::forkjoin) fn scheduler_of<'a>(runner: Option<&Runner<'a>>) -> &'a Scheduler {
-    match runner {
-        Some(runner) => runner.scheduler,
+pub(in crate::forkjoin) fn scheduler_of<'a>(cx: Option<&WorkerContext<'a>>) -> &'a Registry {
+    match cx {
+        Some(cx) => cx.scheduler,
         None => global::scheduler(),
     }
 }
 
 /// For code that can only be reached inside a pool.
 #[inline]
-pub(in crate::forkjoin) fn with_runner<R>(f: impl FnOnce(&Runner<'_>) -> R) -> R {
-    Runner::with_current(|runner| f(runner.expect("the thread is in a pool")))
+pub(in crate::forkjoin) fn with_runner<R>(f: impl FnOnce(&WorkerContext<'_>) -> R) -> R {
+    WorkerContext::with_current(|cx| f(cx.expect("the thread is in a pool")))
 }

@@ -26,8 +26,8 @@ pub use crate::forkjoin::base::directory::PoolId;
 use crate::forkjoin::base::pinning::Pinning;
 use crate::forkjoin::enter::call as entry;
 use crate::forkjoin::enter::global;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
 pub use crate::forkjoin::worker::dedicated::{Reach, Worker};
 use crate::panic::abort_on_unwind;
 use crate::stack;
@@ -46,7 +46,7 @@ use crate::stack;
 ///
 /// If a setting is out of range.
 pub fn dedicated(builder: ForkJoinPoolBuilder) -> Result<(ForkJoinPool, Vec<Worker>), BuildError> {
-    let scheduler = Scheduler::new(Config {
+    let scheduler = Registry::new(Config {
         dedicated: true,
         ..builder.check()?
     });
@@ -93,21 +93,21 @@ pub fn set_global_default(build: fn() -> ForkJoinPool) {
 /// Calls `f` with the pool that this thread is in, if any.
 #[inline]
 pub fn with_current_pool<R>(f: impl FnOnce(Option<PoolRef<'_>>) -> R) -> R {
-    Runner::with_current(|runner| f(runner.map(|runner| PoolRef(runner.scheduler))))
+    WorkerContext::with_current(|cx| f(cx.map(|cx| PoolRef(cx.scheduler))))
 }
 
 /// Runs one waiting job, whatever it belongs to, and says whether there was one. Gives `None`
 /// outside any pool.
 pub fn run_one(reach: Reach) -> Option<bool> {
-    Runner::with_current(|runner| {
-        runner.map(|runner| stack::with_room(|| abort_on_unwind(|| runner.run_one(reach))))
+    WorkerContext::with_current(|cx| {
+        cx.map(|cx| stack::with_room(|| abort_on_unwind(|| cx.run_one(reach))))
     })
 }
 
 /// Whether this thread has forked or spawned work that nobody has started. Gives `None` outside any
 /// pool.
 pub fn has_local_work() -> Option<bool> {
-    Runner::with_current(|runner| runner.map(Runner::has_local_work))
+    WorkerContext::with_current(|cx| cx.map(WorkerContext::has_local_work))
 }
 
 /// [`Scope::spawn`], for the worker that [`PoolRef::spawn_on`] would pick.
@@ -121,7 +121,7 @@ pub fn scope_spawn_on<'scope>(
 
 /// A pool that is borrowed, whether from its owner, from the process or from the running job.
 #[derive(Clone, Copy)]
-pub struct PoolRef<'a>(&'a Scheduler);
+pub struct PoolRef<'a>(&'a Registry);
 
 impl<'a> From<&'a ForkJoinPool> for PoolRef<'a> {
     fn from(pool: &'a ForkJoinPool) -> Self {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::forkjoin::api::join::join;
-use crate::forkjoin::api::scope::{Lending, scope_lending};
+use crate::forkjoin::api::scope::{ScopeWith, scope_lending};
 use crate::forkjoin::worker::discard::{discard, discard_and_resume};
 use crate::panic::catch;
 use crate::sync::Mutex;
@@ -78,7 +78,7 @@ where
 }
 
 /// Spawns fallible jobs that may borrow anything that outlives `'scope`. See [`try_scope`].
-pub struct TryScope<'a, 'scope, E>(Lending<'a, 'scope, FirstError<E>>);
+pub struct TryScope<'a, 'scope, E>(ScopeWith<'a, 'scope, FirstError<E>>);
 
 impl<'scope, E: Send + 'scope> TryScope<'_, 'scope, E> {
     /// Spawns a job, which gets a handle of its own for spawning more.

@@ -13,7 +13,7 @@ use crate::forkjoin::enter::call as entry;
 use crate::forkjoin::enter::external_wait as standby;
 use crate::forkjoin::enter::global;
 use crate::forkjoin::queue::the_deque::Position;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::forkjoin::worker::execute::Job;
 use crate::stack;
 use crate::task::{self, Ran, RawHandle, TaskRef};
@@ -65,12 +65,12 @@ impl<'a, T> Forked<'a, T> {
             Home::Pool(pool) => pool,
             Home::Scope(scope) => scope.shared().scheduler().id,
         };
-        Runner::with_current(
+        WorkerContext::with_current(
             #[inline(always)]
-            |runner| match runner {
-                Some(runner) if runner.scheduler.id == pool => stack::with_room(
+            |cx| match cx {
+                Some(cx) if cx.scheduler.id == pool => stack::with_room(
                     #[inline(always)]
-                    || self.join_in(runner),
+                    || self.join_in(cx),
                 ),
                 _ => Self::join_from_outside(self.handle, self.home),
             },
@@ -83,7 +83,7 @@ impl<'a, T> Forked<'a, T> {
     }
 
     #[inline(always)]
-    fn join_in(self, runner: &Runner<'_>) -> T {
+    fn join_in(self, cx: &WorkerContext<'_>) -> T {
         let Self {
             handle,
             position,
@@ -92,24 +92,24 @@ impl<'a, T> Forked<'a, T> {
         let id = handle.task().id();
         let is_ours =
             |job: &Job| matches!(job, Job::Forked { ticket, .. } if ticket.task().id() == id);
-        let job = runner.activation().lane.jobs.take_if(position, is_ours);
+        let job = cx.activation().lane.jobs.take_if(position, is_ours);
         let Some(Job::Forked { ticket, credit }) = job else {
-            runner.pushed();
-            return Self::join_in_place(runner, handle);
+            cx.pushed();
+            return Self::join_in_place(cx, handle);
         };
-        runner.pushed();
+        cx.pushed();
         if let (Home::Scope(scope), Some(credit)) = (home, credit) {
-            scope.redeem(runner, credit);
+            scope.redeem(cx, credit);
         }
         match handle.run_if_sole(ticket) {
             Ok(value) => value,
-            Err((handle, _ticket)) => Self::join_in_place(runner, handle),
+            Err((handle, _ticket)) => Self::join_in_place(cx, handle),
         }
     }
 
     #[cold]
-    fn join_in_place(runner: &Runner<'_>, handle: RawHandle<T>) -> T {
-        run_or_wait(runner, handle.task());
+    fn join_in_place(cx: &WorkerContext<'_>, handle: RawHandle<T>) -> T {
+        run_or_wait(cx, handle.task());
         standby::result_of(handle)
     }
 
@@ -123,7 +123,7 @@ impl<'a, T> Forked<'a, T> {
             return standby::result_of(handle);
         }
         if let Some(scheduler) = scheduler.filter(|scheduler| entry::may_run_here(scheduler)) {
-            return entry::beside(scheduler, |runner| Self::join_in_place(runner, handle));
+            return entry::beside(scheduler, |cx| Self::join_in_place(cx, handle));
         }
         // A stopped pool has no thread that could run it.
         if matches!(home, Home::Pool(PoolId::STOPPED)) {
@@ -135,14 +135,14 @@ impl<'a, T> Forked<'a, T> {
 }
 
 /// Returns once `fork` has ended.
-fn run_or_wait(runner: &Runner<'_>, fork: &TaskRef) {
+fn run_or_wait(cx: &WorkerContext<'_>, fork: &TaskRef) {
     if fork.run_part() != Ran::Stale {
-        return runner.note_stale_entry();
+        return cx.note_stale_entry();
     }
     if fork.has_ended() {
         return;
     }
-    runner.wait_for(Some(fork.id().address()), &|| fork.has_ended(), &|parker| {
+    cx.wait_for(Some(fork.id().address()), &|| fork.has_ended(), &|parker| {
         fork.set_waker(Waker::from(Arc::clone(parker)));
         // We may not run the fork's siblings, so let a spare do so.
         if !fork.has_ended() {

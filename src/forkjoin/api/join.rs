@@ -9,9 +9,9 @@ use crate::erased::Erased;
 use crate::exhaustion::{self, StackExhausted};
 use crate::forkjoin::api::current;
 use crate::forkjoin::enter::call as entry;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::discard::{Unread, discard, discard_and_resume, panic_handler};
-use crate::frames::{self, Frame, Node, Wires};
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::discard::{DiscardOnDrop, discard, discard_and_resume, panic_handler};
+use crate::frames::{self, Frame, Node, PollWords};
 use crate::panic::{Payload, abort_on_unwind, catch};
 use crate::stack;
 
@@ -127,7 +127,7 @@ where
 
 /// `wires` are the calling thread's.
 #[inline(always)]
-fn join_on<A, B, RA, RB>(wires: &Wires, a: A, b: B) -> (RA, RB)
+fn join_on<A, B, RA, RB>(wires: &PollWords, a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
     B: FnOnce() -> RB + Send,
@@ -157,7 +157,7 @@ where
 /// `take_b` gives the frame's closure, and is called only once no thief can.
 #[inline(always)]
 unsafe fn run_halves<A, B, RA, RB>(
-    wires: &Wires,
+    wires: &PollWords,
     a: A,
     frame: &Frame<B, RB>,
     take_b: impl FnOnce() -> B,
@@ -177,7 +177,7 @@ where
         }
         first.assume_init()
     };
-    let first = Unread::new(first);
+    let first = DiscardOnDrop::new(first);
     // SAFETY: likewise, so the frame is the head. The closure is ours unless a thief has run it.
     unsafe {
         if wires.pop(frame.node()) || reclaim_or_wait(frame.node(), true) {
@@ -202,14 +202,14 @@ where
 #[inline(never)]
 unsafe fn reclaim_or_wait(node: NonNull<Node>, is_wanted: bool) -> bool {
     abort_on_unwind(|| {
-        current::with_runner(|runner| {
-            // SAFETY: a runner owns its seat's stack.
-            if unsafe { runner.seat.frames.reclaim(node) } {
+        current::with_runner(|cx| {
+            // SAFETY: a cx owns its seat's stack.
+            if unsafe { cx.seat.frames.reclaim(node) } {
                 return true;
             }
             // SAFETY: the frame is on our own stack.
             let header = unsafe { node.as_ref() };
-            runner.wait_for(
+            cx.wait_for(
                 is_wanted.then_some(node.addr().get()),
                 &|| header.is_done(),
                 &|parker| parker.park(),
@@ -232,7 +232,7 @@ where
     let go_on = !payload.is::<StackExhausted>();
     // SAFETY: as in `run_halves`.
     let second = unsafe {
-        let pop = |runner: &Runner<'_>| runner.seat.frames.wires().pop(frame.node());
+        let pop = |cx: &WorkerContext<'_>| cx.seat.frames.wires().pop(frame.node());
         let popped = abort_on_unwind(|| current::with_runner(pop));
         if popped || reclaim_or_wait(frame.node(), go_on) {
             let b = frame.take_closure();
@@ -256,7 +256,7 @@ where
 #[cold]
 #[inline(never)]
 unsafe fn tripped<A, B, RA, RB>(
-    wires: &Wires,
+    wires: &PollWords,
     a: &mut ManuallyDrop<A>,
     frame: &Frame<B, RB>,
     results: &mut MaybeUninit<(RA, RB)>,
@@ -268,8 +268,8 @@ unsafe fn tripped<A, B, RA, RB>(
 {
     // SAFETY: as our caller promises.
     let a = unsafe { ManuallyDrop::take(a) };
-    let is_real = Runner::with_current(|runner| {
-        runner.is_some_and(|runner| ptr::eq(wires, runner.seat.frames.wires()))
+    let is_real = WorkerContext::with_current(|cx| {
+        cx.is_some_and(|cx| ptr::eq(wires, cx.seat.frames.wires()))
     });
     if !is_real {
         // SAFETY: nobody follows a decoy's head.
@@ -292,14 +292,14 @@ unsafe fn tripped<A, B, RA, RB>(
 }
 
 fn attend_and_run(halves: &mut dyn FnMut()) -> Result<(), Payload> {
-    abort_on_unwind(|| current::with_runner(|runner| runner.attend()));
+    abort_on_unwind(|| current::with_runner(|cx| cx.handle_steal_request()));
     catch(|| stack::with_room(halves))
 }
 
 /// Joins on real wires, having entered the global pool or captured the user's context as needed.
 fn join_anew(a: Half<'_>, b: Half<'_>) {
-    entry::in_current_pool(|runner| {
-        let carried = runner.capture();
-        join_on(runner.seat.frames.wires(), a, || carried.run(b));
+    entry::in_current_pool(|cx| {
+        let carried = cx.capture();
+        join_on(cx.seat.frames.wires(), a, || carried.run(b));
     });
 }

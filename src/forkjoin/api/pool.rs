@@ -12,9 +12,9 @@ use crate::forkjoin::api::scope::Scope;
 use crate::forkjoin::base::stats::PoolStats;
 use crate::forkjoin::enter::call::in_pool;
 use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::shared::Scheduler;
+use crate::forkjoin::registry::shared::Registry;
 use crate::forkjoin::registry::threads as crew;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::sync::Deadline;
 
 use crate::task::{self, Rejected, Task};
@@ -36,7 +36,7 @@ use crate::task::{self, Rejected, Task};
 /// # Ok::<(), forkweave::BuildError>(())
 /// ```
 pub struct ForkJoinPool {
-    pub(in crate::forkjoin) scheduler: Arc<Scheduler>,
+    pub(in crate::forkjoin) scheduler: Arc<Registry>,
 }
 
 // A panic leaves the pool intact.
@@ -61,7 +61,7 @@ impl ForkJoinPool {
     pub(in crate::forkjoin) fn start(config: Config) -> Result<Self, BuildError> {
         // If a thread cannot be started, dropping this stops those that were.
         let pool = Self {
-            scheduler: Scheduler::new(config),
+            scheduler: Registry::new(config),
         };
         let scheduler = pool.scheduler();
         for index in 0..scheduler.config.threads {
@@ -73,7 +73,7 @@ impl ForkJoinPool {
         Ok(pool)
     }
 
-    pub(in crate::forkjoin) fn scheduler(&self) -> &Scheduler {
+    pub(in crate::forkjoin) fn scheduler(&self) -> &Registry {
         &self.scheduler
     }
 
@@ -98,8 +98,7 @@ impl ForkJoinPool {
         RB: Send,
     {
         // A recursion through this method should cost no more than one through the function.
-        if Runner::with_current(|runner| runner.is_some_and(|runner| runner.is_in(&self.scheduler)))
-        {
+        if WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.is_in(&self.scheduler))) {
             return crate::join(a, b);
         }
         cold_path();
@@ -180,7 +179,7 @@ impl ForkJoinPool {
 
     /// What the pool has done so far.
     pub fn stats(&self) -> PoolStats {
-        let Scheduler {
+        let Registry {
             places,
             injector,
             pins,
@@ -237,7 +236,7 @@ impl ForkJoinPool {
     /// which could never see that. `Duration::MAX` means no timeout.
     pub fn await_termination(&self, timeout: Duration) -> bool {
         self.live().is_none_or(|scheduler| {
-            Runner::find(scheduler, |_| ()).is_none()
+            WorkerContext::find(scheduler, |_| ()).is_none()
                 && !crew::is_on_own_thread(scheduler)
                 && task::lend_while(|| scheduler.crew.join_all(Deadline::after(timeout)))
         })
@@ -255,7 +254,7 @@ impl ForkJoinPool {
     }
 
     /// `None` after `fork()`, when the threads are gone and may have left any lock held.
-    fn live(&self) -> Option<&Scheduler> {
+    fn live(&self) -> Option<&Registry> {
         Some(self.scheduler()).filter(|scheduler| scheduler.process.is_current())
     }
 }

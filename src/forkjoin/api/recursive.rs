@@ -10,8 +10,8 @@ use crate::forkjoin::enter::call as entry;
 use crate::forkjoin::enter::global;
 use crate::forkjoin::queue::the_deque::{NOWHERE, Position};
 use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::{Awaitable, Entry, Job};
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::{Awaitable, Job, QueuedTask};
 use crate::forkjoin::worker::tasks::{Kind, TaskOwner};
 use crate::panic::{PanicHandler, Payload};
 use crate::task::{self, Carried, Inherited, Owner, RawHandle, TaskRef, Ticket};
@@ -53,16 +53,16 @@ pub trait RecursiveTask: Send + Sized {
     where
         Self: 'static,
     {
-        Runner::with_current(
+        WorkerContext::with_current(
             #[inline(always)]
-            |runner| {
-                let scheduler = current::scheduler_of(runner);
-                let carried = runner.map_or_else(|| scheduler.capture(), Runner::capture);
+            |cx| {
+                let scheduler = current::scheduler_of(cx);
+                let carried = cx.map_or_else(|| scheduler.capture(), WorkerContext::capture);
                 let owner = TaskOwner::new(scheduler, Kind::Fork);
                 // SAFETY: nothing is borrowed.
                 let (ticket, handle) = unsafe { new_fork(self, carried, owner) };
-                let position = match runner {
-                    Some(runner) => runner.push_job(Job::Forked {
+                let position = match cx {
+                    Some(cx) => cx.push_job(Job::Forked {
                         ticket,
                         credit: None,
                     }),
@@ -108,8 +108,8 @@ fn fork_from_outside(ticket: Ticket) -> Position {
         .then(|| scheduler.injector.admit_continuation())
         .flatten()
     {
-        Some(slot) => scheduler.inject(slot, Entry::Part(ticket), Queue::Normal),
-        None => entry::at_once(scheduler, |runner| runner.run_entry(Entry::Part(ticket))),
+        Some(slot) => scheduler.inject(slot, QueuedTask::Part(ticket), Queue::Normal),
+        None => entry::at_once(scheduler, |cx| cx.run_entry(QueuedTask::Part(ticket))),
     }
     NOWHERE
 }
@@ -117,7 +117,7 @@ fn fork_from_outside(ticket: Ticket) -> Position {
 /// Sends the panic of a fork that is never joined out of its scope.
 struct Scoped(NonNull<Shared>);
 
-// SAFETY: as for `Credit`.
+// SAFETY: as for `ScopeToken`.
 unsafe impl Send for Scoped {}
 // SAFETY: likewise.
 unsafe impl Sync for Scoped {}
@@ -189,8 +189,8 @@ impl<'scope> Scope<'scope> {
         // handle borrows the scope.
         let (ticket, handle) =
             unsafe { new_fork(task, shared.scheduler().capture(), Scoped(shared.into())) };
-        let position = Runner::with_current(|runner| {
-            self.submit(runner, |credit| Job::Forked {
+        let position = WorkerContext::with_current(|cx| {
+            self.submit(cx, |credit| Job::Forked {
                 ticket,
                 credit: Some(credit),
             })

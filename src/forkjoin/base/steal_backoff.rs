@@ -17,7 +17,7 @@ const DEAREST_THEFT: Duration = Duration::from_micros(10);
 const CRUMB: u8 = 16;
 
 #[derive(Default)]
-pub(in crate::forkjoin) struct Appetite {
+pub(in crate::forkjoin) struct StealBackoff {
     doubt: Cell<u8>,
     /// A running average of what a theft costs both sides together.
     theft: Cell<Duration>,
@@ -25,7 +25,7 @@ pub(in crate::forkjoin) struct Appetite {
     feasted: Cell<bool>,
 }
 
-impl Appetite {
+impl StealBackoff {
     /// `taking` is the time to get the work, which is about a third of the whole cost.
     pub(in crate::forkjoin) fn note_theft(&self, taking: Duration, running: Duration) {
         let cost = (taking * 3).min(DEAREST_THEFT);

@@ -10,10 +10,10 @@ use crate::forkjoin::base::pinning::Plan;
 use crate::forkjoin::enter::external_wait as standby;
 use crate::forkjoin::enter::global;
 use crate::forkjoin::registry::injector::{Backlog, Queue};
-use crate::forkjoin::registry::permits::{Tenure, Then};
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::Entry;
+use crate::forkjoin::registry::permits::{Afterwards, Tenure};
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::QueuedTask;
 use crate::forkjoin::worker::tasks::{Kind, TaskOwner};
 use crate::panic::{abort_on_unwind, catch};
 use crate::task::{self, Ambient, Inherited};
@@ -21,9 +21,11 @@ use crate::{exhaustion, stack};
 
 /// Runs `f` in the pool that this thread is in, or else the global one.
 #[inline]
-pub(in crate::forkjoin) fn in_current_pool<R: Send>(f: impl FnOnce(&Runner<'_>) -> R + Send) -> R {
-    Runner::with_current(|runner| match runner {
-        Some(runner) => f(runner),
+pub(in crate::forkjoin) fn in_current_pool<R: Send>(
+    f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
+) -> R {
+    WorkerContext::with_current(|cx| match cx {
+        Some(cx) => f(cx),
         None => at_once(global::scheduler(), f),
     })
 }
@@ -32,7 +34,7 @@ pub(in crate::forkjoin) fn in_current_pool<R: Send>(f: impl FnOnce(&Runner<'_>) 
 /// a thread that the current pool's settings allow. It enters the global pool only if it has to.
 #[inline(always)]
 pub(crate) fn as_pool_work<R: Send>(f: impl FnOnce() -> R + Send) -> R {
-    let is_outside = Runner::with_current(|runner| runner.is_none());
+    let is_outside = WorkerContext::with_current(|cx| cx.is_none());
     match is_outside.then(global::started).flatten() {
         Some(global) if !global.config.admits_guests() => enter(global, |_| f()),
         _ => stack::with_room(f),
@@ -40,16 +42,16 @@ pub(crate) fn as_pool_work<R: Send>(f: impl FnOnce() -> R + Send) -> R {
 }
 
 /// Whether this thread, which is not in `scheduler` now, may run its work.
-pub(in crate::forkjoin) fn may_run_here(scheduler: &Scheduler) -> bool {
+pub(in crate::forkjoin) fn may_run_here(scheduler: &Registry) -> bool {
     scheduler.config.admits_guests()
-        || !scheduler.config.dedicated && Runner::find(scheduler, |_| ()).is_some()
+        || !scheduler.config.dedicated && WorkerContext::find(scheduler, |_| ()).is_some()
 }
 
 /// Runs `f` in another pool, without waiting for a place if the pool's settings allow that.
 #[cold]
 pub(in crate::forkjoin) fn at_once<R: Send>(
-    scheduler: &Scheduler,
-    f: impl FnOnce(&Runner<'_>) -> R + Send,
+    scheduler: &Registry,
+    f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
 ) -> R {
     if scheduler.config.admits_guests() {
         beside(scheduler, f)
@@ -60,12 +62,12 @@ pub(in crate::forkjoin) fn at_once<R: Send>(
 
 /// Runs `f` on this thread in another pool, in a free place or else without one.
 #[cold]
-pub(in crate::forkjoin) fn beside<F: FnOnce(&Runner<'_>) -> R, R>(
-    scheduler: &Scheduler,
+pub(in crate::forkjoin) fn beside<F: FnOnce(&WorkerContext<'_>) -> R, R>(
+    scheduler: &Registry,
     f: F,
 ) -> R {
     let mut f = Erased::new(f);
-    let mut body = |runner: &Runner<'_>| stack::with_room_for::<(F, R), _>(|| f.call(runner));
+    let mut body = |cx: &WorkerContext<'_>| stack::with_room_for::<(F, R), _>(|| f.call(cx));
     if visit(scheduler, Crowded::RunAnyway, &mut body) == Visit::Stopped {
         visit_stopped(scheduler, &mut body);
     }
@@ -75,21 +77,21 @@ pub(in crate::forkjoin) fn beside<F: FnOnce(&Runner<'_>) -> R, R>(
 /// Runs `f` in `scheduler`: on this thread if it can have a place, and otherwise on a worker.
 #[inline]
 pub(in crate::forkjoin) fn in_pool<R: Send>(
-    scheduler: &Scheduler,
-    f: impl FnOnce(&Runner<'_>) -> R + Send,
+    scheduler: &Registry,
+    f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
 ) -> R {
-    Runner::with_current(|runner| match runner {
-        Some(runner) if runner.is_in(scheduler) => stack::with_room(|| f(runner)),
+    WorkerContext::with_current(|cx| match cx {
+        Some(cx) if cx.is_in(scheduler) => stack::with_room(|| f(cx)),
         _ => enter(scheduler, f),
     })
 }
 
 /// Like [`in_pool`], for a thread that is not in `scheduler` now.
 #[inline]
-fn enter<F: FnOnce(&Runner<'_>) -> R + Send, R: Send>(scheduler: &Scheduler, f: F) -> R {
+fn enter<F: FnOnce(&WorkerContext<'_>) -> R + Send, R: Send>(scheduler: &Registry, f: F) -> R {
     let mut f = Erased::new(f);
-    visit_or_queue(scheduler, &mut |runner| {
-        stack::with_room_for::<(F, R), _>(|| f.call(runner));
+    visit_or_queue(scheduler, &mut |cx| {
+        stack::with_room_for::<(F, R), _>(|| f.call(cx));
     });
     f.into_result()
 }
@@ -109,14 +111,13 @@ enum Visit {
     Stopped,
 }
 
-fn visit_or_queue(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Send)) {
+fn visit_or_queue(scheduler: &Registry, body: &mut (dyn FnMut(&WorkerContext<'_>) + Send)) {
     // A dedicated worker cannot lend its place, so it must stay in its pool and keep working.
-    let must_stay = Runner::with_current(|runner| {
-        runner.is_some_and(|runner| runner.working_parker().is_some())
-    });
+    let must_stay =
+        WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.working_parker().is_some()));
     let must_queue = (must_stay || !scheduler.config.admits_guests())
         && scheduler.process.is_current()
-        && Runner::find(scheduler, |_| ()).is_none();
+        && WorkerContext::find(scheduler, |_| ()).is_none();
     let visited = match must_queue {
         true => Visit::GaveUp,
         false => visit(scheduler, Crowded::GiveUp, body),
@@ -134,13 +135,17 @@ fn visit_or_queue(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Se
 }
 
 /// Runs `body` on this thread.
-fn visit(scheduler: &Scheduler, crowded: Crowded, body: &mut dyn FnMut(&Runner<'_>)) -> Visit {
+fn visit(
+    scheduler: &Registry,
+    crowded: Crowded,
+    body: &mut dyn FnMut(&WorkerContext<'_>),
+) -> Visit {
     // Work that this pool runs elsewhere may call back into the pool that we come from.
     task::lend_while(|| {
         let Some(running) = scheduler.stay_open() else {
             return Visit::Stopped;
         };
-        if Runner::find(scheduler, |earlier| come_back(earlier, body)).is_some() {
+        if WorkerContext::find(scheduler, |earlier| come_back(earlier, body)).is_some() {
             return Visit::Done;
         }
         let free = (!scheduler.config.dedicated)
@@ -156,12 +161,12 @@ fn visit(scheduler: &Scheduler, crowded: Crowded, body: &mut dyn FnMut(&Runner<'
 }
 
 /// Runs `body` in the seat and the place that this thread left for another pool.
-fn come_back(runner: &Runner<'_>, body: &mut dyn FnMut(&Runner<'_>)) {
-    runner.make_current(|| {
-        let was_lent = runner.resume_place();
-        scopeguard::defer! { _ = was_lent && runner.lend_place(); }
+fn come_back(cx: &WorkerContext<'_>, body: &mut dyn FnMut(&WorkerContext<'_>)) {
+    cx.make_current(|| {
+        let was_lent = cx.resume_place();
+        scopeguard::defer! { _ = was_lent && cx.lend_place(); }
         Ambient::with_current(|chain| {
-            Ambient::enter(chain, || Activity::Running.during(|| body(runner)));
+            Ambient::enter(chain, || Activity::Running.during(|| body(cx)));
         });
     });
 }
@@ -172,7 +177,7 @@ fn come_back(runner: &Runner<'_>, body: &mut dyn FnMut(&Runner<'_>)) {
 ///
 /// If the system refuses to start the thread.
 #[cold]
-pub(in crate::forkjoin) fn substitute_for(stopped: &Scheduler) -> Option<ForkJoinPool> {
+pub(in crate::forkjoin) fn substitute_for(stopped: &Registry) -> Option<ForkJoinPool> {
     (!stopped.config.dedicated && !stopped.config.admits_guests()).then(|| {
         ForkJoinPool::start(Config {
             threads: 1,
@@ -184,19 +189,23 @@ pub(in crate::forkjoin) fn substitute_for(stopped: &Scheduler) -> Option<ForkJoi
 }
 
 #[cold]
-fn visit_stopped(scheduler: &Scheduler, body: &mut dyn FnMut(&Runner<'_>)) {
+fn visit_stopped(scheduler: &Registry, body: &mut dyn FnMut(&WorkerContext<'_>)) {
     let twin = scheduler.stopped_twin();
     twin.injector.start_running();
     task::lend_while(|| work_shift(&twin, None, body));
 }
 
 /// The caller is counted as running, and holds `place`.
-fn work_shift(scheduler: &Scheduler, place: Option<usize>, body: &mut dyn FnMut(&Runner<'_>)) {
-    Runner::visit(scheduler, place.unwrap_or(0), None, |runner| {
-        runner.begin_shift(place.map(|place| (place, Tenure::Sole)));
+fn work_shift(
+    scheduler: &Registry,
+    place: Option<usize>,
+    body: &mut dyn FnMut(&WorkerContext<'_>),
+) {
+    WorkerContext::visit(scheduler, place.unwrap_or(0), None, |cx| {
+        cx.begin_shift(place.map(|place| (place, Tenure::Sole)));
         // We may have taken the last searcher's place.
-        scheduler.keep_watch(Some(runner.seat));
-        let mut run = || Activity::Running.during(|| body(runner));
+        scheduler.ensure_searcher(Some(cx.seat));
+        let mut run = || Activity::Running.during(|| body(cx));
         // The new frame stack has yet to hear of the caller's cancellation.
         let result = catch(|| {
             Ambient::with_current(|chain| match chain {
@@ -204,7 +213,7 @@ fn work_shift(scheduler: &Scheduler, place: Option<usize>, body: &mut dyn FnMut(
                 chain => Ambient::enter(chain, run),
             });
         });
-        runner.end_shift(Then::Sleep);
+        cx.end_shift(Afterwards::Sleep);
         result
     })
     .unwrap_or_else(|payload| exhaustion::resume(payload));
@@ -212,7 +221,7 @@ fn work_shift(scheduler: &Scheduler, place: Option<usize>, body: &mut dyn FnMut(
 
 /// Has a worker run `body`. Returns false if the pool has been shut down.
 #[cold]
-fn queue_and_wait(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Send)) -> bool {
+fn queue_and_wait(scheduler: &Registry, body: &mut (dyn FnMut(&WorkerContext<'_>) + Send)) -> bool {
     let (carried, parent) = (scheduler.capture(), Inherited::capture());
     // The caller is blocked meanwhile, so these jobs bound themselves and need no capacity.
     let Ok(slot) = scheduler.injector.admit(usize::MAX, Backlog::Queued) else {
@@ -224,7 +233,7 @@ fn queue_and_wait(scheduler: &Scheduler, body: &mut (dyn FnMut(&Runner<'_>) + Se
     // after the closure has.
     let (ticket, handle) = unsafe { task::new_borrowed(run, owner, parent) };
     abort_on_unwind(|| {
-        scheduler.inject(slot, Entry::Part(ticket), Queue::Normal);
+        scheduler.inject(slot, QueuedTask::Part(ticket), Queue::Normal);
         standby::wait_for_part(handle.task());
     });
     standby::result_of(handle);

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::exhaustion::{self, Cause, StackExhausted};
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::sync::{Deadline, Parker};
 use crate::task::{self, Outcome, RawHandle, StallWatch, TaskRef};
 
@@ -27,7 +27,7 @@ pub(in crate::forkjoin) fn result_of<T>(ended: RawHandle<T>) -> T {
 
 /// What must be unparked to end [`wait`] on this thread.
 pub(in crate::forkjoin) fn parker() -> Arc<Parker> {
-    Runner::with_current(|runner| runner?.working_parker().cloned()).unwrap_or_else(Parker::current)
+    WorkerContext::with_current(|cx| cx?.working_parker().cloned()).unwrap_or_else(Parker::current)
 }
 
 /// Waits for work that this thread cannot help with, in a way that does not starve its own pool.
@@ -41,10 +41,9 @@ pub(in crate::forkjoin) fn wait(
 ) {
     let watch = StallWatch::new();
     let sleep = || watch.park(parker, queued().as_ref(), Deadline::Never);
-    Runner::with_current(|runner| {
-        match runner.filter(|runner| {
-            runner
-                .working_parker()
+    WorkerContext::with_current(|cx| {
+        match cx.filter(|cx| {
+            cx.working_parker()
                 .is_some_and(|own| ptr::eq(&**own, parker))
         }) {
             Some(worker) => worker.work_until(done, &sleep),

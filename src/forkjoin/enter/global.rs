@@ -6,7 +6,7 @@ use crate::error::BuildError;
 use crate::forkjoin::api::builder::{ForkJoinPoolBuilder, check_threads};
 use crate::forkjoin::api::pool::ForkJoinPool;
 use crate::forkjoin::base::pinning::Pinning;
-use crate::forkjoin::registry::shared::Scheduler;
+use crate::forkjoin::registry::shared::Registry;
 use crate::sys;
 use crate::thread::MAX_THREADS;
 
@@ -14,18 +14,18 @@ static GLOBAL: OnceLock<ForkJoinPool> = OnceLock::new();
 static DEFAULT: OnceLock<fn() -> ForkJoinPool> = OnceLock::new();
 
 #[inline]
-pub(in crate::forkjoin) fn started() -> Option<&'static Scheduler> {
+pub(in crate::forkjoin) fn started() -> Option<&'static Registry> {
     GLOBAL.get().map(ForkJoinPool::scheduler)
 }
 
 /// Starts the pool on first use, and panics if that fails.
 #[inline]
-pub(in crate::forkjoin) fn scheduler() -> &'static Scheduler {
+pub(in crate::forkjoin) fn scheduler() -> &'static Registry {
     started().unwrap_or_else(start_with_defaults)
 }
 
 #[cold]
-fn start_with_defaults() -> &'static Scheduler {
+fn start_with_defaults() -> &'static Registry {
     let build = || {
         DEFAULT
             .get()

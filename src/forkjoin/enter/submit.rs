@@ -2,9 +2,9 @@
 
 use crate::forkjoin::api::current;
 use crate::forkjoin::registry::injector::{Backlog, Queue, Slot};
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::Entry;
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::QueuedTask;
 use crate::forkjoin::worker::tasks::{Kind, TaskOwner};
 use crate::stack;
 use crate::task::{
@@ -30,8 +30,8 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    Runner::with_current(|runner| {
-        let scheduler = current::scheduler_of(runner);
+    WorkerContext::with_current(|cx| {
+        let scheduler = current::scheduler_of(cx);
         scheduler.spawn(f, Queue::Normal)
     })
 }
@@ -43,7 +43,7 @@ enum Admission {
     Injector(Slot),
 }
 
-impl Scheduler {
+impl Registry {
     /// Waits for room if the queue is full. After shutdown the task is discarded.
     pub(in crate::forkjoin) fn spawn<F, T>(&self, f: F, queue: Queue) -> Task<T>
     where
@@ -134,14 +134,13 @@ impl Scheduler {
         if self.stop.is_requested() {
             return Err(shut_down());
         }
-        let innermost = Runner::with_current(|runner| {
-            runner.is_some_and(|runner| runner.scheduler.id == self.id)
-        });
+        let innermost =
+            WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.scheduler.id == self.id));
         // Hooks, and callers of a stopped pool, run on after it has terminated.
         if innermost && queue == Queue::Normal && !self.injector.is_terminated() {
             return Ok(Admission::OwnDeque);
         }
-        let slot = match (Runner::find(self, |_| ()), queue) {
+        let slot = match (WorkerContext::find(self, |_| ()), queue) {
             (Some(()), _) => self.injector.admit_continuation().ok_or_else(shut_down),
             (None, Queue::Normal) => self.injector.admit(self.config.queue_capacity, backlog),
             (None, Queue::Urgent | Queue::Worker(_)) => self.injector.admit(usize::MAX, backlog),
@@ -151,11 +150,13 @@ impl Scheduler {
 
     fn enqueue(&self, admission: Admission, ticket: Ticket, queue: Queue) {
         match admission {
-            Admission::OwnDeque => current::with_runner(|runner| {
-                let generation = runner.generation.get().saturating_add(1);
-                runner.push_entry(Entry::Task { ticket, generation });
+            Admission::OwnDeque => current::with_runner(|cx| {
+                let generation = cx.generation.get().saturating_add(1);
+                cx.push_entry(QueuedTask::Task { ticket, generation });
             }),
-            Admission::Injector(slot) => self.inject(slot, Entry::first_generation(ticket), queue),
+            Admission::Injector(slot) => {
+                self.inject(slot, QueuedTask::first_generation(ticket), queue)
+            }
         }
     }
 
@@ -177,7 +178,7 @@ impl Scheduler {
         let mut skipped = Vec::new();
         for entry in entries {
             match entry {
-                Entry::Task { ticket, .. } => skipped.push(ticket),
+                QueuedTask::Task { ticket, .. } => skipped.push(ticket),
                 part => self.requeue(part),
             }
         }

@@ -1,7 +1,7 @@
 //! Which stolen work descends from which, so that a waiter runs only what it waits for.
 //!
 //! A frame, scope or fork is known by its address. A thread that runs one for somebody else carries
-//! its [`Tag`], and whatever is stolen from that thread meanwhile points back at the tag. A tag is
+//! its [`Label`], and whatever is stolen from that thread meanwhile points back at the tag. A tag is
 //! erased before its work is reported done, so an address that is reused never matches an old tag.
 
 use std::sync::{Arc, Weak};
@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use crate::sync::atomic::{AtomicUsize, Ordering};
 
 /// The addresses that waiters know a piece of work by: its own, and its scope's. Zero is neither.
-pub(in crate::forkjoin) type Names = [usize; 2];
+pub(in crate::forkjoin) type Addresses = [usize; 2];
 
 /// What a thread waits for.
 #[derive(Clone, Copy)]
@@ -44,15 +44,15 @@ struct Ancestor {
 
 /// The work that a thread is running, as waiters see it.
 #[derive(Default)]
-pub(in crate::forkjoin) struct Tag {
-    names: Names,
+pub(in crate::forkjoin) struct Label {
+    names: Addresses,
     ancestry: Ancestry,
     /// Made by the first thief, so that work which nobody steals from allocates nothing.
     shared: Option<Arc<Ancestor>>,
 }
 
-impl Tag {
-    pub(in crate::forkjoin) fn new(names: Names, ancestry: Ancestry) -> Self {
+impl Label {
+    pub(in crate::forkjoin) fn new(names: Addresses, ancestry: Ancestry) -> Self {
         Self {
             names,
             ancestry,
@@ -82,7 +82,7 @@ impl Tag {
     }
 
     /// The ancestry of work that is stolen from under this tag.
-    pub(in crate::forkjoin) fn bequeath(&mut self, names: Names) -> Ancestry {
+    pub(in crate::forkjoin) fn bequeath(&mut self, names: Addresses) -> Ancestry {
         // A scope's jobs are siblings, however often they change hands.
         if names == self.names {
             return self.ancestry.clone();
@@ -100,7 +100,7 @@ impl Tag {
     }
 }
 
-impl Drop for Tag {
+impl Drop for Label {
     fn drop(&mut self) {
         // A walker may keep the ancestor alive. Relaxed will do: reporting the work done comes
         // after this, and reusing its address after that.

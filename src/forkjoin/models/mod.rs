@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use crate::forkjoin::api::builder::ForkJoinPoolBuilder;
 use crate::forkjoin::api::pool::ForkJoinPool;
-use crate::forkjoin::registry::shared::Scheduler;
+use crate::forkjoin::registry::shared::Registry;
 use crate::sync::atomic::{Ordering, fence};
 use crate::sync::model::{Latch, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
@@ -41,7 +41,7 @@ fn builder(threads: usize) -> ForkJoinPoolBuilder {
 fn with_pool(builder: ForkJoinPoolBuilder, guests: usize, model: impl FnOnce(&Arc<ForkJoinPool>)) {
     let config = builder.check().unwrap();
     let pool = Arc::new(ForkJoinPool {
-        scheduler: Scheduler::new(config),
+        scheduler: Registry::new(config),
     });
     let scheduler = pool.scheduler();
     run_workers(&pool, guests, pool.num_threads(), |index| {
@@ -68,7 +68,7 @@ fn run_workers(pool: &ForkJoinPool, guests: usize, workers: usize, mut start: im
     explore(true);
 }
 
-fn add_seats(scheduler: &Scheduler, count: usize) {
+fn add_seats(scheduler: &Registry, count: usize) {
     if count > 0 {
         (scheduler.seats).borrow(0, |_occupied| add_seats(scheduler, count - 1));
     }

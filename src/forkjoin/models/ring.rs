@@ -2,7 +2,7 @@
 
 use std::iter::{from_fn, once};
 
-use crate::forkjoin::queue::the_deque::{Item, Position, Ring};
+use crate::forkjoin::queue::the_deque::{Item, Position, TheDeque};
 use crate::sync::model::{Witness, check, spawn};
 
 impl Item for Witness {
@@ -20,7 +20,7 @@ impl Item for Witness {
 }
 
 /// The owner's end, and every item that has been pushed.
-struct Owner(Ring<Witness>, Vec<Witness>);
+struct Owner(TheDeque<Witness>, Vec<Witness>);
 
 impl Owner {
     fn push(&mut self) -> Position {
@@ -39,7 +39,7 @@ impl Owner {
 /// fewer preemptions.
 fn race(items: usize, shares: &'static [usize], work: fn(&mut Owner)) {
     check(3 - shares.len(), move || {
-        let mut owner = Owner(Ring::new(), Vec::new());
+        let mut owner = Owner(TheDeque::new(), Vec::new());
         (0..items).for_each(|_| _ = owner.push());
         let thieves = Vec::from_iter(shares.iter().map(|&share| {
             let stealer = owner.0.stealer();

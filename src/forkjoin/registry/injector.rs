@@ -9,7 +9,7 @@
 use crossbeam_utils::CachePadded;
 
 use crate::forkjoin::queue::fifo::Fifo;
-use crate::forkjoin::worker::execute::Entry;
+use crate::forkjoin::worker::execute::QueuedTask;
 use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::task::RejectReason;
@@ -54,9 +54,9 @@ pub(in crate::forkjoin) enum Life {
 pub(in crate::forkjoin) struct Slot(());
 
 pub(in crate::forkjoin) struct Injector {
-    normal: Fifo<Entry>,
-    urgent: Fifo<Entry>,
-    by_worker: Box<[Fifo<Entry>]>,
+    normal: Fifo<QueuedTask>,
+    urgent: Fifo<QueuedTask>,
+    by_worker: Box<[Fifo<QueuedTask>]>,
     gate: CachePadded<AtomicU64>,
     /// How many jobs have lent their places.
     lent: CachePadded<AtomicUsize>,
@@ -182,7 +182,7 @@ impl Injector {
         }
     }
 
-    fn queue(&self, queue: Queue) -> Option<&Fifo<Entry>> {
+    fn queue(&self, queue: Queue) -> Option<&Fifo<QueuedTask>> {
         match queue {
             Queue::Normal => Some(&self.normal),
             Queue::Urgent => Some(&self.urgent),
@@ -190,12 +190,12 @@ impl Injector {
         }
     }
 
-    pub(in crate::forkjoin) fn push(&self, Slot(()): Slot, entry: Entry, queue: Queue) {
+    pub(in crate::forkjoin) fn push(&self, Slot(()): Slot, entry: QueuedTask, queue: Queue) {
         self.queue(queue).unwrap_or(&self.normal).push(entry);
     }
 
     /// The caller is counted as running, so this never terminates the pool.
-    pub(in crate::forkjoin) fn pop(&self, queue: Queue) -> Option<Entry> {
+    pub(in crate::forkjoin) fn pop(&self, queue: Queue) -> Option<QueuedTask> {
         let entry = self.queue(queue)?.pop()?;
         self.gate.fetch_sub(QUEUED, Ordering::AcqRel);
         self.tell_blocked(Condvar::notify_one);
@@ -214,7 +214,7 @@ impl Injector {
         self.stale.store(0, Ordering::Relaxed);
         let mut removed = Vec::new();
         for queue in [&self.urgent, &self.normal] {
-            queue.purge(Entry::is_stale, &mut removed);
+            queue.purge(QueuedTask::is_stale, &mut removed);
         }
         (self.gate).fetch_sub(QUEUED * removed.len() as u64, Ordering::AcqRel);
         self.tell_blocked(Condvar::notify_all);

@@ -1,4 +1,4 @@
-//! Places, which bound how many threads run a pool's work, and the state of the sleep protocol.
+//! Permits, which bound how many threads run a pool's work, and the state of the sleep protocol.
 //!
 //! A place is *asleep*, *searching* (a thread is looking for work to run in it), or *held*. It has
 //! more than one holder only when a lender has resumed beside the thread that it lent to, or when
@@ -40,7 +40,7 @@ pub(in crate::forkjoin) enum Tenure {
 
 /// What becomes of a place when its last holder leaves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::forkjoin) enum Then {
+pub(in crate::forkjoin) enum Afterwards {
     Sleep,
     Search,
 }
@@ -86,12 +86,12 @@ pub(in crate::forkjoin) struct Place {
     pub(in crate::forkjoin) counters: CachePadded<Counters>,
 }
 
-pub(in crate::forkjoin) struct Places {
+pub(in crate::forkjoin) struct Permits {
     places: Box<[Place]>,
     counts: CachePadded<AtomicI64>,
 }
 
-impl Places {
+impl Permits {
     pub(in crate::forkjoin) fn new(count: usize, held: bool) -> Self {
         let state = if held { HOLDER } else { ASLEEP };
         let place = |_| Place {
@@ -200,8 +200,8 @@ impl Places {
     }
 
     /// Returns true if the caller was the last holder.
-    pub(in crate::forkjoin) fn release(&self, index: usize, then: Then) -> bool {
-        let vacant = if then == Then::Search {
+    pub(in crate::forkjoin) fn release(&self, index: usize, then: Afterwards) -> bool {
+        let vacant = if then == Afterwards::Search {
             SEARCHING
         } else {
             ASLEEP

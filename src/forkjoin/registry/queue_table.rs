@@ -9,7 +9,7 @@ use std::iter::successors;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use crate::forkjoin::registry::work_queue::{Desk, Seat};
+use crate::forkjoin::registry::work_queue::{OwnerEnds, WorkQueue};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Mutex, MutexGuard};
@@ -17,11 +17,11 @@ use crate::sync::{Mutex, MutexGuard};
 /// Permanent seats beyond two for each worker, so that a small pool has enough for a few callers.
 const EXTRA: usize = 8;
 
-pub(in crate::forkjoin) struct Seats {
+pub(in crate::forkjoin) struct QueueTable {
     workers: usize,
     /// The workers' by index, and then those that are lent out. Only added to under `temporary`'s
     /// lock, so that its count covers every seat in use.
-    permanent: boxcar::Vec<Seat>,
+    permanent: boxcar::Vec<WorkQueue>,
     temporary: Mutex<Temporary>,
     /// One more than the highest temporary index, or zero. Written under the lock, and ordered for
     /// thieves by the fence that begins a shift.
@@ -31,23 +31,23 @@ pub(in crate::forkjoin) struct Seats {
 
 #[derive(Default)]
 struct Temporary {
-    by_index: BTreeMap<usize, Arc<Seat>>,
+    by_index: BTreeMap<usize, Arc<WorkQueue>>,
     /// Free indices below the highest, which are reused so that a random index finds a seat.
     gaps: BTreeSet<usize>,
 }
 
 /// A seat of either kind, which this keeps alive.
 #[derive(Clone)]
-pub(in crate::forkjoin) enum SeatRef<'a> {
-    Permanent(&'a Seat),
-    Temporary(Arc<Seat>),
+pub(in crate::forkjoin) enum QueueRef<'a> {
+    Permanent(&'a WorkQueue),
+    Temporary(Arc<WorkQueue>),
 }
 
-impl Deref for SeatRef<'_> {
-    type Target = Seat;
+impl Deref for QueueRef<'_> {
+    type Target = WorkQueue;
 
     #[inline]
-    fn deref(&self) -> &Seat {
+    fn deref(&self) -> &WorkQueue {
         match self {
             Self::Permanent(seat) => seat,
             Self::Temporary(seat) => seat,
@@ -56,14 +56,14 @@ impl Deref for SeatRef<'_> {
 }
 
 /// A seat, with the lock that makes the calling thread its occupant.
-pub(in crate::forkjoin) type Occupied<'a> = (&'a Seat, MutexGuard<'a, Desk>);
+pub(in crate::forkjoin) type Occupied<'a> = (&'a WorkQueue, MutexGuard<'a, OwnerEnds>);
 
-impl Seats {
+impl QueueTable {
     pub(in crate::forkjoin) fn new(workers: usize, panic_handler: &PanicHandler) -> Self {
         Self {
             workers,
             permanent: (0..workers)
-                .map(|index| Seat::new(index, panic_handler))
+                .map(|index| WorkQueue::new(index, panic_handler))
                 .collect(),
             temporary: Mutex::default(),
             temporary_end: AtomicUsize::new(0),
@@ -71,7 +71,7 @@ impl Seats {
         }
     }
 
-    pub(in crate::forkjoin) fn of_worker(&self, index: usize) -> &Seat {
+    pub(in crate::forkjoin) fn of_worker(&self, index: usize) -> &WorkQueue {
         &self.permanent[index]
     }
 
@@ -110,23 +110,24 @@ impl Seats {
             }
             let _one_at_a_time = self.temporary.lock();
             let index = Some(self.permanent.count()).filter(|&n| n < self.permanent_limit())?;
-            self.permanent.push(Seat::new(index, &self.panic_handler));
+            self.permanent
+                .push(WorkQueue::new(index, &self.panic_handler));
         }
     }
 
     #[cold]
-    fn add_temporary(&self) -> Arc<Seat> {
+    fn add_temporary(&self) -> Arc<WorkQueue> {
         let mut temporary = self.temporary.lock();
         let next = self.permanent_limit() + temporary.by_index.len();
         let index = temporary.gaps.pop_first().unwrap_or(next);
-        let seat = Arc::new(Seat::new(index, &self.panic_handler));
+        let seat = Arc::new(WorkQueue::new(index, &self.panic_handler));
         temporary.by_index.insert(index, Arc::clone(&seat));
         self.note_end(&temporary);
         seat
     }
 
     #[cold]
-    fn remove(&self, seat: &Seat) {
+    fn remove(&self, seat: &WorkQueue) {
         let mut temporary = self.temporary.lock();
         temporary.by_index.remove(&seat.index);
         temporary.gaps.insert(seat.index);
@@ -141,7 +142,7 @@ impl Seats {
     }
 
     /// The seats that may hold work. The tour begins at a point picked by `start`.
-    pub(in crate::forkjoin) fn busy(&self, start: usize) -> impl Iterator<Item = SeatRef<'_>> {
+    pub(in crate::forkjoin) fn busy(&self, start: usize) -> impl Iterator<Item = QueueRef<'_>> {
         let count = (self.permanent.count()).max(self.temporary_end.load(Ordering::Relaxed));
         let start = start.checked_rem(count).unwrap_or(0);
         let tour = move |indices: Range<usize>| {
@@ -157,15 +158,15 @@ impl Seats {
     }
 
     #[inline]
-    fn first_in(&self, indices: Range<usize>) -> Option<SeatRef<'_>> {
+    fn first_in(&self, indices: Range<usize>) -> Option<QueueRef<'_>> {
         if indices.is_empty() {
             None
         } else if let Some(seat) = self.permanent.get(indices.start) {
-            Some(SeatRef::Permanent(seat))
+            Some(QueueRef::Permanent(seat))
         } else {
             let temporary = self.temporary.lock();
             let (_, seat) = temporary.by_index.range(indices).next()?;
-            Some(SeatRef::Temporary(Arc::clone(seat)))
+            Some(QueueRef::Temporary(Arc::clone(seat)))
         }
     }
 }

@@ -13,12 +13,12 @@ use crate::forkjoin::base::directory::{Directory, PoolId};
 use crate::forkjoin::base::pinning::{Pins, Plan};
 use crate::forkjoin::queue::chase_lev as deque;
 use crate::forkjoin::registry::injector::{Injector, Life, Queue, Slot};
-use crate::forkjoin::registry::permits::Places;
-use crate::forkjoin::registry::queue_table::{SeatRef, Seats};
-use crate::forkjoin::registry::threads::{Assignment, Crew};
-use crate::forkjoin::registry::work_queue::Seat;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::Entry;
+use crate::forkjoin::registry::permits::Permits;
+use crate::forkjoin::registry::queue_table::{QueueRef, QueueTable};
+use crate::forkjoin::registry::threads::{Assignment, Threads};
+use crate::forkjoin::registry::work_queue::WorkQueue;
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::QueuedTask;
 use crate::forkjoin::worker::wait::Waiters;
 use crate::stack;
 use crate::sync::Mutex;
@@ -26,22 +26,22 @@ use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use crate::sys::{self, Process};
 use crate::task::{CancelToken, Carried};
 
-static DIRECTORY: Directory<Scheduler> = Directory::new();
+static DIRECTORY: Directory<Registry> = Directory::new();
 
-pub(in crate::forkjoin) struct Scheduler {
+pub(in crate::forkjoin) struct Registry {
     pub(in crate::forkjoin) id: PoolId,
     pub(in crate::forkjoin) config: Config,
     pub(in crate::forkjoin) process: Process,
-    pub(in crate::forkjoin) places: Places,
+    pub(in crate::forkjoin) places: Permits,
     pub(in crate::forkjoin) injector: Injector,
-    pub(in crate::forkjoin) seats: Seats,
+    pub(in crate::forkjoin) seats: QueueTable,
     pub(in crate::forkjoin) stack_limit: stack::Limit,
-    /// How many threads are in [`Runner::without_theft`].
+    /// How many threads are in [`WorkerContext::without_theft`].
     pub(in crate::forkjoin) theft_bans: AtomicUsize,
     /// Held during a rescue that could as well wait.
     pub(in crate::forkjoin) rescuing: CachePadded<Mutex<()>>,
     pub(in crate::forkjoin) waiters: Waiters,
-    pub(in crate::forkjoin) crew: Crew,
+    pub(in crate::forkjoin) crew: Threads,
     /// The adopted workers that are counted as running. They never finish, so shutdown uncounts them.
     pub(in crate::forkjoin) adopted: Mutex<Vec<usize>>,
     /// By worker: whether it was dropped without having been given a thread.
@@ -52,7 +52,7 @@ pub(in crate::forkjoin) struct Scheduler {
     pub(in crate::forkjoin) this: Weak<Self>,
 }
 
-impl Scheduler {
+impl Registry {
     /// Starts no thread.
     pub(in crate::forkjoin) fn new(config: Config) -> Arc<Self> {
         sys::barrier::register();
@@ -63,18 +63,18 @@ impl Scheduler {
                 DIRECTORY.insert(this)
             },
             process: Process::current(),
-            places: Places::new(config.threads, config.workers_start_holding()),
+            places: Permits::new(config.threads, config.workers_start_holding()),
             injector: Injector::new(if config.dedicated { config.threads } else { 0 }),
             adopted: Mutex::default(),
             absent: (0..config.threads)
                 .map(|_| AtomicBool::new(false))
                 .collect(),
-            seats: Seats::new(config.threads, &config.thread.panic_handler),
+            seats: QueueTable::new(config.threads, &config.thread.panic_handler),
             stack_limit: stack::Limit::new(config.max_stack_growth),
             theft_bans: AtomicUsize::new(0),
             rescuing: CachePadded::default(),
             waiters: Waiters::default(),
-            crew: Crew::default(),
+            crew: Threads::default(),
             stop: CancelToken::new(),
             pins: Pins::new(config.pinning.clone()),
             this: this.clone(),
@@ -114,8 +114,8 @@ impl Scheduler {
         if !propagators.is_active() {
             return Carried::default();
         }
-        Runner::with_current(|runner| match runner.filter(|runner| runner.is_in(self)) {
-            Some(Runner { desk, .. }) => desk
+        WorkerContext::with_current(|cx| match cx.filter(|cx| cx.is_in(self)) {
+            Some(WorkerContext { desk, .. }) => desk
                 .propagators
                 .get_or_init(|| propagators.relay())
                 .capture(&desk.panic_handler),
@@ -123,14 +123,14 @@ impl Scheduler {
         })
     }
 
-    pub(in crate::forkjoin) fn inject(&self, slot: Slot, entry: Entry, queue: Queue) {
+    pub(in crate::forkjoin) fn inject(&self, slot: Slot, entry: QueuedTask, queue: Queue) {
         self.injector.push(slot, entry, queue);
         match queue {
             Queue::Urgent if !self.config.dedicated => {
-                self.announce();
+                self.notify_work();
                 self.crew.assign(self, Assignment::Urgent);
             }
-            Queue::Normal | Queue::Urgent => self.announce(),
+            Queue::Normal | Queue::Urgent => self.notify_work(),
             Queue::Worker(index) => {
                 // No other worker need wake. This pairs with a waiter's fence, and an absent worker's.
                 fence(Ordering::SeqCst);
@@ -148,7 +148,7 @@ impl Scheduler {
         {
             self.injector.purge();
             if !self.injector.is_empty() {
-                self.announce();
+                self.notify_work();
             }
         }
     }
@@ -167,7 +167,7 @@ impl Scheduler {
     }
 
     /// Follows any push that thieves may have missed.
-    pub(in crate::forkjoin) fn announce(&self) {
+    pub(in crate::forkjoin) fn notify_work(&self) {
         // Pairs with the fence after each change of a place's state.
         fence(Ordering::SeqCst);
         if self.places.counts().need_searcher() {
@@ -178,15 +178,15 @@ impl Scheduler {
     /// Follows a change to a place, by a thread that will not search: if the last searcher is gone
     /// and there may be work, wakes another. A caller that is counted as running passes its seat,
     /// unless that may hold work itself.
-    pub(in crate::forkjoin) fn keep_watch(&self, own: Option<&Seat>) {
+    pub(in crate::forkjoin) fn ensure_searcher(&self, own: Option<&WorkQueue>) {
         if self.places.counts().need_searcher() && !self.is_quiet(own) {
             self.wake_searcher();
         }
     }
 
     /// Whether no work is in sight, and none can appear unannounced.
-    pub(in crate::forkjoin) fn is_quiet(&self, own: Option<&Seat>) -> bool {
-        let is_quiet = |seat: SeatRef<'_>| {
+    pub(in crate::forkjoin) fn is_quiet(&self, own: Option<&WorkQueue>) -> bool {
+        let is_quiet = |seat: QueueRef<'_>| {
             own.is_some_and(|own| ptr::eq(own, &*seat))
                 || seat.frames.is_watched() && seat.prospect(None).is_none()
         };
@@ -242,7 +242,7 @@ impl Scheduler {
     /// Likewise, but once the pool has been shut down only for its own jobs.
     pub(in crate::forkjoin) fn stay_open(&self) -> Option<Running<'_>> {
         self.stay_alive()
-            .filter(|_| !self.injector.is_closed() || Runner::find(self, |_| ()).is_some())
+            .filter(|_| !self.injector.is_closed() || WorkerContext::find(self, |_| ()).is_some())
     }
 
     pub(in crate::forkjoin) fn shutdown(&self) {
@@ -261,7 +261,7 @@ impl Scheduler {
     }
 
     /// Puts accepted work in the injector. The caller keeps the pool from terminating.
-    pub(in crate::forkjoin) fn requeue(&self, entry: Entry) {
+    pub(in crate::forkjoin) fn requeue(&self, entry: QueuedTask) {
         let slot = self
             .injector
             .admit_continuation()
@@ -275,7 +275,7 @@ impl Scheduler {
     }
 }
 
-impl Drop for Scheduler {
+impl Drop for Registry {
     fn drop(&mut self) {
         if self.process.is_current() {
             DIRECTORY.remove(self.id);
@@ -285,10 +285,10 @@ impl Drop for Scheduler {
 }
 
 /// Counts its holder as running.
-pub(in crate::forkjoin) struct Running<'a>(&'a Scheduler);
+pub(in crate::forkjoin) struct Running<'a>(&'a Registry);
 
 impl Running<'_> {
-    /// Leaves it to [`Runner::end_shift`] to stop counting.
+    /// Leaves it to [`WorkerContext::end_shift`] to stop counting.
     pub(in crate::forkjoin) fn until_end_of_shift(self) {
         std::mem::forget(self);
     }

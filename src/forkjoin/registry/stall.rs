@@ -10,8 +10,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::forkjoin::registry::permits::{Tenure, Then};
-use crate::forkjoin::registry::shared::Scheduler;
+use crate::forkjoin::registry::permits::{Afterwards, Tenure};
+use crate::forkjoin::registry::shared::Registry;
 use crate::forkjoin::registry::threads::Assignment;
 use crate::forkjoin::worker::execute::Awaitable;
 use crate::sync::Mutex;
@@ -85,7 +85,7 @@ impl Holder {
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// Has a spare thread run `awaited`, if some place is stalled. Returns true if one will.
     pub(in crate::forkjoin) fn start_if_stalled(&self, awaited: Awaitable) -> bool {
         // A dedicated pool's work cannot run on any thread but its workers.
@@ -100,8 +100,8 @@ impl Scheduler {
         if started {
             running.until_end_of_shift();
         } else {
-            self.places.release(place, Then::Sleep);
-            self.keep_watch(None);
+            self.places.release(place, Afterwards::Sleep);
+            self.ensure_searcher(None);
         }
         started
     }

@@ -7,7 +7,7 @@ use std::io;
 use crate::forkjoin::base::directory::PoolId;
 use crate::forkjoin::registry::injector::Queue;
 use crate::forkjoin::registry::permits::Tenure;
-use crate::forkjoin::registry::shared::Scheduler;
+use crate::forkjoin::registry::shared::Registry;
 use crate::forkjoin::worker::execute::Awaitable;
 use crate::forkjoin::worker::main_loop as worker;
 use crate::panic::abort_on_unwind;
@@ -39,7 +39,7 @@ pub(in crate::forkjoin) enum Served {
 }
 
 #[derive(Default)]
-pub(in crate::forkjoin) struct Crew {
+pub(in crate::forkjoin) struct Threads {
     roster: Mutex<Roster>,
     called: Condvar,
     all_gone: Condvar,
@@ -62,10 +62,10 @@ struct Roster {
     dismissed: bool,
 }
 
-impl Crew {
+impl Threads {
     pub(in crate::forkjoin) fn start_worker(
         &self,
-        scheduler: &Scheduler,
+        scheduler: &Registry,
         index: usize,
     ) -> io::Result<()> {
         Self::start(
@@ -78,9 +78,9 @@ impl Crew {
 
     fn start(
         roster: &mut Roster,
-        scheduler: &Scheduler,
+        scheduler: &Registry,
         index: usize,
-        run: impl FnOnce(&Scheduler) + Send + 'static,
+        run: impl FnOnce(&Registry) + Send + 'static,
     ) -> io::Result<()> {
         let shared = scheduler
             .this
@@ -98,11 +98,7 @@ impl Crew {
     }
 
     /// Gives `assignment` to a spare. Returns false at the limit, or if no thread can be started.
-    pub(in crate::forkjoin) fn assign(
-        &self,
-        scheduler: &Scheduler,
-        assignment: Assignment,
-    ) -> bool {
+    pub(in crate::forkjoin) fn assign(&self, scheduler: &Registry, assignment: Assignment) -> bool {
         let mut roster = self.roster.lock();
         let urgent = matches!(assignment, Assignment::Urgent);
         let stands_in = matches!(assignment, Assignment::Place(_));
@@ -123,7 +119,7 @@ impl Crew {
             while roster.threads.contains_key(&index) {
                 index += 1;
             }
-            let run = move |scheduler: &Scheduler| worker::run_spare(scheduler, index, assignment);
+            let run = move |scheduler: &Registry| worker::run_spare(scheduler, index, assignment);
             if Self::start(&mut roster, scheduler, index, run).is_err() {
                 return false;
             }
@@ -136,7 +132,7 @@ impl Crew {
     /// A spare has finished `done`. Blocks until it has something else to do, or should retire.
     pub(in crate::forkjoin) fn report_back(
         &self,
-        scheduler: &Scheduler,
+        scheduler: &Registry,
         done: Served,
     ) -> Option<Assignment> {
         let mut roster = self.roster.lock();
@@ -154,7 +150,7 @@ impl Crew {
         if scheduler.injector.has(Queue::Urgent) {
             self.assign(scheduler, Assignment::Urgent);
         }
-        scheduler.keep_watch(None);
+        scheduler.ensure_searcher(None);
         if !stay {
             return None;
         }
@@ -167,7 +163,7 @@ impl Crew {
     }
 
     /// Whether a spare has come free since a call for one was turned down at the limit.
-    pub(in crate::forkjoin) fn has_spare_on_call(&self, scheduler: &Scheduler) -> bool {
+    pub(in crate::forkjoin) fn has_spare_on_call(&self, scheduler: &Registry) -> bool {
         let roster = self.roster.lock();
         roster.on_call > roster.assignments.len()
             && roster.standing_in < scheduler.config.max_spares
@@ -219,9 +215,9 @@ impl Crew {
     }
 }
 
-/// Whether `scheduler` started the calling thread. That outlasts the thread's runner, and so covers
+/// Whether `scheduler` started the calling thread. That outlasts the thread's cx, and so covers
 /// its thread-locals' destructors, which must not wait for the crew that waits for them.
-pub(in crate::forkjoin) fn is_on_own_thread(scheduler: &Scheduler) -> bool {
+pub(in crate::forkjoin) fn is_on_own_thread(scheduler: &Registry) -> bool {
     STARTED_BY.with(Cell::get) == Some(scheduler.id)
 }
 

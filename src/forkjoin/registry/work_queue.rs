@@ -3,7 +3,7 @@
 //! Each worker has a seat for life. Callers from outside and spare threads borrow one.
 //!
 //! Forked work is kept in *levels*. A thread that steals while it waits opens a new level for what
-//! that work forks, so all of a level's frames and jobs descend from one [`Tag`]. A waiter can then
+//! that work forks, so all of a level's frames and jobs descend from one [`Label`]. A waiter can then
 //! tell whether it may take something before it takes it.
 
 use std::cell::OnceCell;
@@ -11,14 +11,14 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use crate::forkjoin::base::steal_backoff::Appetite;
-use crate::forkjoin::job::ancestry::{Ancestry, Awaited, Tag};
+use crate::forkjoin::base::steal_backoff::StealBackoff;
+use crate::forkjoin::job::ancestry::{Ancestry, Awaited, Label};
 use crate::forkjoin::queue::chase_lev::{Deque, Stealer, batch, insist};
-use crate::forkjoin::queue::the_deque::{Ring, RingStealer};
+use crate::forkjoin::queue::the_deque::{TheDeque, TheStealer};
 use crate::forkjoin::registry::stall::Holder;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::{Entry, Job};
-use crate::frames::{FrameStack, Offer};
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::{Job, QueuedTask};
+use crate::frames::{FrameStack, PublicFrame};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, MutexGuard, Parker};
@@ -26,7 +26,7 @@ use crate::task::{CancelToken, Propagators};
 
 /// The deque for one level's scope jobs and forks.
 pub(in crate::forkjoin) struct Lane {
-    pub(in crate::forkjoin) jobs: Ring<Job>,
+    pub(in crate::forkjoin) jobs: TheDeque<Job>,
     /// Kept for reuse. A list, so that lanes stay in place while deeper ones are added.
     deeper: OnceCell<Box<Lane>>,
 }
@@ -34,7 +34,7 @@ pub(in crate::forkjoin) struct Lane {
 impl Lane {
     fn new() -> Self {
         Self {
-            jobs: Ring::new(),
+            jobs: TheDeque::new(),
             deeper: OnceCell::new(),
         }
     }
@@ -54,58 +54,58 @@ impl Drop for Lane {
 }
 
 /// The parts of a seat that only its occupant touches.
-pub(in crate::forkjoin) struct Desk {
+pub(in crate::forkjoin) struct OwnerEnds {
     /// Work that no waiter may run: spawned tasks, and forks that outlived their level.
-    pub(in crate::forkjoin) entries: Deque<Entry>,
+    pub(in crate::forkjoin) entries: Deque<QueuedTask>,
     pub(in crate::forkjoin) first_lane: Lane,
     /// With a reference count of its own, so that making a task writes no shared cache line.
     pub(in crate::forkjoin) panic_handler: PanicHandler,
     /// Likewise. The occupant makes these, so that they lie in its own memory.
     pub(in crate::forkjoin) stop: OnceCell<CancelToken>,
     pub(in crate::forkjoin) propagators: OnceCell<Propagators>,
-    pub(in crate::forkjoin) appetite: Appetite,
+    pub(in crate::forkjoin) appetite: StealBackoff,
 }
 
 struct Level {
-    tag: Tag,
-    jobs: RingStealer<Job>,
+    tag: Label,
+    jobs: TheStealer<Job>,
 }
 
 impl Level {
-    fn steal_jobs(&mut self, share: fn(usize) -> usize) -> Option<Loot<'static>> {
+    fn steal_jobs(&mut self, share: fn(usize) -> usize) -> Option<Stolen<'static>> {
         let (first, more) = self.jobs.steal(share)?;
         Some(if more.is_empty() {
             let ancestry = self.tag.bequeath(first.names());
-            Loot::Job(first, ancestry)
+            Stolen::Job(first, ancestry)
         } else {
             let ancestry = self.tag.bequeath(first.family());
-            Loot::Batch(first, more, ancestry)
+            Stolen::Batch(first, more, ancestry)
         })
     }
 }
 
 /// What a thief got.
-pub(in crate::forkjoin) enum Loot<'a> {
+pub(in crate::forkjoin) enum Stolen<'a> {
     Frame {
-        offer: Offer,
-        victim: &'a Seat,
+        offer: PublicFrame,
+        victim: &'a WorkQueue,
         ancestry: Ancestry,
     },
     Job(Job, Ancestry),
     /// A job, and newer ones that are akin to it.
     Batch(Job, Vec<Job>, Ancestry),
-    Entry(Entry),
+    QueuedTask(QueuedTask),
 }
 
 /// What a thief can see without taking anything.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::forkjoin) enum Prospect {
+pub(in crate::forkjoin) enum Peek {
     /// Frames, the oldest of which has this serial.
-    Offer(u64),
+    PublicFrame(u64),
     Queued,
 }
 
-pub(in crate::forkjoin) struct Seat {
+pub(in crate::forkjoin) struct WorkQueue {
     /// Among the pool's seats.
     pub(in crate::forkjoin) index: usize,
     pub(in crate::forkjoin) frames: FrameStack,
@@ -116,26 +116,26 @@ pub(in crate::forkjoin) struct Seat {
     busy: CachePadded<AtomicBool>,
     /// Whether there is more than one level.
     nested: AtomicBool,
-    first_lane: RingStealer<Job>,
-    entries: Stealer<Entry>,
+    first_lane: TheStealer<Job>,
+    entries: Stealer<QueuedTask>,
     pub(in crate::forkjoin) parker: Arc<Parker>,
     pub(in crate::forkjoin) holder: CachePadded<Holder>,
     /// Locked for as long as the seat is occupied, and never waited for.
-    desk: CachePadded<Mutex<Desk>>,
+    desk: CachePadded<Mutex<OwnerEnds>>,
 }
 
-impl Seat {
+impl WorkQueue {
     pub(in crate::forkjoin) fn new(index: usize, panic_handler: &PanicHandler) -> Self {
-        let desk = Desk {
+        let desk = OwnerEnds {
             entries: Deque::new(),
             first_lane: Lane::new(),
             panic_handler: panic_handler.relay(),
             stop: OnceCell::new(),
             propagators: OnceCell::new(),
-            appetite: Appetite::default(),
+            appetite: StealBackoff::default(),
         };
         let first_level = Level {
-            tag: Tag::default(),
+            tag: Label::default(),
             jobs: desk.first_lane.jobs.stealer(),
         };
         Self {
@@ -152,7 +152,7 @@ impl Seat {
         }
     }
 
-    pub(in crate::forkjoin) fn try_occupy(&self) -> Option<(&Self, MutexGuard<'_, Desk>)> {
+    pub(in crate::forkjoin) fn try_occupy(&self) -> Option<(&Self, MutexGuard<'_, OwnerEnds>)> {
         Some((self, self.desk.try_lock()?))
     }
 
@@ -165,7 +165,7 @@ impl Seat {
     }
 
     /// Gives the newest level a different tag, which the occupant may do while the level is empty.
-    pub(in crate::forkjoin) fn retag(&self, tag: Tag) -> Tag {
+    pub(in crate::forkjoin) fn retag(&self, tag: Label) -> Label {
         let mut levels = self.levels.lock();
         std::mem::replace(
             &mut levels
@@ -176,7 +176,7 @@ impl Seat {
         )
     }
 
-    pub(in crate::forkjoin) fn open_level(&self, tag: Tag, lane: &Lane) {
+    pub(in crate::forkjoin) fn open_level(&self, tag: Label, lane: &Lane) {
         let mut levels = self.levels.lock();
         levels.push(Level {
             tag,
@@ -210,7 +210,7 @@ impl Seat {
     }
 
     /// What an idle thread could take, or with `awaited`, a waiter.
-    pub(in crate::forkjoin) fn prospect(&self, awaited: Option<Awaited>) -> Option<Prospect> {
+    pub(in crate::forkjoin) fn prospect(&self, awaited: Option<Awaited>) -> Option<Peek> {
         let has_jobs = || {
             !self.first_lane.is_empty()
                 || self.nested.load(Ordering::Relaxed)
@@ -223,11 +223,11 @@ impl Seat {
         let forked = self
             .frames
             .oldest_offer()
-            .map(Prospect::Offer)
-            .or_else(|| has_jobs().then_some(Prospect::Queued));
+            .map(Peek::PublicFrame)
+            .or_else(|| has_jobs().then_some(Peek::Queued));
         match awaited {
             Some(awaited) => forked.filter(|_| self.has_work_for(awaited)),
-            None => forked.or_else(|| (!self.entries.is_empty()).then_some(Prospect::Queued)),
+            None => forked.or_else(|| (!self.entries.is_empty()).then_some(Peek::Queued)),
         }
     }
 
@@ -235,10 +235,10 @@ impl Seat {
     /// with a `share` of those behind it.
     pub(in crate::forkjoin) fn steal(
         &self,
-        thief: &Runner<'_>,
+        thief: &WorkerContext<'_>,
         awaited: Option<Awaited>,
         share: fn(usize) -> usize,
-    ) -> Option<Loot<'_>> {
+    ) -> Option<Stolen<'_>> {
         let levels = if thief.scheduler.forks_may_be_stolen() {
             usize::MAX
         } else {
@@ -256,7 +256,7 @@ impl Seat {
                 }
                 if let Some(offer) = self.frames.take(index) {
                     let ancestry = level.tag.bequeath([offer.address(), 0]);
-                    return Some(Loot::Frame {
+                    return Some(Stolen::Frame {
                         offer,
                         victim: self,
                         ancestry,
@@ -267,12 +267,12 @@ impl Seat {
         forked.or_else(|| {
             awaited
                 .is_none()
-                .then(|| self.steal_entries(thief).map(Loot::Entry))?
+                .then(|| self.steal_entries(thief).map(Stolen::QueuedTask))?
         })
     }
 
     /// Takes one entry, and if many wait, moves some more to the thief's own deque.
-    fn steal_entries(&self, thief: &Runner<'_>) -> Option<Entry> {
+    fn steal_entries(&self, thief: &WorkerContext<'_>) -> Option<QueuedTask> {
         let first = self.steal_entry()?;
         let more: Vec<_> = batch(&self.entries).collect();
         more.into_iter()
@@ -281,7 +281,7 @@ impl Seat {
         Some(first)
     }
 
-    pub(in crate::forkjoin) fn steal_entry(&self) -> Option<Entry> {
+    pub(in crate::forkjoin) fn steal_entry(&self) -> Option<QueuedTask> {
         insist(|| self.entries.steal())
     }
 }

@@ -5,14 +5,14 @@ use std::cell::Cell;
 use std::ptr;
 
 use crate::forkjoin::base::stats::{Counter, Counters};
-use crate::forkjoin::job::ancestry::Tag;
+use crate::forkjoin::job::ancestry::Label;
 use crate::forkjoin::queue::the_deque::Position;
 use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::permits::{Tenure, Then};
+use crate::forkjoin::registry::permits::{Afterwards, Tenure};
 use crate::forkjoin::registry::queue_table::Occupied;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::registry::work_queue::{Desk, Lane, Seat};
-use crate::forkjoin::worker::execute::{Entry, Job};
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::registry::work_queue::{Lane, OwnerEnds, WorkQueue};
+use crate::forkjoin::worker::execute::{Job, QueuedTask};
 use crate::frames::{self, Attachment};
 use crate::stack;
 use crate::sync::atomic::{Ordering, fence};
@@ -20,11 +20,11 @@ use crate::sync::const_thread_local;
 use crate::task::{self, Carried, Lender, Ticket};
 
 const_thread_local! {
-    /// Null, or the runner that the innermost [`Presence`] on this thread borrows. It has no
+    /// Null, or the cx that the innermost [`Presence`] on this thread borrows. It has no
     /// destructor, so the library works inside other thread-locals' destructors.
-    static CURRENT: Cell<*const Runner<'static>> = Cell::new(ptr::null());
+    static CURRENT: Cell<*const WorkerContext<'static>> = Cell::new(ptr::null());
     /// Null, or the last of this thread's runners to be made. The others follow from it.
-    static NEWEST: Cell<*const Runner<'static>> = Cell::new(ptr::null());
+    static NEWEST: Cell<*const WorkerContext<'static>> = Cell::new(ptr::null());
 }
 
 /// One piece of work that a thread took on, as opposed to what it runs inline on its behalf.
@@ -38,10 +38,10 @@ pub(in crate::forkjoin) struct Activation<'a> {
     pub(in crate::forkjoin) depth: usize,
 }
 
-pub(in crate::forkjoin) struct Runner<'a> {
-    pub(in crate::forkjoin) scheduler: &'a Scheduler,
-    pub(in crate::forkjoin) seat: &'a Seat,
-    pub(in crate::forkjoin) desk: &'a Desk,
+pub(in crate::forkjoin) struct WorkerContext<'a> {
+    pub(in crate::forkjoin) scheduler: &'a Registry,
+    pub(in crate::forkjoin) seat: &'a WorkQueue,
+    pub(in crate::forkjoin) desk: &'a OwnerEnds,
     /// The thread's index, if it is one of the pool's workers, whose place is always its own.
     pub(in crate::forkjoin) worker: Option<usize>,
     /// Whether the thread is an [adopted](crate::forkjoin::worker::dedicated::Worker::adopt) worker, whose shift
@@ -54,15 +54,15 @@ pub(in crate::forkjoin) struct Runner<'a> {
     activation: Cell<Activation<'a>>,
     /// Whether forks must capture the user's context.
     carries: Cell<bool>,
-    /// That of the task which the thread took from a queue last. See [`Entry::Task`].
+    /// That of the task which the thread took from a queue last. See [`QueuedTask::Task`].
     pub(in crate::forkjoin) generation: Cell<u8>,
-    older: *const Runner<'static>,
+    older: *const WorkerContext<'static>,
 }
 
-/// Makes a runner the thread's current one, until it is dropped.
+/// Makes a cx the thread's current one, until it is dropped.
 struct Presence<'a> {
     _frames: Attachment<'a>,
-    outer: *const Runner<'static>,
+    outer: *const WorkerContext<'static>,
     outer_lender: Option<Lender>,
 }
 
@@ -71,18 +71,16 @@ impl<'a> Presence<'a> {
     ///
     /// The result is dropped before any that this thread made earlier, and after any made later.
     #[inline]
-    unsafe fn new(runner: &'a Runner<'_>) -> Self {
+    unsafe fn new(cx: &'a WorkerContext<'_>) -> Self {
         let lender: Lender = crate::forkjoin::api::blocking::lend;
         let presence = Self {
-            // SAFETY: a runner stays on the thread that holds its desk's lock, which keeps other
+            // SAFETY: a cx stays on the thread that holds its desk's lock, which keeps other
             // threads out of the seat. The caller promises the order.
-            _frames: unsafe { Attachment::new(&runner.seat.frames) },
-            outer: CURRENT.with(|current| current.replace(ptr::from_ref(runner).cast())),
-            outer_lender: task::replace_lender(
-                (!runner.scheduler.config.dedicated).then_some(lender),
-            ),
+            _frames: unsafe { Attachment::new(&cx.seat.frames) },
+            outer: CURRENT.with(|current| current.replace(ptr::from_ref(cx).cast())),
+            outer_lender: task::replace_lender((!cx.scheduler.config.dedicated).then_some(lender)),
         };
-        frames::divert_joins(runner.carries());
+        frames::divert_joins(cx.carries());
         frames::set_floor(stack::floor());
         presence
     }
@@ -95,55 +93,57 @@ impl Drop for Presence<'_> {
     }
 }
 
-impl<'a> Runner<'a> {
+impl<'a> WorkerContext<'a> {
     /// Runs `f` with the calling thread in a seat.
     pub(in crate::forkjoin) fn occupy<R>(
-        scheduler: &Scheduler,
+        scheduler: &Registry,
         (seat, desk): Occupied<'_>,
         worker: Option<usize>,
-        f: impl FnOnce(&Runner<'_>) -> R,
+        f: impl FnOnce(&WorkerContext<'_>) -> R,
     ) -> R {
-        let runner = Runner::new(scheduler, seat, &desk, worker);
-        NEWEST.with(|newest| newest.set(ptr::from_ref(&runner).cast()));
-        scopeguard::defer! { NEWEST.with(|newest| newest.set(runner.older)); }
-        runner.make_current(|| f(&runner))
+        let cx = WorkerContext::new(scheduler, seat, &desk, worker);
+        NEWEST.with(|newest| newest.set(ptr::from_ref(&cx).cast()));
+        scopeguard::defer! { NEWEST.with(|newest| newest.set(cx.older)); }
+        cx.make_current(|| f(&cx))
     }
 
     /// Like [`occupy`](Self::occupy), in a seat that is borrowed for the call.
     pub(in crate::forkjoin) fn visit<R>(
-        scheduler: &Scheduler,
+        scheduler: &Registry,
         hint: usize,
         worker: Option<usize>,
-        f: impl FnOnce(&Runner<'_>) -> R,
+        f: impl FnOnce(&WorkerContext<'_>) -> R,
     ) -> R {
-        (scheduler.seats).borrow(hint, |seat| Runner::occupy(scheduler, seat, worker, f))
+        (scheduler.seats).borrow(hint, |seat| {
+            WorkerContext::occupy(scheduler, seat, worker, f)
+        })
     }
 
-    /// Seats the calling thread as worker `index` for the rest of its life.
+    /// QueueTable the calling thread as worker `index` for the rest of its life.
     pub(in crate::forkjoin) fn occupy_for_good(
-        scheduler: &'static Scheduler,
+        scheduler: &'static Registry,
         index: usize,
-    ) -> &'static Runner<'static> {
+    ) -> &'static WorkerContext<'static> {
         assert!(
             CURRENT.with(Cell::get).is_null(),
             "forkweave: the thread is in a pool already"
         );
         let (seat, desk) = scheduler.seats.occupy_as_worker(index);
-        let runner = Runner::new(scheduler, seat, Box::leak(Box::new(desk)), Some(index));
-        let runner: &Runner<'_> = Box::leak(Box::new(runner));
-        NEWEST.with(|newest| newest.set(runner));
+        let cx = WorkerContext::new(scheduler, seat, Box::leak(Box::new(desk)), Some(index));
+        let cx: &WorkerContext<'_> = Box::leak(Box::new(cx));
+        NEWEST.with(|newest| newest.set(cx));
         // SAFETY: it is the thread's outermost, and is never dropped.
-        std::mem::forget(unsafe { Presence::new(runner) });
+        std::mem::forget(unsafe { Presence::new(cx) });
         scheduler.stack_limit.apply_for_good();
-        runner
+        cx
     }
 
     /// `desk` is that of `seat`.
     #[inline]
     fn new(
-        scheduler: &'a Scheduler,
-        seat: &'a Seat,
-        desk: &'a Desk,
+        scheduler: &'a Registry,
+        seat: &'a WorkQueue,
+        desk: &'a OwnerEnds,
         worker: Option<usize>,
     ) -> Self {
         Self {
@@ -166,7 +166,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Runs `f` with this as the thread's current runner.
+    /// Runs `f` with this as the thread's current cx.
     pub(in crate::forkjoin) fn make_current<R>(&self, f: impl FnOnce() -> R) -> R {
         // `f` may have left another floor in the frame stack that becomes current again.
         scopeguard::defer! { frames::set_floor(stack::floor()); }
@@ -176,31 +176,33 @@ impl<'a> Runner<'a> {
     }
 
     #[inline(always)]
-    pub(in crate::forkjoin) fn with_current<R>(f: impl FnOnce(Option<&Runner<'_>>) -> R) -> R {
+    pub(in crate::forkjoin) fn with_current<R>(
+        f: impl FnOnce(Option<&WorkerContext<'_>>) -> R,
+    ) -> R {
         // SAFETY: `CURRENT` is null or outlives this call. `f` must accept any lifetimes, so it
-        // cannot keep the reference or store a shorter-lived one in the runner.
+        // cannot keep the reference or store a shorter-lived one in the cx.
         f(unsafe { CURRENT.with(Cell::get).as_ref() })
     }
 
-    /// Calls `f` with this thread's innermost runner in `scheduler`, however many pools it has
+    /// Calls `f` with this thread's innermost cx in `scheduler`, however many pools it has
     /// entered since.
     pub(in crate::forkjoin) fn find<R>(
-        scheduler: &Scheduler,
-        f: impl FnOnce(&Runner<'_>) -> R,
+        scheduler: &Registry,
+        f: impl FnOnce(&WorkerContext<'_>) -> R,
     ) -> Option<R> {
         let mut next = NEWEST.with(Cell::get);
-        // SAFETY: each runner outlives those that were made after it. Otherwise as above.
-        while let Some(runner) = unsafe { next.as_ref() } {
-            if runner.is_in(scheduler) {
-                return Some(f(runner));
+        // SAFETY: each cx outlives those that were made after it. Otherwise as above.
+        while let Some(cx) = unsafe { next.as_ref() } {
+            if cx.is_in(scheduler) {
+                return Some(f(cx));
             }
-            next = runner.older;
+            next = cx.older;
         }
         None
     }
 
     #[inline(always)]
-    pub(in crate::forkjoin) fn is_in(&self, scheduler: &Scheduler) -> bool {
+    pub(in crate::forkjoin) fn is_in(&self, scheduler: &Registry) -> bool {
         ptr::eq(self.scheduler, scheduler)
     }
 
@@ -230,7 +232,7 @@ impl<'a> Runner<'a> {
 
     /// Hands on any work that is left, and gives up the place. Returns true if the caller is
     /// now searching in it.
-    pub(in crate::forkjoin) fn end_shift(&self, then: Then) -> bool {
+    pub(in crate::forkjoin) fn end_shift(&self, then: Afterwards) -> bool {
         let scheduler = self.scheduler;
         self.clear_lane();
         self.hand_on_entries();
@@ -240,9 +242,9 @@ impl<'a> Runner<'a> {
             .place
             .take()
             .is_some_and(|place| scheduler.places.release(place, then));
-        let searching = vacated && then == Then::Search;
+        let searching = vacated && then == Afterwards::Search;
         if !searching {
-            scheduler.keep_watch(Some(self.seat));
+            scheduler.ensure_searcher(Some(self.seat));
         }
         scheduler.stop_running();
         searching
@@ -269,7 +271,7 @@ impl<'a> Runner<'a> {
 
     /// Runs work taken from elsewhere, so that what it forks is known to descend from `tag`.
     /// `work` must not unwind.
-    pub(in crate::forkjoin) fn run_as<R>(&self, tag: Tag, work: impl FnOnce() -> R) -> R {
+    pub(in crate::forkjoin) fn run_as<R>(&self, tag: Label, work: impl FnOnce() -> R) -> R {
         let (seat, outer) = (self.seat, self.activation());
         self.expose_frames();
         let mut inner = Activation {
@@ -323,7 +325,7 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    pub(in crate::forkjoin) fn push_entry(&self, entry: Entry) {
+    pub(in crate::forkjoin) fn push_entry(&self, entry: QueuedTask) {
         self.desk.entries.push(entry);
         self.pushed();
         if self.adopted.get() {
@@ -351,23 +353,23 @@ impl<'a> Runner<'a> {
     /// Offers idle workers a part that its waiter may well claim first.
     pub(in crate::forkjoin) fn push_part(&self, ticket: Ticket) {
         self.sweep_entries();
-        self.push_entry(Entry::Part(ticket));
+        self.push_entry(QueuedTask::Part(ticket));
     }
 
     /// Follows a push on any of the seat's deques. It shares the frames' tripwire, so needs no fence.
     #[inline]
     pub(in crate::forkjoin) fn pushed(&self) {
         if self.seat.frames.is_tripped() {
-            self.attend();
+            self.handle_steal_request();
         }
     }
 
     /// Answers a tripped push.
     #[cold]
-    pub(in crate::forkjoin) fn attend(&self) {
+    pub(in crate::forkjoin) fn handle_steal_request(&self) {
         // SAFETY: we own the stack.
         if unsafe { self.seat.frames.answer(stack::floor()) } {
-            self.scheduler.announce();
+            self.scheduler.notify_work();
             self.scheduler.waiters.wake_served_by(self.seat);
         }
     }

@@ -4,13 +4,13 @@
 use std::mem::needs_drop;
 
 use crate::exhaustion;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::panic::{PanicHandler, Payload, catch};
 
 /// A result that is kept while other user code runs.
-pub(crate) struct Unread<T>(Option<T>);
+pub(crate) struct DiscardOnDrop<T>(Option<T>);
 
-impl<T> Unread<T> {
+impl<T> DiscardOnDrop<T> {
     #[inline(always)]
     pub(crate) fn new(result: T) -> Self {
         Self(Some(result))
@@ -22,7 +22,7 @@ impl<T> Unread<T> {
     }
 }
 
-impl<T> Drop for Unread<T> {
+impl<T> Drop for DiscardOnDrop<T> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(unread) = self.0.take() {
@@ -53,6 +53,5 @@ pub(in crate::forkjoin) fn discard_and_resume<T>(unread: T, payload: Payload) ->
 /// That of the pool which the thread is in.
 #[cold]
 pub(in crate::forkjoin) fn panic_handler() -> PanicHandler {
-    Runner::with_current(|runner| runner.map(|runner| runner.desk.panic_handler.clone()))
-        .unwrap_or_default()
+    WorkerContext::with_current(|cx| cx.map(|cx| cx.desk.panic_handler.clone())).unwrap_or_default()
 }

@@ -5,15 +5,15 @@ use std::iter::once;
 use std::mem::discriminant;
 use std::time::Instant;
 
-use crate::forkjoin::api::scope::{self, Body, Credit};
-use crate::forkjoin::job::ancestry::{Ancestry, Names, Tag};
+use crate::forkjoin::api::scope::{self, Body, ScopeToken};
+use crate::forkjoin::job::ancestry::{Addresses, Ancestry, Label};
 use crate::forkjoin::queue::the_deque::Item;
-use crate::forkjoin::registry::work_queue::Loot;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::work_queue::Stolen;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::task::{Ambient, TaskRef, Ticket};
 
 /// Work in the injector or in a seat's own deque, which only a thread that waits for nothing takes.
-pub(in crate::forkjoin) enum Entry {
+pub(in crate::forkjoin) enum QueuedTask {
     /// A spawned task, which `shutdown_now` skips.
     Task {
         ticket: Ticket,
@@ -24,7 +24,7 @@ pub(in crate::forkjoin) enum Entry {
     Part(Ticket),
 }
 
-impl Entry {
+impl QueuedTask {
     /// A task that no other has spawned, or that has had its turn in the injector.
     pub(in crate::forkjoin) fn first_generation(ticket: Ticket) -> Self {
         Self::Task {
@@ -40,13 +40,13 @@ impl Entry {
     }
 }
 
-/// Refers to an [`Entry`] that is queued somewhere. Unlike the entry, it can be dropped harmlessly.
+/// Refers to an [`QueuedTask`] that is queued somewhere. Unlike the entry, it can be dropped harmlessly.
 pub(in crate::forkjoin) enum Awaitable {
     Task(TaskRef),
     Part(TaskRef),
 }
 
-impl From<Awaitable> for Entry {
+impl From<Awaitable> for QueuedTask {
     fn from(awaited: Awaitable) -> Self {
         match awaited {
             Awaitable::Task(task) => Self::first_generation(task.ticket()),
@@ -58,18 +58,18 @@ impl From<Awaitable> for Entry {
 /// Work in a lane. A scope's job carries a credit, which whoever consumes the job gives back.
 pub(in crate::forkjoin) enum Job {
     Spawned {
-        credit: Credit,
+        credit: ScopeToken,
         body: Body,
     },
     Forked {
         ticket: Ticket,
-        credit: Option<Credit>,
+        credit: Option<ScopeToken>,
     },
 }
 
 impl Job {
     #[inline]
-    pub(in crate::forkjoin) fn credit(&self) -> Option<&Credit> {
+    pub(in crate::forkjoin) fn credit(&self) -> Option<&ScopeToken> {
         match self {
             Self::Spawned { credit, .. } => Some(credit),
             Self::Forked { credit, .. } => credit.as_ref(),
@@ -77,10 +77,10 @@ impl Job {
     }
 
     fn scope_address(&self) -> usize {
-        self.credit().map_or(0, Credit::scope_address)
+        self.credit().map_or(0, ScopeToken::scope_address)
     }
 
-    pub(in crate::forkjoin) fn names(&self) -> Names {
+    pub(in crate::forkjoin) fn names(&self) -> Addresses {
         match self {
             Self::Spawned { .. } => self.family(),
             Self::Forked { ticket, .. } => [ticket.task().id().address(), self.scope_address()],
@@ -88,7 +88,7 @@ impl Job {
     }
 
     /// The names that the job shares with those akin to it.
-    pub(in crate::forkjoin) fn family(&self) -> Names {
+    pub(in crate::forkjoin) fn family(&self) -> Addresses {
         [0, self.scope_address()]
     }
 }
@@ -109,17 +109,17 @@ impl Item for Job {
     fn discard(self) {
         if let Self::Forked { ticket, credit } = self {
             drop(ticket);
-            credit.into_iter().for_each(Credit::give_back);
+            credit.into_iter().for_each(ScopeToken::give_back);
         }
     }
 }
 
 /// None of these unwinds.
-impl Runner<'_> {
+impl WorkerContext<'_> {
     /// `spotted` is when the theft began. See [`run_loot`](Self::run_loot) for `enough`.
     pub(in crate::forkjoin) fn run_stolen(
         &self,
-        loot: Loot<'_>,
+        loot: Stolen<'_>,
         spotted: Instant,
         enough: &dyn Fn() -> bool,
     ) {
@@ -132,14 +132,14 @@ impl Runner<'_> {
     }
 
     /// Once the thread has had `enough`, the rest of a batch is handed on.
-    pub(in crate::forkjoin) fn run_loot(&self, loot: Loot<'_>, enough: &dyn Fn() -> bool) {
+    pub(in crate::forkjoin) fn run_loot(&self, loot: Stolen<'_>, enough: &dyn Fn() -> bool) {
         match loot {
-            Loot::Entry(entry) => self.run_entry(entry),
-            Loot::Job(job, ancestry) => {
+            Stolen::QueuedTask(entry) => self.run_entry(entry),
+            Stolen::Job(job, ancestry) => {
                 self.count(|counters| &counters.tasks, 1);
                 self.run_job(job, ancestry);
             }
-            Loot::Batch(first, more, ancestry) => {
+            Stolen::Batch(first, more, ancestry) => {
                 self.count(|counters| &counters.tasks, 1 + more.len());
                 match first {
                     Job::Spawned { ref credit, .. } => {
@@ -148,7 +148,7 @@ impl Runner<'_> {
                     Job::Forked { .. } => self.run_forks(first, more, ancestry, enough),
                 }
             }
-            Loot::Frame {
+            Stolen::Frame {
                 offer,
                 victim,
                 ancestry,
@@ -158,7 +158,7 @@ impl Runner<'_> {
                 // until then, because the frame's owner is waiting inside it.
                 unsafe {
                     let run = || Ambient::enter_context(offer.context(), || offer.run());
-                    self.run_as(Tag::new([offer.address(), 0], ancestry), run);
+                    self.run_as(Label::new([offer.address(), 0], ancestry), run);
                     offer.finish();
                 }
                 victim.parker.unpark();
@@ -174,7 +174,7 @@ impl Runner<'_> {
             }
             Job::Forked { ref ticket, .. } => {
                 if !job.is_stale() {
-                    self.run_as(Tag::new(names, ancestry), || ticket.task().run_part());
+                    self.run_as(Label::new(names, ancestry), || ticket.task().run_part());
                 }
                 job.discard();
             }
@@ -184,8 +184,8 @@ impl Runner<'_> {
     /// Runs forks newest first, so as to keep out of the way of a loop that joins them in order.
     fn run_forks(&self, first: Job, more: Vec<Job>, ancestry: Ancestry, enough: &dyn Fn() -> bool) {
         // The tag names the scope, which must therefore outlast it.
-        let credit = first.credit().map(Credit::another);
-        self.run_as(Tag::new(first.family(), ancestry.clone()), || {
+        let credit = first.credit().map(ScopeToken::another);
+        self.run_as(Label::new(first.family(), ancestry.clone()), || {
             once(first)
                 .chain(more)
                 .for_each(|fork| _ = self.push_job(fork));
@@ -196,19 +196,19 @@ impl Runner<'_> {
                 self.run_job(fork, ancestry.clone());
             }
         });
-        credit.into_iter().for_each(Credit::give_back);
+        credit.into_iter().for_each(ScopeToken::give_back);
     }
 
-    pub(in crate::forkjoin) fn run_entry(&self, entry: Entry) {
+    pub(in crate::forkjoin) fn run_entry(&self, entry: QueuedTask) {
         match entry {
-            Entry::Task { ticket, generation } => {
+            QueuedTask::Task { ticket, generation } => {
                 self.generation.set(generation);
                 self.run_task(ticket);
             }
-            Entry::Part(ticket) if ticket.task().is_claimed() => {}
-            Entry::Part(ticket) => {
+            QueuedTask::Part(ticket) if ticket.task().is_claimed() => {}
+            QueuedTask::Part(ticket) => {
                 self.count(|counters| &counters.tasks, 1);
-                let tag = Tag::new([ticket.task().id().address(), 0], Ancestry::unknown(1));
+                let tag = Label::new([ticket.task().id().address(), 0], Ancestry::unknown(1));
                 self.run_as(tag, || ticket.task().run_part());
             }
         }
@@ -231,7 +231,7 @@ impl Runner<'_> {
                 ticket,
                 credit: None,
             } => self.push_part(ticket),
-            scoped => Credit::repost(scoped),
+            scoped => ScopeToken::repost(scoped),
         }
     }
 }

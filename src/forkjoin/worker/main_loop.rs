@@ -2,12 +2,12 @@
 
 use crate::forkjoin::queue::chase_lev::share;
 use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::permits::{Tenure, Then};
-use crate::forkjoin::registry::shared::Scheduler;
+use crate::forkjoin::registry::permits::{Afterwards, Tenure};
+use crate::forkjoin::registry::shared::Registry;
 use crate::forkjoin::registry::threads::{Assignment, Served};
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::{Awaitable, Entry};
-use crate::forkjoin::worker::search::{Hunt, Patience, Quarry, Victim};
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::{Awaitable, QueuedTask};
+use crate::forkjoin::worker::search::{Patience, Search, SearchResult, Victim};
 
 use crate::activity::Activity;
 use crate::sync::atomic::Ordering;
@@ -23,42 +23,42 @@ const THEFT_TURN: u32 = INJECTOR_TURN / 2;
 /// first. It is less than `INJECTOR_TURN`, or a chain could add tasks faster than they run.
 const LAST_GENERATION: u8 = 32;
 
-pub(in crate::forkjoin) fn run_worker(scheduler: &Scheduler, index: usize) {
+pub(in crate::forkjoin) fn run_worker(scheduler: &Registry, index: usize) {
     scheduler.pins.start(index);
-    Runner::occupy(
+    WorkerContext::occupy(
         scheduler,
         scheduler.seats.occupy_as_worker(index),
         Some(index),
-        |runner| {
+        |cx| {
             let held = scheduler.config.workers_start_holding().then_some(index);
-            runner.between_hooks(index, held, || {
-                let park = || runner.seat.parker.park();
-                runner.idle_until(index, &|| scheduler.injector.is_terminated(), &park);
+            cx.between_hooks(index, held, || {
+                let park = || cx.seat.parker.park();
+                cx.idle_until(index, &|| scheduler.injector.is_terminated(), &park);
             });
         },
     );
 }
 
-pub(in crate::forkjoin) fn run_spare(scheduler: &Scheduler, index: usize, first: Assignment) {
-    Runner::visit(scheduler, 0, None, |runner| {
+pub(in crate::forkjoin) fn run_spare(scheduler: &Registry, index: usize, first: Assignment) {
+    WorkerContext::visit(scheduler, 0, None, |cx| {
         let held = match first {
             Assignment::Place(place) => scheduler.places.take_searching(place).then_some(place),
             Assignment::Urgent | Assignment::Awaited(..) => None,
         };
-        runner.between_hooks(index, held, || {
+        cx.between_hooks(index, held, || {
             let mut next = Some(first);
             while let Some(assignment) = next {
                 let served = match assignment {
                     Assignment::Place(place) => {
-                        runner.serve(place, &|| scheduler.injector.is_terminated());
+                        cx.serve(place, &|| scheduler.injector.is_terminated());
                         Served::Place
                     }
                     Assignment::Urgent => {
-                        runner.serve_urgent();
+                        cx.serve_urgent();
                         Served::Urgent
                     }
                     Assignment::Awaited(awaited, place, tenure) => {
-                        runner.serve_awaited(awaited, (place, tenure));
+                        cx.serve_awaited(awaited, (place, tenure));
                         Served::Awaited
                     }
                 };
@@ -68,7 +68,7 @@ pub(in crate::forkjoin) fn run_spare(scheduler: &Scheduler, index: usize, first:
     });
 }
 
-impl Runner<'_> {
+impl WorkerContext<'_> {
     /// Each hook runs in a shift, so that it may use the pool. The place that is `held` during the
     /// start hook is left searching.
     fn between_hooks(&self, index: usize, held: Option<usize>, work: impl FnOnce()) {
@@ -80,17 +80,17 @@ impl Runner<'_> {
         // If a spare's hook lent the place, the next spare's would too, and so on up to the limit.
         let lender = self.worker.is_none().then(|| task::replace_lender(None));
         if self.scheduler.config.thread.on_start.is_some() {
-            self.scheduler.keep_watch(Some(self.seat));
+            self.scheduler.ensure_searcher(Some(self.seat));
         }
         self.scheduler.config.thread.between_hooks(index, || {
             if let Some(lender) = lender {
                 task::replace_lender(lender);
             }
-            self.end_shift(Then::Search);
+            self.end_shift(Afterwards::Search);
             work();
             begin(None);
         });
-        self.end_shift(Then::Sleep);
+        self.end_shift(Afterwards::Sleep);
     }
 
     /// The life of worker `index` between jobs. Whoever makes `done` true must unpark its seat,
@@ -114,7 +114,7 @@ impl Runner<'_> {
 
     /// Searches in `place` and runs what it finds, until it is asleep or somebody else's, or `done`.
     fn serve(&self, place: usize, done: &dyn Fn() -> bool) {
-        let Scheduler {
+        let Registry {
             places,
             injector,
             config,
@@ -122,7 +122,7 @@ impl Runner<'_> {
         } = self.scheduler;
         let interrupted =
             || !places.is_searching(place) || !injector.is_empty() || self.has_mail() || done();
-        let mut hunt = Hunt::new(self, None);
+        let mut hunt = Search::new(self, None);
         let mut patience = Patience::Adaptive;
         loop {
             // More searchers than this only get in each other's way.
@@ -132,11 +132,11 @@ impl Runner<'_> {
                 &interrupted,
             );
             let victim = match quarry {
-                Quarry::Found(victim) => Some(victim),
-                Quarry::Interrupted if done() => return,
-                Quarry::Interrupted => None,
-                Quarry::TimedOut if self.fall_asleep(place, &hunt) => return,
-                Quarry::TimedOut => {
+                SearchResult::Found(victim) => Some(victim),
+                SearchResult::Interrupted if done() => return,
+                SearchResult::Interrupted => None,
+                SearchResult::TimedOut if self.fall_asleep(place, &hunt) => return,
+                SearchResult::TimedOut => {
                     patience = Patience::Full;
                     continue;
                 }
@@ -159,9 +159,9 @@ impl Runner<'_> {
                 }
             });
             let then = if self.must_leave(place) && self.worker.is_none() {
-                Then::Sleep
+                Afterwards::Sleep
             } else {
-                Then::Search
+                Afterwards::Search
             };
             if !self.end_shift(then) {
                 return;
@@ -170,8 +170,8 @@ impl Runner<'_> {
     }
 
     /// Returns false if the place is searching again, because work may have been missed.
-    fn fall_asleep(&self, place: usize, hunt: &Hunt<'_, '_>) -> bool {
-        let Scheduler {
+    fn fall_asleep(&self, place: usize, hunt: &Search<'_, '_>) -> bool {
+        let Registry {
             places, injector, ..
         } = self.scheduler;
         let last_searcher = places.doze(place) && places.counts().need_searcher();
@@ -180,13 +180,18 @@ impl Runner<'_> {
         }
         let resumed = places.wake(place);
         if !resumed {
-            self.scheduler.keep_watch(None);
+            self.scheduler.ensure_searcher(None);
         }
         !resumed
     }
 
     /// Runs one job, from outside if there is one, and then whatever is queued until `enough`.
-    fn work(&self, victim: Option<Victim<'_>>, hunt: &mut Hunt<'_, '_>, enough: &dyn Fn() -> bool) {
+    fn work(
+        &self,
+        victim: Option<Victim<'_>>,
+        hunt: &mut Search<'_, '_>,
+        enough: &dyn Fn() -> bool,
+    ) {
         let scheduler = self.scheduler;
         let entry = self.next_entry(0, hunt);
         let loot = (victim.as_ref())
@@ -196,7 +201,7 @@ impl Runner<'_> {
             return;
         }
         // We may have been the last searcher.
-        scheduler.keep_watch(Some(self.seat));
+        scheduler.ensure_searcher(Some(self.seat));
         entry.into_iter().for_each(|entry| self.run_entry(entry));
         loot.into_iter()
             .for_each(|(loot, spotted)| self.run_stolen(loot, spotted, enough));
@@ -210,7 +215,7 @@ impl Runner<'_> {
         }
     }
 
-    fn next_entry(&self, turn: u32, hunt: &mut Hunt<'_, '_>) -> Option<Entry> {
+    fn next_entry(&self, turn: u32, hunt: &mut Search<'_, '_>) -> Option<QueuedTask> {
         let injector = &self.scheduler.injector;
         let own = || self.pop_own_entry();
         let mail = || injector.pop(Queue::Worker(self.worker?));
@@ -223,13 +228,13 @@ impl Runner<'_> {
         injector.pop(Queue::Urgent).or_else(ordinary)
     }
 
-    fn pop_own_entry(&self) -> Option<Entry> {
+    fn pop_own_entry(&self) -> Option<QueuedTask> {
         loop {
             match self.desk.entries.pop()? {
-                Entry::Task { ticket, generation }
+                QueuedTask::Task { ticket, generation }
                     if generation >= LAST_GENERATION && !self.desk.entries.is_empty() =>
                 {
-                    self.scheduler.requeue(Entry::first_generation(ticket));
+                    self.scheduler.requeue(QueuedTask::first_generation(ticket));
                 }
                 entry => return Some(entry),
             }
@@ -240,7 +245,7 @@ impl Runner<'_> {
         self.begin_shift(Some(place));
         Activity::Running.during(|| self.run_entry(awaited.into()));
         self.scheduler.note_stale_injected();
-        self.end_shift(Then::Sleep);
+        self.end_shift(Afterwards::Sleep);
     }
 
     /// Whether the thread that lent `place` is back.
@@ -252,7 +257,7 @@ impl Runner<'_> {
 
     /// Runs urgent jobs, in a place if one is free and otherwise beside the pool.
     fn serve_urgent(&self) {
-        let Scheduler {
+        let Registry {
             places, injector, ..
         } = self.scheduler;
         injector.start_running();
@@ -261,11 +266,11 @@ impl Runner<'_> {
                 .take_any(self.scheduler.pins.local_worker())
                 .map(|place| (place, Tenure::Sole)),
         );
-        self.scheduler.keep_watch(Some(self.seat));
+        self.scheduler.ensure_searcher(Some(self.seat));
         while let Some(entry) = injector.pop(Queue::Urgent) {
             Activity::Running.during(|| self.run_entry(entry));
             self.clear_lane();
         }
-        self.end_shift(Then::Sleep);
+        self.end_shift(Afterwards::Sleep);
     }
 }

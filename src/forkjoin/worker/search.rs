@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use crate::activity::Activity;
 use crate::forkjoin::job::ancestry::Awaited;
-use crate::forkjoin::registry::queue_table::SeatRef;
-use crate::forkjoin::registry::work_queue::{Loot, Prospect, Seat};
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::Entry;
+use crate::forkjoin::registry::queue_table::QueueRef;
+use crate::forkjoin::registry::work_queue::{Peek, Stolen, WorkQueue};
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::QueuedTask;
 use crate::frames;
 use crate::sync::{POLL_LIMIT, SpinBudget, Spinner, const_thread_local};
 
@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 /// How long a request goes unanswered before the first rescue: about what one costs the owner,
 /// whose core is interrupted.
 const FIRST_RESCUE: Duration = Duration::from_micros(8);
-/// How often a thief looks while [theft is banned](Runner::without_theft).
+/// How often a thief looks while [theft is banned](WorkerContext::without_theft).
 const BAN_POLL: Duration = Duration::from_millis(10);
 
 const_thread_local! {
@@ -44,20 +44,20 @@ pub(in crate::forkjoin) enum Patience {
 
 /// A seat that had work, and when.
 pub(in crate::forkjoin) struct Victim<'a> {
-    pub(in crate::forkjoin) seat: SeatRef<'a>,
+    pub(in crate::forkjoin) seat: QueueRef<'a>,
     pub(in crate::forkjoin) spotted: Instant,
 }
 
 /// How a hunt ended.
-pub(in crate::forkjoin) enum Quarry<'a> {
+pub(in crate::forkjoin) enum SearchResult<'a> {
     Found(Victim<'a>),
     Interrupted,
     TimedOut,
 }
 
 /// A search by an idle thread, or with `awaited`, by a waiter.
-pub(in crate::forkjoin) struct Hunt<'r, 'a> {
-    runner: &'r Runner<'a>,
+pub(in crate::forkjoin) struct Search<'r, 'a> {
+    cx: &'r WorkerContext<'a>,
     awaited: Option<Awaited>,
     /// Where the next look begins: at the thread's neighbours, then where work was last found or
     /// asked for, and otherwise at random.
@@ -67,16 +67,16 @@ pub(in crate::forkjoin) struct Hunt<'r, 'a> {
     next_rescue: Duration,
 }
 
-impl<'r, 'a> Hunt<'r, 'a> {
-    pub(in crate::forkjoin) fn new(runner: &'r Runner<'a>, awaited: Option<Awaited>) -> Self {
+impl<'r, 'a> Search<'r, 'a> {
+    pub(in crate::forkjoin) fn new(cx: &'r WorkerContext<'a>, awaited: Option<Awaited>) -> Self {
         let seed = if cfg!(forkweave_loom) {
             0
         } else {
-            runner.activation().id as u64
+            cx.activation().id as u64
         };
-        let start = runner.place.get().or(runner.worker).unwrap_or(0);
+        let start = cx.place.get().or(cx.worker).unwrap_or(0);
         Self {
-            runner,
+            cx,
             awaited,
             start,
             random: fastrand::Rng::with_seed(seed),
@@ -84,9 +84,9 @@ impl<'r, 'a> Hunt<'r, 'a> {
         }
     }
 
-    fn others(&self, start: usize) -> impl Iterator<Item = SeatRef<'a>> + use<'a> {
-        let own = self.runner.seat;
-        self.runner
+    fn others(&self, start: usize) -> impl Iterator<Item = QueueRef<'a>> + use<'a> {
+        let own = self.cx.seat;
+        self.cx
             .scheduler
             .seats
             .busy(start)
@@ -94,7 +94,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
     }
 
     /// Whether the seat may be hiding frames that we could run.
-    fn may_hide_work(&self, seat: &Seat) -> bool {
+    fn may_hide_work(&self, seat: &WorkQueue) -> bool {
         !seat.frames.is_watched() && self.awaited.is_none_or(|awaited| seat.serves(awaited))
     }
 
@@ -102,7 +102,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
         &mut self,
         patience: Patience,
         interrupted: &dyn Fn() -> bool,
-    ) -> Quarry<'a> {
+    ) -> SearchResult<'a> {
         let budget = match self.awaited {
             Some(_) => &WAITER_BUDGET,
             None => &IDLE_BUDGET,
@@ -117,7 +117,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
         let quarry = Activity::Stealing.during(search);
         // What a brief search would have found says nothing about polling.
         if limit.is_some() && spinner.elapsed() >= BRIEF_SEARCH {
-            budget.with(|budget| budget.record(!matches!(quarry, Quarry::TimedOut)));
+            budget.with(|budget| budget.record(!matches!(quarry, SearchResult::TimedOut)));
         }
         quarry
     }
@@ -132,27 +132,27 @@ impl<'r, 'a> Hunt<'r, 'a> {
         spinner: &mut Spinner,
         limit: Duration,
         interrupted: &dyn Fn() -> bool,
-    ) -> Quarry<'a> {
+    ) -> SearchResult<'a> {
         let mut next_look = Duration::ZERO;
         self.next_rescue = FIRST_RESCUE;
         loop {
             let now = spinner.elapsed();
             if interrupted() {
-                return Quarry::Interrupted;
+                return SearchResult::Interrupted;
             }
             if now >= limit {
-                return Quarry::TimedOut;
+                return SearchResult::TimedOut;
             }
             if now >= next_look {
                 if now >= self.next_rescue && self.rescue_unanswered() {
                     self.next_rescue = now * 4;
                 }
                 if let Some(victim) = self.look(spinner) {
-                    return Quarry::Found(victim);
+                    return SearchResult::Found(victim);
                 }
                 next_look = spinner.elapsed()
                     + (now / 4).min(LONGEST_PAUSE)
-                    + self.runner.desk.appetite.reluctance();
+                    + self.cx.desk.appetite.reluctance();
             }
             spinner.pause();
         }
@@ -160,7 +160,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
 
     /// Visits a few busy seats, and asks those with nothing to take for work.
     fn look(&mut self, spinner: &mut Spinner) -> Option<Victim<'a>> {
-        if !self.runner.scheduler.forks_may_be_stolen() {
+        if !self.cx.scheduler.forks_may_be_stolen() {
             // The threads that are unwinding need the CPU more than a thief that may not steal.
             std::thread::sleep(BAN_POLL);
         }
@@ -178,7 +178,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
             withdrawn |= !worthwhile;
             worthwhile
         });
-        self.runner.count(|counters| &counters.probes, probes);
+        self.cx.count(|counters| &counters.probes, probes);
         // An owner that is still forking has not ignored anything yet.
         if asked.is_some() || withdrawn {
             self.next_rescue = self.next_rescue.max(spinner.elapsed() + FIRST_RESCUE);
@@ -192,9 +192,9 @@ impl<'r, 'a> Hunt<'r, 'a> {
         })
     }
 
-    fn is_worth_taking(&self, seat: &Seat, prospect: Prospect, spinner: &mut Spinner) -> bool {
-        let appetite = &self.runner.desk.appetite;
-        let Prospect::Offer(serial) = prospect else {
+    fn is_worth_taking(&self, seat: &WorkQueue, prospect: Peek, spinner: &mut Spinner) -> bool {
+        let appetite = &self.cx.desk.appetite;
+        let Peek::PublicFrame(serial) = prospect else {
             spinner.pause_for(appetite.reluctance());
             return true;
         };
@@ -209,7 +209,7 @@ impl<'r, 'a> Hunt<'r, 'a> {
     /// Rescues the frames of owners that have ignored a request, unless another thread is doing so:
     /// a barrier interrupts every core. Returns false if there were none.
     fn rescue_unanswered(&self) -> bool {
-        let stuck = |seat: &SeatRef<'_>| {
+        let stuck = |seat: &QueueRef<'_>| {
             seat.frames.is_wanted() && self.may_hide_work(seat) && seat.frames.has_latent()
         };
         let mut stuck = self
@@ -219,29 +219,26 @@ impl<'r, 'a> Hunt<'r, 'a> {
             .peekable();
         let turn = stuck
             .peek()
-            .and_then(|_| self.runner.scheduler.rescuing.try_lock());
+            .and_then(|_| self.cx.scheduler.rescuing.try_lock());
         turn.is_some_and(|_turn| self.rescue(stuck))
     }
 
-    fn rescue(&self, seats: impl Iterator<Item = SeatRef<'a>>) -> bool {
+    fn rescue(&self, seats: impl Iterator<Item = QueueRef<'a>>) -> bool {
         let seats: Vec<_> = seats.collect();
         let any = frames::rescue(seats.iter().map(|seat| &seat.frames));
-        self.runner.count(|counters| &counters.rescues, any.into());
+        self.cx.count(|counters| &counters.rescues, any.into());
         any
     }
 
     /// Takes one piece of whatever there is, at once, and passes it to `run`.
-    pub(in crate::forkjoin) fn steal_now(&self, run: impl Fn(Loot<'_>)) -> bool {
+    pub(in crate::forkjoin) fn steal_now(&self, run: impl Fn(Stolen<'_>)) -> bool {
         self.rescue_all();
-        self.others(0).any(|seat| {
-            seat.steal(self.runner, self.awaited, |_| 0)
-                .map(&run)
-                .is_some()
-        })
+        self.others(0)
+            .any(|seat| seat.steal(self.cx, self.awaited, |_| 0).map(&run).is_some())
     }
 
     /// Takes the oldest entry of some other thread.
-    pub(in crate::forkjoin) fn steal_entry(&mut self) -> Option<Entry> {
+    pub(in crate::forkjoin) fn steal_entry(&mut self) -> Option<QueuedTask> {
         let start = self.random.u32(..) as usize;
         (self.others(start).take(SEATS_PER_LOOK)).find_map(|seat| seat.steal_entry())
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::forkjoin::base::directory::PoolId;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::{Awaitable, Entry};
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::{Awaitable, QueuedTask};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::sys::Process;
@@ -32,9 +32,9 @@ pub(in crate::forkjoin) struct TaskOwner {
 
 impl TaskOwner {
     #[inline]
-    pub(in crate::forkjoin) fn new(scheduler: &Scheduler, kind: Kind) -> Self {
-        let panic_handler = Runner::with_current(|runner| match runner {
-            Some(runner) if runner.is_in(scheduler) => runner.desk.panic_handler.clone(),
+    pub(in crate::forkjoin) fn new(scheduler: &Registry, kind: Kind) -> Self {
+        let panic_handler = WorkerContext::with_current(|cx| match cx {
+            Some(cx) if cx.is_in(scheduler) => cx.desk.panic_handler.clone(),
             _ => scheduler.config.thread.panic_handler.clone(),
         });
         Self {
@@ -45,13 +45,13 @@ impl TaskOwner {
         }
     }
 
-    fn scheduler(&self) -> Option<Arc<Scheduler>> {
-        self.has_threads().then(|| Scheduler::find(self.pool))?
+    fn scheduler(&self) -> Option<Arc<Registry>> {
+        self.has_threads().then(|| Registry::find(self.pool))?
     }
 
     /// Calls `f` if the thread is in the task's pool.
-    fn in_own_pool(&self, f: impl FnOnce(&Runner<'_>)) -> Option<()> {
-        Runner::with_current(|runner| runner.filter(|it| it.scheduler.id == self.pool).map(f))
+    fn in_own_pool(&self, f: impl FnOnce(&WorkerContext<'_>)) -> Option<()> {
+        WorkerContext::with_current(|cx| cx.filter(|it| it.scheduler.id == self.pool).map(f))
     }
 }
 
@@ -68,17 +68,14 @@ impl Owner for TaskOwner {
         if self.kind == Kind::Fork && exhaustion::is_unwinding() {
             // Left to run, the fork would start the recursion all over again.
             task.cancel();
-            self.in_own_pool(|runner| {
-                runner.without_theft(|| task.block(Until::Ended, Deadline::Never));
+            self.in_own_pool(|cx| {
+                cx.without_theft(|| task.block(Until::Ended, Deadline::Never));
             });
         }
     }
 
     fn cancelled_in_queue(&self) {
-        if self
-            .in_own_pool(|runner| runner.note_stale_entry())
-            .is_none()
-        {
+        if self.in_own_pool(|cx| cx.note_stale_entry()).is_none() {
             self.scheduler().inspect(|pool| pool.note_stale_injected());
         }
     }
@@ -97,30 +94,30 @@ impl Owner for TaskOwner {
 
     fn wait(&self, task: &TaskRef, until: Until) {
         if !task.is_claimed() {
-            self.in_own_pool(|runner| stack::with_room(|| run_awaited(runner, task)));
+            self.in_own_pool(|cx| stack::with_room(|| run_awaited(cx, task)));
         }
         task.block(until, Deadline::Never);
     }
 }
 
 /// Runs `task` from wherever it is queued, unless another thread gets there first.
-fn run_awaited(runner: &Runner<'_>, task: &TaskRef) {
-    let _running = runner.count_as_running();
-    match take_newest(runner, task) {
-        Some(ticket) => runner.run_task(ticket),
+fn run_awaited(cx: &WorkerContext<'_>, task: &TaskRef) {
+    let _running = cx.count_as_running();
+    match take_newest(cx, task) {
+        Some(ticket) => cx.run_task(ticket),
         None => {
-            runner.run_task(task.ticket());
-            runner.note_stale_entry();
+            cx.run_task(task.ticket());
+            cx.note_stale_entry();
         }
     }
 }
 
 /// The queued ticket for `task`, if that is on top of the thread's own deque.
-fn take_newest(runner: &Runner<'_>, task: &TaskRef) -> Option<Ticket> {
-    match runner.desk.entries.pop()? {
-        Entry::Task { ticket, .. } if ticket.task().id() == task.id() => Some(ticket),
+fn take_newest(cx: &WorkerContext<'_>, task: &TaskRef) -> Option<Ticket> {
+    match cx.desk.entries.pop()? {
+        QueuedTask::Task { ticket, .. } if ticket.task().id() == task.id() => Some(ticket),
         other => {
-            runner.push_entry(other);
+            cx.push_entry(other);
             None
         }
     }

@@ -11,10 +11,10 @@ use crossbeam_utils::CachePadded;
 use crate::activity::Activity;
 use crate::forkjoin::job::ancestry::Awaited;
 use crate::forkjoin::queue::chase_lev::share;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::registry::work_queue::Seat;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::search::{Hunt, Patience, Quarry, Victim};
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::registry::work_queue::WorkQueue;
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::search::{Patience, Search, SearchResult, Victim};
 use crate::panic::abort_on_unwind;
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Parker};
@@ -39,7 +39,7 @@ impl Waiters {
     }
 
     /// Wakes those that may run what `seat` has just forked. The caller has fenced.
-    pub(in crate::forkjoin) fn wake_served_by(&self, seat: &Seat) {
+    pub(in crate::forkjoin) fn wake_served_by(&self, seat: &WorkQueue) {
         self.wake(|awaited| seat.serves(awaited));
     }
 
@@ -65,7 +65,7 @@ impl Waiters {
     }
 }
 
-impl Runner<'_> {
+impl WorkerContext<'_> {
     /// Returns once `done`, having run only work that descends from `address`. Without an address,
     /// the work is what is left of a runaway recursion, and nothing is run.
     ///
@@ -104,7 +104,7 @@ impl Runner<'_> {
     /// thread that they wait for must have lent its own or had none, and what that thread is blocked
     /// on may need one.
     fn sleep(&self, park: &dyn Fn()) {
-        let Scheduler {
+        let Registry {
             waiters,
             injector,
             config,
@@ -126,7 +126,7 @@ impl Runner<'_> {
     }
 
     fn help_until(&self, awaited: Awaited, done: &dyn Fn() -> bool, park: &dyn Fn(&Arc<Parker>)) {
-        let mut hunt = Hunt::new(self, Some(awaited));
+        let mut hunt = Search::new(self, Some(awaited));
         let interrupted = || done() || self.has_mail();
         while !done() {
             if self.has_mail() {
@@ -144,7 +144,7 @@ impl Runner<'_> {
     /// Searches and sleeps by turns, until there is work for us or we are `interrupted`.
     fn idle<'a>(
         &self,
-        hunt: &mut Hunt<'_, 'a>,
+        hunt: &mut Search<'_, 'a>,
         awaited: Awaited,
         interrupted: &dyn Fn() -> bool,
         park: &dyn Fn(&Arc<Parker>),
@@ -154,9 +154,9 @@ impl Runner<'_> {
         let mut patience = Patience::Adaptive;
         let victim = loop {
             match hunt.run(patience, interrupted) {
-                Quarry::Found(victim) => break Some(victim),
-                Quarry::Interrupted => break None,
-                Quarry::TimedOut => {}
+                SearchResult::Found(victim) => break Some(victim),
+                SearchResult::Interrupted => break None,
+                SearchResult::TimedOut => {}
             }
             waiters.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
             fence(Ordering::SeqCst);

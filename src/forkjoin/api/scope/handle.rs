@@ -8,11 +8,11 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use super::body::Body;
-use super::shared::{BLOCK, Credit, Shared};
-use crate::forkjoin::job::ancestry::{Ancestry, Tag};
+use super::shared::{BLOCK, ScopeToken, Shared};
+use crate::forkjoin::job::ancestry::{Ancestry, Label};
 use crate::forkjoin::queue::the_deque::{NOWHERE, Position};
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::forkjoin::worker::discard::discard_and_resume;
 use crate::forkjoin::worker::execute::Job;
 use crate::frames::Context;
@@ -38,31 +38,31 @@ pub struct Scope<'scope> {
 }
 
 // SAFETY: the cells are used only after checking for the activation, which is on one thread. For
-// the rest see `Credit`.
+// the rest see `ScopeToken`.
 unsafe impl Sync for Scope<'_> {}
 
 /// Runs jobs that were taken from elsewhere, first to last, and all that they spawn here, except for
 /// what is stolen in turn or left when the thread has had `enough`. `credit` is a spare one, which
 /// keeps the scope open until we have left.
 pub(in crate::forkjoin) fn take_part(
-    runner: &Runner<'_>,
-    credit: Credit,
+    cx: &WorkerContext<'_>,
+    credit: ScopeToken,
     ancestry: Ancestry,
     first: Job,
     more: Vec<Job>,
     enough: &dyn Fn() -> bool,
 ) {
-    let held = runner.run_as(Tag::new([0, credit.scope_address()], ancestry), || {
-        let scope = Scope::new(credit.shared(), runner.activation().id, 0);
+    let held = cx.run_as(Label::new([0, credit.scope_address()], ancestry), || {
+        let scope = Scope::new(credit.shared(), cx.activation().id, 0);
         scope.queued.set(more.len());
         for later in more.into_iter().rev() {
-            runner.push_job(later);
+            cx.push_job(later);
         }
         // SAFETY: the owner is inside the context for as long as our credit is out.
         unsafe {
             Ambient::enter_context(scope.context, || {
                 scope.run(first);
-                scope.run_own_jobs(runner, enough);
+                scope.run_own_jobs(cx, enough);
             });
         }
         scope.credits.get()
@@ -84,28 +84,27 @@ impl<'scope> Scope<'scope> {
         }
     }
 
-    /// The owner's part, from start to end. `runner` is the caller's, if it is to run jobs.
+    /// The owner's part, from start to end. `cx` is the caller's, if it is to run jobs.
     #[inline]
     pub(super) fn open<R>(
-        scheduler: &Scheduler,
-        runner: Option<&Runner<'_>>,
+        scheduler: &Registry,
+        cx: Option<&WorkerContext<'_>>,
         parker: &Arc<Parker>,
         f: impl FnOnce(&Self) -> R,
     ) -> R {
-        let (activation, depth) = runner.map_or((0, 0), |runner| {
-            (runner.activation().id, runner.activation().depth)
-        });
+        let (activation, depth) =
+            cx.map_or((0, 0), |cx| (cx.activation().id, cx.activation().depth));
         // SAFETY: the references outlive this call, and nothing unwinds before the end of the wait.
         // For the same reason no job outlives what it borrows.
         let shared = unsafe { Shared::new(scheduler, parker, depth) };
         let scope = Self::new(&shared, activation, BLOCK);
         let result = catch(|| f(&scope)).map_err(|payload| scope.record_panic(payload));
         abort_on_unwind(|| {
-            if let Some(runner) = runner {
-                scope.run_own_jobs(runner, || false);
+            if let Some(cx) = cx {
+                scope.run_own_jobs(cx, || false);
             }
             if !shared.is_done(scope.credits.get()) {
-                shared.wait(runner, scope.credits.get());
+                shared.wait(cx, scope.credits.get());
             }
         });
         match shared.take_panic() {
@@ -134,29 +133,29 @@ impl<'scope> Scope<'scope> {
     /// The owner runs the newest job first, and thieves take the oldest.
     #[inline]
     pub fn spawn(&self, f: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        Runner::with_current(
+        WorkerContext::with_current(
             #[inline(always)]
-            |runner| match runner {
-                Some(runner)
-                    if self.is_home(runner)
-                        && !runner.carries()
+            |cx| match cx {
+                Some(cx)
+                    if self.is_home(cx)
+                        && !cx.carries()
                         && Ambient::current_context() == self.context =>
                 {
                     // Erasing comes last, so that the closure is written straight into its slot.
-                    self.push(runner, |credit| Job::Spawned {
+                    self.push(cx, |credit| Job::Spawned {
                         credit,
                         body: self.erase(f),
                     });
                 }
-                _ => self.spawn_from_elsewhere(runner, self.erase(f)),
+                _ => self.spawn_from_elsewhere(cx, self.erase(f)),
             },
         );
     }
 
     #[cold]
-    fn spawn_from_elsewhere(&self, runner: Option<&Runner<'_>>, body: Body) {
+    fn spawn_from_elsewhere(&self, cx: Option<&WorkerContext<'_>>, body: Body) {
         let body = self.with_spawners_context(body);
-        self.submit(runner, |credit| Job::Spawned { credit, body });
+        self.submit(cx, |credit| Job::Spawned { credit, body });
     }
 
     pub(in crate::forkjoin) fn spawn_on(
@@ -196,19 +195,19 @@ impl<'scope> Scope<'scope> {
     }
 
     #[inline]
-    fn is_home(&self, runner: &Runner<'_>) -> bool {
-        runner.activation().id == self.activation
+    fn is_home(&self, cx: &WorkerContext<'_>) -> bool {
+        cx.activation().id == self.activation
     }
 
-    /// Queues the job that `make` builds around a credit. `runner` is the calling thread's.
+    /// Queues the job that `make` builds around a credit. `cx` is the calling thread's.
     #[inline(always)]
     pub(in crate::forkjoin) fn submit(
         &self,
-        runner: Option<&Runner<'_>>,
-        make: impl FnOnce(Credit) -> Job,
+        cx: Option<&WorkerContext<'_>>,
+        make: impl FnOnce(ScopeToken) -> Job,
     ) -> Position {
-        match runner {
-            Some(runner) if self.is_home(runner) => self.push(runner, make),
+        match cx {
+            Some(cx) if self.is_home(cx) => self.push(cx, make),
             _ => {
                 self.shared().post(make(self.shared().new_credit()));
                 NOWHERE
@@ -216,22 +215,22 @@ impl<'scope> Scope<'scope> {
         }
     }
 
-    /// `runner` is at home.
+    /// `cx` is at home.
     #[inline(always)]
-    fn push(&self, runner: &Runner<'_>, make: impl FnOnce(Credit) -> Job) -> Position {
+    fn push(&self, cx: &WorkerContext<'_>, make: impl FnOnce(ScopeToken) -> Job) -> Position {
         if self.credits.get() == 0 {
             self.shared().take_credits(BLOCK);
             self.credits.set(BLOCK);
         }
         self.credits.set(self.credits.get() - 1);
         self.queued.set(self.queued.get() + 1);
-        runner.push_job(make(Credit(self.shared)))
+        cx.push_job(make(ScopeToken(self.shared)))
     }
 
-    /// Takes back the credit of one of this scope's jobs, which `runner` has taken from its lane.
+    /// Takes back the credit of one of this scope's jobs, which `cx` has taken from its lane.
     #[inline]
-    pub(in crate::forkjoin) fn redeem(&self, runner: &Runner<'_>, credit: Credit) {
-        if credit.0 != self.shared || !self.is_home(runner) {
+    pub(in crate::forkjoin) fn redeem(&self, cx: &WorkerContext<'_>, credit: ScopeToken) {
+        if credit.0 != self.shared || !self.is_home(cx) {
             return credit.give_back();
         }
         self.credits.set(self.credits.get() + 1);
@@ -243,13 +242,13 @@ impl<'scope> Scope<'scope> {
     /// Thieves take the oldest first, so while any of ours is unaccounted for, whatever else we pop
     /// is newer and lies on top of it.
     #[inline]
-    fn run_own_jobs(&self, runner: &Runner<'_>, enough: impl Fn() -> bool) {
+    fn run_own_jobs(&self, cx: &WorkerContext<'_>, enough: impl Fn() -> bool) {
         while self.queued.get() > 0
             && !enough()
-            && let Some(job) = runner.activation().lane.jobs.pop()
+            && let Some(job) = cx.activation().lane.jobs.pop()
         {
             if job.credit().is_none_or(|credit| credit.0 != self.shared) {
-                runner.set_aside(job);
+                cx.set_aside(job);
                 continue;
             }
             self.queued.set(self.queued.get() - 1);

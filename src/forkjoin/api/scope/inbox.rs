@@ -7,12 +7,12 @@
 use std::mem;
 
 use super::handle::take_part;
-use super::shared::{Credit, Shared};
+use super::shared::{ScopeToken, Shared};
 use crate::forkjoin::api::current;
 use crate::forkjoin::job::ancestry::Ancestry;
 use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::{Entry, Job};
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::{Job, QueuedTask};
 use crate::forkjoin::worker::tasks::{Kind, TaskOwner};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
@@ -43,12 +43,12 @@ impl Inbox {
     }
 
     /// For the owner.
-    pub(super) fn run_courier(&self, runner: &Runner<'_>) {
+    pub(super) fn run_courier(&self, cx: &WorkerContext<'_>) {
         if self.has_courier() {
             let courier = self.take_courier(&mut self.posted.lock());
             if let Some(courier) = courier {
                 courier.task().run_part();
-                runner.scheduler.note_stale_injected();
+                cx.scheduler.note_stale_injected();
             }
         }
     }
@@ -76,9 +76,9 @@ impl Shared {
             return;
         }
         let credit = self.new_credit();
-        let courier = self.errand(move |runner, ancestry| {
+        let courier = self.errand(move |cx, ancestry| {
             let mut jobs = credit.shared().inbox.empty();
-            take_part(runner, credit, ancestry, jobs.remove(0), jobs, &|| false);
+            take_part(cx, credit, ancestry, jobs.remove(0), jobs, &|| false);
         });
         let task = courier.task().clone();
         posted.courier = Some(courier);
@@ -86,11 +86,11 @@ impl Shared {
         drop(posted);
         self.owner().unpark();
         let scheduler = self.scheduler();
-        Runner::with_current(|runner| {
-            if let Some(runner) = runner.filter(|runner| runner.is_in(scheduler)) {
-                runner.push_part(task.ticket());
+        WorkerContext::with_current(|cx| {
+            if let Some(cx) = cx.filter(|cx| cx.is_in(scheduler)) {
+                cx.push_part(task.ticket());
             } else if let Some(slot) = scheduler.injector.admit_continuation() {
-                scheduler.inject(slot, Entry::Part(task.ticket()), Queue::Normal);
+                scheduler.inject(slot, QueuedTask::Part(task.ticket()), Queue::Normal);
             }
         });
     }
@@ -101,17 +101,17 @@ impl Shared {
         if queue != Queue::Normal
             && let Some(slot) = scheduler.injector.admit_continuation()
         {
-            let errand = self.errand(|runner, ancestry| runner.run_job(job, ancestry));
-            scheduler.inject(slot, Entry::Part(errand), queue);
+            let errand = self.errand(|cx, ancestry| cx.run_job(job, ancestry));
+            scheduler.inject(slot, QueuedTask::Part(errand), queue);
         } else {
             self.post(job);
         }
     }
 
     /// A task that does some of the scope's work on whichever thread claims it.
-    fn errand(&self, run: impl FnOnce(&Runner<'_>, Ancestry) + Send + 'static) -> Ticket {
+    fn errand(&self, run: impl FnOnce(&WorkerContext<'_>, Ancestry) + Send + 'static) -> Ticket {
         let ancestry = Ancestry::unknown(self.depth + 1);
-        let run = move || current::with_runner(|runner| run(runner, ancestry));
+        let run = move || current::with_runner(|cx| run(cx, ancestry));
         task::new(
             run,
             TaskOwner::new(self.scheduler(), Kind::Part),
@@ -121,7 +121,7 @@ impl Shared {
     }
 }
 
-impl Credit {
+impl ScopeToken {
     /// Posts a scope's job from a thread that may have no other part in the scope.
     pub(in crate::forkjoin) fn repost(job: Job) {
         let credit = job.credit().expect("only a scope's jobs are posted");

@@ -10,32 +10,34 @@ use super::{Scope, scope};
 #[inline]
 pub(in crate::forkjoin) fn scope_lending<'scope, T: Sync + 'scope, R>(
     value: &T,
-    f: impl FnOnce(Lending<'_, 'scope, T>) -> R,
+    f: impl FnOnce(ScopeWith<'_, 'scope, T>) -> R,
 ) -> R {
-    scope(|scope| f(Lending { scope, value }))
+    scope(|scope| f(ScopeWith { scope, value }))
 }
 
-pub(in crate::forkjoin) struct Lending<'a, 'scope, T> {
+pub(in crate::forkjoin) struct ScopeWith<'a, 'scope, T> {
     scope: &'a Scope<'scope>,
     value: &'a T,
 }
 
-impl<'a, 'scope, T> Lending<'a, 'scope, T> {
+impl<'a, 'scope, T> ScopeWith<'a, 'scope, T> {
     #[inline]
     pub(in crate::forkjoin) fn value(&self) -> &'a T {
         self.value
     }
 
     #[inline]
-    pub(in crate::forkjoin) fn spawn(&self, f: impl FnOnce(Lending<'_, 'scope, T>) + Send + 'scope)
-    where
+    pub(in crate::forkjoin) fn spawn(
+        &self,
+        f: impl FnOnce(ScopeWith<'_, 'scope, T>) + Send + 'scope,
+    ) where
         T: Sync + 'scope,
     {
         let loan = Loan(self.value.into());
         self.scope.spawn(move |scope| {
             // SAFETY: `scope_lending` borrows the value until all of the scope's jobs have ended.
             let value = unsafe { { loan }.0.as_ref() };
-            f(Lending { scope, value });
+            f(ScopeWith { scope, value });
         });
     }
 }

@@ -12,15 +12,15 @@ mod shared;
 pub(in crate::forkjoin) use body::Body;
 pub use handle::Scope;
 pub(in crate::forkjoin) use handle::take_part;
-pub(in crate::forkjoin) use lending::{Lending, scope_lending};
-pub(in crate::forkjoin) use shared::{Credit, Shared};
+pub(in crate::forkjoin) use lending::{ScopeWith, scope_lending};
+pub(in crate::forkjoin) use shared::{ScopeToken, Shared};
 
 use crate::erased::Erased;
 use crate::forkjoin::enter::call as entry;
 use crate::forkjoin::enter::external_wait as standby;
 use crate::forkjoin::enter::global;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::forkjoin::worker::discard::discard_and_resume;
 use crate::panic::catch;
 use crate::stack;
@@ -47,15 +47,15 @@ use crate::stack;
 /// go to the pool's panic handler.
 #[inline]
 pub fn scope<'scope, R>(f: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    Runner::with_current(|runner| match runner {
-        Some(runner) => scope_in(runner, f),
+    WorkerContext::with_current(|cx| match cx {
+        Some(cx) => scope_in(cx, f),
         None => scope_from_outside(global::scheduler(), Role::Helper, f),
     })
 }
 
 #[inline]
-fn scope_in<'scope, R>(runner: &Runner<'_>, f: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    stack::with_room(|| Scope::open(runner.scheduler, Some(runner), &runner.seat.parker, f))
+fn scope_in<'scope, R>(cx: &WorkerContext<'_>, f: impl FnOnce(&Scope<'scope>) -> R) -> R {
+    stack::with_room(|| Scope::open(cx.scheduler, Some(cx), &cx.seat.parker, f))
 }
 
 /// What a scope's owner would rather do, when it is not in the scope's pool.
@@ -69,7 +69,7 @@ pub(in crate::forkjoin) enum Role {
 
 #[cold]
 pub(in crate::forkjoin) fn scope_from_outside<'scope, R>(
-    scheduler: &Scheduler,
+    scheduler: &Registry,
     role: Role,
     f: impl FnOnce(&Scope<'scope>) -> R,
 ) -> R {
@@ -80,18 +80,18 @@ pub(in crate::forkjoin) fn scope_from_outside<'scope, R>(
     }
 }
 
-fn open_from_outside<'scope>(scheduler: &Scheduler, role: Role, f: &mut dyn FnMut(&Scope<'scope>)) {
+fn open_from_outside<'scope>(scheduler: &Registry, role: Role, f: &mut dyn FnMut(&Scope<'scope>)) {
     // A dedicated pool's workers serve it while they stand by. Any other pool's own thread must
     // help: there may be no spare to stand in for it.
-    let is_inside = Runner::find(scheduler, |_| ()).is_some();
+    let is_inside = WorkerContext::find(scheduler, |_| ()).is_some();
     if entry::may_run_here(scheduler) && (role == Role::Helper || is_inside) {
-        entry::beside(scheduler, |runner| scope_in(runner, f));
+        entry::beside(scheduler, |cx| scope_in(cx, f));
     } else if let Some(_running) = scheduler.stay_open() {
         // Being counted as running keeps the workers there for as long as the scope is.
         stack::with_room(|| Scope::open(scheduler, None, &standby::parker(), f));
     } else if let Some(substitute) = entry::substitute_for(scheduler) {
         open_from_outside(substitute.scheduler(), role, f);
     } else {
-        entry::beside(scheduler, |runner| scope_in(runner, f));
+        entry::beside(scheduler, |cx| scope_in(cx, f));
     }
 }

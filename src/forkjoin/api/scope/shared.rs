@@ -15,8 +15,8 @@ use std::sync::Arc;
 use super::inbox::Inbox;
 use crate::exhaustion::StackExhausted;
 use crate::forkjoin::enter::external_wait;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::frames::Context;
 use crate::panic::Payload;
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -28,7 +28,7 @@ pub(super) const BLOCK: usize = 1024;
 
 pub(in crate::forkjoin) struct Shared {
     credits: AtomicUsize,
-    scheduler: NonNull<Scheduler>,
+    scheduler: NonNull<Registry>,
     /// What the owner sleeps on.
     owner: NonNull<Arc<Parker>>,
     /// The cancellation that the scope was opened under.
@@ -49,7 +49,7 @@ impl Shared {
     ///
     /// Both references outlive the value, and it stays in place until it [is done](Self::is_done).
     #[inline]
-    pub(super) unsafe fn new(scheduler: &Scheduler, owner: &Arc<Parker>, depth: usize) -> Self {
+    pub(super) unsafe fn new(scheduler: &Registry, owner: &Arc<Parker>, depth: usize) -> Self {
         Self {
             credits: AtomicUsize::new(BLOCK),
             scheduler: scheduler.into(),
@@ -64,7 +64,7 @@ impl Shared {
     }
 
     #[inline]
-    pub(in crate::forkjoin) fn scheduler(&self) -> &Scheduler {
+    pub(in crate::forkjoin) fn scheduler(&self) -> &Registry {
         // SAFETY: promised to `new`.
         unsafe { self.scheduler.as_ref() }
     }
@@ -79,9 +79,9 @@ impl Shared {
         self.credits.fetch_add(count, Ordering::Relaxed);
     }
 
-    pub(super) fn new_credit(&self) -> Credit {
+    pub(super) fn new_credit(&self) -> ScopeToken {
         self.take_credits(1);
-        Credit(self.into())
+        ScopeToken(self.into())
     }
 
     /// Whether every job has ended, given the credits that the owner holds.
@@ -90,11 +90,11 @@ impl Shared {
         self.credits.load(Ordering::Acquire) == held
     }
 
-    /// Gives back the owner's credits and waits for the others, through `runner` if it is in the pool.
+    /// Gives back the owner's credits and waits for the others, through `cx` if it is in the pool.
     #[cold]
-    pub(super) fn wait(&self, runner: Option<&Runner<'_>>, held: usize) {
+    pub(super) fn wait(&self, cx: Option<&WorkerContext<'_>>, held: usize) {
         self.credits.fetch_sub(held, Ordering::Release);
-        let Some(runner) = runner else {
+        let Some(cx) = cx else {
             return external_wait::wait(self.owner(), &|| self.is_done(0), &|| {
                 self.inbox.courier()
             });
@@ -102,8 +102,8 @@ impl Shared {
         let interrupted = || self.is_done(0) || self.inbox.has_courier();
         while !self.is_done(0) {
             let address = (!self.is_exhausted()).then_some(ptr::from_ref(self).addr());
-            runner.wait_for(address, &interrupted, &|parker| parker.park());
-            self.inbox.run_courier(runner);
+            cx.wait_for(address, &interrupted, &|parker| parker.park());
+            self.inbox.run_courier(cx);
         }
     }
 
@@ -134,12 +134,12 @@ impl Shared {
 }
 
 /// One credit in a scope, which keeps the scope open until it is given back.
-pub(in crate::forkjoin) struct Credit(pub(super) NonNull<Shared>);
+pub(in crate::forkjoin) struct ScopeToken(pub(super) NonNull<Shared>);
 
 // SAFETY: `Shared` is used only through atomics and a mutex, and what it points at is `Sync`.
-unsafe impl Send for Credit {}
+unsafe impl Send for ScopeToken {}
 
-impl Credit {
+impl ScopeToken {
     pub(super) fn shared(&self) -> &Shared {
         // SAFETY: the owner cannot leave the scope while this credit is out.
         unsafe { self.0.as_ref() }

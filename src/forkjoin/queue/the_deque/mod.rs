@@ -128,13 +128,13 @@ impl<T> Shared<T> {
 }
 
 /// The owner's end. Items that it is dropped with are leaked.
-pub(in crate::forkjoin) struct Ring<T> {
+pub(in crate::forkjoin) struct TheDeque<T> {
     shared: Arc<CachePadded<Shared<T>>>,
     /// Positions below this are known to have a slot.
     limit: Cell<Position>,
 }
 
-impl<T: Item> Ring<T> {
+impl<T: Item> TheDeque<T> {
     pub(in crate::forkjoin) fn new() -> Self {
         let shared = Shared {
             head: AtomicU64::new(0),
@@ -149,8 +149,8 @@ impl<T: Item> Ring<T> {
         }
     }
 
-    pub(in crate::forkjoin) fn stealer(&self) -> RingStealer<T> {
-        RingStealer(Arc::clone(&self.shared))
+    pub(in crate::forkjoin) fn stealer(&self) -> TheStealer<T> {
+        TheStealer(Arc::clone(&self.shared))
     }
 
     #[inline]
@@ -346,9 +346,9 @@ impl<T: Item> Ring<T> {
 }
 
 /// The thieves' end.
-pub(in crate::forkjoin) struct RingStealer<T>(Arc<CachePadded<Shared<T>>>);
+pub(in crate::forkjoin) struct TheStealer<T>(Arc<CachePadded<Shared<T>>>);
 
-impl<T: Item> RingStealer<T> {
+impl<T: Item> TheStealer<T> {
     #[inline]
     pub(in crate::forkjoin) fn is_empty(&self) -> bool {
         self.0.positions().is_empty()

@@ -26,7 +26,7 @@ impl Item for Numbered {
 fn any_sequence_of_steps_keeps_the_items_in_order() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (ring, fresh) = (Ring::new(), Rc::<Cell<bool>>::default());
+        let (ring, fresh) = (TheDeque::new(), Rc::<Cell<bool>>::default());
         let mut list = VecDeque::<(Position, Numbered)>::new();
         for number in 0..10_000 {
             match random.u64(..20 + 4 * seed) {
@@ -64,7 +64,7 @@ fn any_sequence_of_steps_keeps_the_items_in_order() {
 #[test]
 fn a_sliding_window_above_an_old_item_needs_no_more_room() {
     for takes_back in [true, false] {
-        let ring = Ring::new();
+        let ring = TheDeque::new();
         ring.push(Numbered(0, Rc::default()));
         let mut window = VecDeque::new();
         for number in 1..10_000 {
@@ -87,7 +87,7 @@ fn a_sliding_window_above_an_old_item_needs_no_more_room() {
 #[test]
 fn taking_back_the_last_of_a_burst_frees_the_buffer() {
     for oldest_first in [true, false] {
-        let ring = Ring::new();
+        let ring = TheDeque::new();
         let push = |number| ring.push(Numbered(number, Rc::default()));
         let mut positions = Vec::from_iter((0..4 * KEPT_CAPACITY).map(push));
         if !oldest_first {

@@ -1,11 +1,11 @@
 //! Jobs that are sent to one worker.
 
 use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::shared::Scheduler;
-use crate::forkjoin::worker::context::Runner;
+use crate::forkjoin::registry::shared::Registry;
+use crate::forkjoin::worker::context::WorkerContext;
 use crate::sync::atomic::Ordering;
 
-impl Scheduler {
+impl Registry {
     /// Follows a fence, after either a push of mail or the worker's drop, so that one of the two
     /// sees the other. Mail that stayed would never run, and would keep the pool from terminating.
     pub(in crate::forkjoin) fn forward_mail_if_absent(&self, index: usize) {
@@ -19,7 +19,7 @@ impl Scheduler {
     }
 }
 
-impl Runner<'_> {
+impl WorkerContext<'_> {
     pub(in crate::forkjoin) fn has_mail(&self) -> bool {
         self.worker
             .is_some_and(|index| self.scheduler.injector.has(Queue::Worker(index)))

@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
-use crate::forkjoin::job::ancestry::Tag;
+use crate::forkjoin::job::ancestry::Label;
 use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::permits::{Tenure, Then};
-use crate::forkjoin::registry::work_queue::Loot;
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::Entry;
-use crate::forkjoin::worker::search::Hunt;
+use crate::forkjoin::registry::permits::{Afterwards, Tenure};
+use crate::forkjoin::registry::work_queue::Stolen;
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::QueuedTask;
+use crate::forkjoin::worker::search::Search;
 use crate::sync::Parker;
 
 /// Where [`run_one`](crate::embed::run_one) looks for work.
@@ -21,7 +21,7 @@ pub enum Reach {
     Anywhere,
 }
 
-impl Runner<'_> {
+impl WorkerContext<'_> {
     /// The parker that [`work_until`](Self::work_until) sleeps on, if this thread can use that.
     pub(in crate::forkjoin) fn working_parker(&self) -> Option<&Arc<Parker>> {
         let holds_place =
@@ -55,18 +55,20 @@ impl Runner<'_> {
             return;
         }
         self.expose_frames();
-        scheduler.places.release(index, Then::Search);
-        Runner::visit(scheduler, index, Some(index), |stand_in| {
+        scheduler.places.release(index, Afterwards::Search);
+        WorkerContext::visit(scheduler, index, Some(index), |stand_in| {
             stand_in.idle_until(index, done, park);
         });
         scheduler.places.resume(index);
-        scheduler.keep_watch(None);
+        scheduler.ensure_searcher(None);
     }
 
     /// The job is no part of what we are running, and waiters must not take it for one.
-    pub(super) fn run_apart(&self, entry: Entry) {
+    pub(super) fn run_apart(&self, entry: QueuedTask) {
         match entry {
-            Entry::Task { ticket, .. } => self.run_as(Tag::default(), || self.run_task(ticket)),
+            QueuedTask::Task { ticket, .. } => {
+                self.run_as(Label::default(), || self.run_task(ticket))
+            }
             // It has a tag of its own.
             part => self.run_entry(part),
         }
@@ -80,14 +82,19 @@ impl Runner<'_> {
     pub(in crate::forkjoin) fn run_one(&self, reach: Reach) -> bool {
         let _running = self.count_as_running();
         self.expose_frames();
-        let run = |loot: Loot<'_>| match loot {
-            Loot::Entry(entry) => self.run_apart(entry),
+        let run = |loot: Stolen<'_>| match loot {
+            Stolen::QueuedTask(entry) => self.run_apart(entry),
             stolen => self.run_loot(stolen, &|| false),
         };
-        let own = (self.desk.entries.pop().map(Loot::Entry))
+        let own = (self.desk.entries.pop().map(Stolen::QueuedTask))
             .or_else(|| self.seat.steal(self, None, |_| 0));
-        let outside = || self.scheduler.injector.pop(Queue::Normal).map(Loot::Entry);
-        let elsewhere = || Hunt::new(self, None).steal_now(run) || outside().map(run).is_some();
+        let outside = || {
+            self.scheduler
+                .injector
+                .pop(Queue::Normal)
+                .map(Stolen::QueuedTask)
+        };
+        let elsewhere = || Search::new(self, None).steal_now(run) || outside().map(run).is_some();
         own.map(run).is_some()
             || reach == Reach::Anywhere && !self.has_mail() && elsewhere()
             || self.run_mail()

@@ -9,9 +9,9 @@ pub use meanwhile::Reach;
 
 use crate::forkjoin::api::builder::Config;
 use crate::forkjoin::registry::permits::Tenure;
-use crate::forkjoin::registry::shared::{Running, Scheduler};
-use crate::forkjoin::worker::context::Runner;
-use crate::forkjoin::worker::execute::Entry;
+use crate::forkjoin::registry::shared::{Registry, Running};
+use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::worker::execute::QueuedTask;
 use crate::forkjoin::worker::main_loop as worker;
 use crate::panic::abort_on_unwind;
 use crate::sync::atomic::{Ordering, fence};
@@ -21,13 +21,13 @@ use crate::sync::atomic::{Ordering, fence};
 /// Until it is run or adopted, the pool does without it, and jobs that were sent to it wait. If it is
 /// dropped instead, those jobs go to the other workers.
 pub struct Worker {
-    scheduler: Arc<Scheduler>,
+    scheduler: Arc<Registry>,
     index: usize,
     started: bool,
 }
 
 impl Worker {
-    pub(in crate::forkjoin) fn hire(scheduler: &Arc<Scheduler>) -> Vec<Self> {
+    pub(in crate::forkjoin) fn hire(scheduler: &Arc<Registry>) -> Vec<Self> {
         let Config { threads, .. } = scheduler.config;
         scheduler.crew.expect_arrivals(threads);
         (0..threads)
@@ -58,12 +58,12 @@ impl Worker {
     ///
     /// If the thread is in a pool already.
     pub fn adopt(mut self) {
-        let scheduler: &'static Scheduler = Box::leak(Box::new(Arc::clone(&self.scheduler)));
-        let runner = Runner::occupy_for_good(scheduler, self.index);
+        let scheduler: &'static Registry = Box::leak(Box::new(Arc::clone(&self.scheduler)));
+        let cx = WorkerContext::occupy_for_good(scheduler, self.index);
         self.started = true;
         scheduler.injector.start_running();
-        runner.adopted.set(true);
-        runner.begin_shift(Some((self.index, Tenure::Sole)));
+        cx.adopted.set(true);
+        cx.begin_shift(Some((self.index, Tenure::Sole)));
         scheduler.adopted.lock().push(self.index);
         if scheduler.injector.is_closed() {
             scheduler.shutdown();
@@ -91,7 +91,7 @@ impl std::fmt::Debug for Worker {
     }
 }
 
-impl Runner<'_> {
+impl WorkerContext<'_> {
     /// Shutdown stops counting an adopted worker as running, so it must be counted afresh whenever
     /// it takes work in hand. Any other thread that gets here is counted already.
     pub(in crate::forkjoin) fn count_as_running(&self) -> Option<Running<'_>> {
@@ -101,7 +101,7 @@ impl Runner<'_> {
     /// Follows a push on an adopted worker's own deque, which no end of a shift will ever empty.
     #[cold]
     pub(in crate::forkjoin) fn hand_on_if_shut_down(&self) {
-        // Pairs with the fence in `Scheduler::shutdown`: one of us sees the other.
+        // Pairs with the fence in `Registry::shutdown`: one of us sees the other.
         fence(Ordering::SeqCst);
         if !self.scheduler.injector.is_closed() {
             return;
@@ -110,7 +110,7 @@ impl Runner<'_> {
             return self.hand_on_entries();
         }
         // No worker is left. A task is discarded, and a part stays for its waiter to claim.
-        if let Some(part @ Entry::Part(_)) = self.desk.entries.pop() {
+        if let Some(part @ QueuedTask::Part(_)) = self.desk.entries.pop() {
             self.desk.entries.push(part);
         }
     }
