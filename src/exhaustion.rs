@@ -39,6 +39,8 @@ pub(crate) enum Cause {
     System(io::Error),
     /// A fork was skipped, since another part of its recursion had run out.
     Sibling,
+    /// The stack was used up between two calls that could have grown it.
+    PlainRecursion,
 }
 
 impl StackExhausted {
@@ -48,8 +50,11 @@ impl StackExhausted {
 
     #[cold]
     pub(crate) fn raise(self) -> ! {
-        // The panic hook can print only a string, so it is shown one first.
-        _ = panic::catch_unwind(panic::AssertUnwindSafe(|| panic!("{self}")));
+        // The panic hook can print only a string, so it is shown one first. Once is enough for a
+        // recursion, however many threads it has spread to.
+        if !matches!(self.0, Cause::Sibling) {
+            _ = panic::catch_unwind(panic::AssertUnwindSafe(|| panic!("{self}")));
+        }
         resume(Box::new(self))
     }
 }
@@ -61,6 +66,9 @@ impl fmt::Display for StackExhausted {
             Cause::Limit(bytes) => write!(f, "exceeded max_stack_growth = {bytes} bytes"),
             Cause::System(error) => write!(f, "was refused more stack by the system: {error}"),
             Cause::Sibling => f.write_str("ran out of stack in another fork (max_stack_growth)"),
+            Cause::PlainRecursion => {
+                f.write_str("filled the stack by calling `compute`, where `invoke` would grow it")
+            }
         }
     }
 }

@@ -37,6 +37,7 @@ mod frames;
 mod manual;
 mod panic;
 pub mod par;
+mod scoped_ref;
 mod stack;
 mod sync;
 mod sys;

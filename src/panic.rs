@@ -21,7 +21,7 @@ pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Payload> {
 
 /// Drops a payload whose destructor may itself panic, with a payload of the same kind.
 #[cold]
-pub(crate) fn drop_payload(mut payload: Payload) {
+fn drop_payload(mut payload: Payload) {
     for _ in 0..4 {
         match catch(|| drop(payload)) {
             Ok(()) => return,
@@ -170,7 +170,7 @@ impl PanicHandler {
 impl Drop for Handler {
     fn drop(&mut self) {
         // The last reference can go on any thread, in the middle of any protocol.
-        catch(|| drop(self.0.take())).unwrap_or_else(drop_payload);
+        PanicHandler::default().discard(self.0.take());
     }
 }
 

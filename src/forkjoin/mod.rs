@@ -1,4 +1,18 @@
-//! The work-stealing scheduler. docs/architecture.md explains how the parts fit together.
+//! The work-stealing scheduler. docs/architecture.md follows a `join`, a theft and a wake-up through
+//! it, and has a glossary.
+//!
+//! Each folder imports only from those above it in this list, and the files within a folder import
+//! one another in one direction too.
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | [`base`] | settings, pinning, counters and timing constants |
+//! | [`queue`] | concurrent containers, generic in their items |
+//! | [`job`] | the units of work that are queued, as data |
+//! | [`registry`] | what all of a pool's threads share |
+//! | [`worker`] | what one thread in a pool does: run, steal, wait and sleep |
+//! | [`enter`] | how calls and tasks get in from outside |
+//! | [`api`] | the public names |
 
 mod api;
 mod base;
@@ -10,21 +24,12 @@ mod queue;
 mod registry;
 mod worker;
 
-pub use api::blocking::blocking;
-pub use api::builder::ForkJoinPoolBuilder;
-pub(crate) use api::current::has_idle_worker;
-pub use api::current::{current_num_threads, current_thread_index};
-pub use api::embed;
-pub(crate) use api::fallible::until_error;
-pub use api::fallible::{TryScope, try_join, try_scope};
-pub use api::forked::Forked;
-pub use api::invoke_all::invoke_all;
-pub use api::join::join;
-pub use api::pool::ForkJoinPool;
-pub use api::recursive::RecursiveTask;
-pub use api::scope::{Scope, scope};
-pub use base::pinning::Pinning;
-pub use base::stats::{PoolStats, WorkerStats};
-pub(crate) use enter::call::as_pool_work;
-pub use enter::submit::spawn;
-pub(crate) use worker::discard::{DiscardOnDrop, discard};
+pub use api::{
+    ForkJoinPool, ForkJoinPoolBuilder, Forked, RecursiveTask, Scope, TryScope, blocking,
+    current_num_threads, current_thread_index, embed, invoke_all, join, scope, spawn, try_join,
+    try_scope,
+};
+pub(crate) use api::{has_idle_worker, until_error};
+pub use base::{Pinning, PoolStats, WorkerStats};
+pub(crate) use enter::as_pool_work;
+pub(crate) use worker::{DiscardOnDrop, discard};

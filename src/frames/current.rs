@@ -2,128 +2,121 @@
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
-use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
-use super::frame::{Context, Marker, Node};
-use super::stack::FrameStack;
-use super::wires::PollWords;
-use crate::sync::atomic::AtomicPtr;
+use super::frame::{Context, Marker};
+use super::poll::{OUTSIDE, PollWords};
+use super::signals::Signals;
+use super::stack::{FinishPop, FrameOwner};
 use crate::sync::const_thread_local;
 
-#[cfg(not(forkweave_loom))]
-const OUTSIDE: *const PollWords = &raw const super::wires::OUTSIDE.0;
-#[cfg(forkweave_loom)]
-const OUTSIDE: *const PollWords = ptr::null();
+/// Two views of one stack, so that only the slow path needs a dynamic call.
+#[derive(Clone, Copy)]
+struct Attached {
+    signals: NonNull<Signals>,
+    stack: NonNull<dyn FinishPop>,
+}
 
 const_thread_local! {
-    /// Where `join` pushes. A thread in no pool gets a decoy, which saves `join` a test for null.
-    static WIRES: Cell<*const PollWords> = Cell::new(OUTSIDE);
-    /// The stack that this thread owns, or null.
-    static OWNED: Cell<*const FrameStack> = Cell::new(ptr::null());
+    /// Where `join` pushes. A thread in no pool has a sentinel, which saves `join` a test for null.
+    static POLL_WORDS: Cell<*const PollWords> = Cell::new(OUTSIDE);
+    /// The stack that the innermost `attach` on this thread borrows.
+    static ATTACHED: Cell<Option<Attached>> = Cell::new(None);
 }
 
-/// Calls `f` with the wires that a `join` on this thread must use.
+/// Makes the calling thread's joins use the stack that it owns, until `f` returns.
+#[inline]
+pub(crate) fn attach<L: 'static, R>(owner: FrameOwner<'_, L>, f: impl FnOnce() -> R) -> R {
+    let outer = (POLL_WORDS.with(Cell::get), ATTACHED.with(Cell::get));
+    scopeguard::defer! {
+        POLL_WORDS.with(|words| words.set(outer.0));
+        ATTACHED.with(|attached| attached.set(outer.1));
+    }
+    point_at(owner);
+    f()
+}
+
+/// Like [`attach`], for the rest of the thread's life.
+pub(crate) fn attach_for_good<L>(owner: FrameOwner<'static, L>) {
+    point_at(owner);
+}
+
+#[inline]
+fn point_at<L: 'static>(owner: FrameOwner<'_, L>) {
+    let (stack, signals) = (owner.stack(), owner.stack().signals());
+    POLL_WORDS.with(|words| words.set(signals.poll_words()));
+    ATTACHED.with(|attached| {
+        attached.set(Some(Attached {
+            signals: signals.into(),
+            stack: NonNull::from(stack as &dyn FinishPop),
+        }));
+    });
+}
+
+/// Calls `f` with the poll words that a `join` on this thread must use.
 #[inline(always)]
-pub(crate) fn with_wires<R>(f: impl FnOnce(&PollWords) -> R) -> R {
-    let wires = WIRES.with(Cell::get);
+pub(crate) fn with_poll_words<R>(f: impl FnOnce(&PollWords) -> R) -> R {
+    let words = POLL_WORDS.with(Cell::get);
     #[cfg(forkweave_loom)]
-    if wires.is_null() {
-        return f(&PollWords::tripped());
+    if words.is_null() {
+        return f(&PollWords::diverting());
     }
-    // SAFETY: the pointer is to a static, or into the stack that a live `Attachment` borrows.
-    f(unsafe { &*wires })
+    // SAFETY: the pointer is to a static, or into a stack whose attachment outlasts this call.
+    f(unsafe { &*words })
 }
 
-/// Calls `f` with the stack that this thread owns, if it is in a pool.
+/// Calls `f` with the signals of the stack that is attached to this thread, if one is.
 #[inline(always)]
-pub(super) fn with_owned<R>(f: impl FnOnce(Option<&FrameStack>) -> R) -> R {
-    // SAFETY: `OWNED` is null, or borrowed by an attachment that outlives this call.
-    f(unsafe { OWNED.with(Cell::get).as_ref() })
-}
-
-/// Makes the calling thread the owner of a stack, until it is dropped.
-pub(crate) struct Attachment<'a> {
-    outer: (*const PollWords, *const FrameStack),
-    stack: PhantomData<&'a FrameStack>,
-}
-
-impl<'a> Attachment<'a> {
-    /// # Safety
-    ///
-    /// No other thread owns `stack`. The attachment is dropped, after any that are made later.
-    #[inline]
-    pub(crate) unsafe fn new(stack: &'a FrameStack) -> Self {
-        let outer = (
-            WIRES.with(|wires| wires.replace(stack.wires())),
-            OWNED.with(|owned| owned.replace(stack)),
-        );
-        Self {
-            outer,
-            stack: PhantomData,
-        }
-    }
-}
-
-impl Drop for Attachment<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        WIRES.with(|wires| wires.set(self.outer.0));
-        OWNED.with(|owned| owned.set(self.outer.1));
-    }
+pub(super) fn with_signals<R>(f: impl FnOnce(Option<&Signals>) -> R) -> R {
+    // SAFETY: the attachment outlasts this call.
+    f((ATTACHED.with(Cell::get)).map(|attached| unsafe { attached.signals.as_ref() }))
 }
 
 /// Sends this thread's every `join` down its slow path before anybody can see its frame, or stops
 /// doing so. It lasts until the attachment ends.
 #[inline]
 pub(crate) fn divert_joins(divert: bool) {
-    with_owned(|stack| {
-        if let Some(stack) = stack {
-            let target = if divert { &stack.decoy } else { stack.wires() };
-            WIRES.with(|wires| wires.set(target));
+    with_signals(|signals| {
+        if let Some(signals) = signals {
+            let target = match divert {
+                true => signals.sentinel(),
+                false => signals.poll_words(),
+            };
+            POLL_WORDS.with(|words| words.set(target));
         }
     });
 }
 
-/// Makes this thread's pushes trip below a stack address.
+/// Diverts this thread's pushes below a stack address.
 #[inline]
 pub(crate) fn set_floor(floor: usize) {
-    with_owned(|stack| stack.into_iter().for_each(|stack| stack.set_floor(floor)));
+    with_signals(|signals| _ = signals.map(|signals| signals.poll_words().set_floor(floor)));
 }
 
 /// Runs `f` so that the frames which it pushes are published with `context`.
+///
+/// # Safety
+///
+/// `context` stays valid for the whole call, in the sense of whoever reads
+/// [`PublicFrame::context`](super::PublicFrame::context).
 #[inline]
-pub(crate) fn with_context<R>(context: Context, f: impl FnOnce() -> R) -> R {
-    struct Unlink<'a>(&'a FrameStack, NonNull<Node>);
-    impl Drop for Unlink<'_> {
-        #[inline]
-        fn drop(&mut self) {
-            // SAFETY: we own the stack, and whatever was pushed above the marker has been popped.
-            unsafe {
-                if !self.0.wires().pop(self.1) {
-                    self.0.reclaim(self.1);
-                }
-            }
-        }
-    }
-
+pub(crate) unsafe fn with_context<R>(context: Context, f: impl FnOnce() -> R) -> R {
     let marker;
-    // SAFETY: `OWNED` is null, or borrowed by an attachment that outlives this call.
-    let _unlink = match unsafe { OWNED.with(Cell::get).as_ref() } {
+    let _unlink = match ATTACHED.with(Cell::get) {
         None => None,
-        Some(stack) => {
-            marker = Marker {
-                node: Node {
-                    link: AtomicPtr::new(stack.wires().head()),
-                    run: None,
-                },
-                context,
-            };
-            let node = NonNull::from(&marker).cast();
-            // SAFETY: `Unlink` pops the marker before it goes, even in a panic. A marker is no
-            // work, so a tripped wire can wait for the next frame.
-            unsafe { stack.wires().push(node) };
-            Some(Unlink(stack, node))
+        Some(Attached { signals, stack }) => {
+            // SAFETY: the attachment outlasts this call.
+            let words = unsafe { signals.as_ref() }.poll_words();
+            marker = Marker::new(words.head(), context);
+            // SAFETY: the guard pops the marker before it goes, even in a panic. A marker is no work,
+            // so a steal request that diverts this push can wait for the next frame.
+            unsafe { words.push(marker.node()) };
+            // SAFETY: this thread owns the stack, and has popped whatever it pushed above the marker.
+            Some(scopeguard::guard(marker.node(), move |node| unsafe {
+                if !words.pop(node) {
+                    stack.as_ref().finish_pop(node);
+                }
+            }))
         }
     };
     f()

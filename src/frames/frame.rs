@@ -13,37 +13,70 @@ pub(super) const PUBLISHED: usize = 1;
 /// In a link: the thief has stored the result, and will not touch the frame again.
 const DONE: usize = 2;
 
-/// Below the oldest node. It is not null, so that a mask of all ones trips every pop.
+/// Below the oldest node. It is not null, so that a mask of all ones diverts every pop.
 pub(super) const BOTTOM: *mut Node = ptr::dangling_mut();
 
-/// What a frame was forked under. Opaque here, and valid for as long as the frame is.
+/// What a frame was forked under: the address of a value that this module never looks at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Context(pub(crate) *const ());
+pub(crate) struct Context(*const ());
 
-// SAFETY: it is only an address. Whoever dereferences it argues for that.
+// SAFETY: it stands for a shared reference, and `of` takes only what is `Sync`.
 unsafe impl Send for Context {}
 // SAFETY: as above.
 unsafe impl Sync for Context {}
 
 impl Context {
     pub(crate) const NONE: Self = Self(ptr::null());
+
+    #[inline]
+    pub(crate) fn of<T: Sync>(value: *const T) -> Self {
+        Self(value.cast())
+    }
+
+    #[inline]
+    pub(crate) fn as_ptr<T>(self) -> *const T {
+        self.0.cast()
+    }
 }
 
 /// The start of a [`Frame`] or a [`Marker`].
 #[repr(C, align(4))]
 pub(crate) struct Node {
     /// The next older node, and the two marks.
-    pub(super) link: AtomicPtr<Node>,
+    link: AtomicPtr<Node>,
     /// `None` in a marker.
-    pub(super) run: Option<unsafe fn(NonNull<Node>)>,
+    run: Option<unsafe fn(NonNull<Node>)>,
 }
 
 impl Node {
+    #[inline(always)]
+    pub(super) fn link(&self) -> &AtomicPtr<Self> {
+        &self.link
+    }
+
+    pub(super) fn is_marker(&self) -> bool {
+        self.run.is_none()
+    }
+
+    /// # Safety
+    ///
+    /// `node` is alive, and came from [`Frame::node`] or [`Marker::node`].
+    pub(super) unsafe fn marker_context(node: NonNull<Self>) -> Option<Context> {
+        // SAFETY: as the caller promises, and only a marker's node has no function.
+        unsafe { (node.as_ref().is_marker()).then(|| node.cast::<Marker>().as_ref().context) }
+    }
+
+    /// In a model, the end of the frame's life, which every other use must happen before.
+    #[cfg(all(test, forkweave_loom))]
+    pub(super) fn assert_unshared(&mut self) {
+        self.link.with_mut(|_| ());
+    }
+
     pub(super) fn is_published(&self) -> bool {
         self.link.load(Ordering::Relaxed).addr() & PUBLISHED != 0
     }
 
-    /// Acquire pairs with [`PublicFrame::finish`].
+    /// Acquire pairs with [`FinishedFrame::release`].
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.link.load(Ordering::Acquire).addr() & DONE != 0
@@ -53,7 +86,7 @@ impl Node {
         unmarked(self.link.load(Ordering::Relaxed))
     }
 
-    /// The caller holds the shelf's lock, so the link has no other writer.
+    /// The caller holds the stack's lock, so the link has no other writer.
     pub(super) fn mark_published(&self) {
         self.link.store(
             self.older().map_addr(|address| address | PUBLISHED),
@@ -69,18 +102,34 @@ pub(super) fn unmarked(link: *mut Node) -> *mut Node {
 /// Says that the frames above it run under `context`.
 #[repr(C)]
 pub(super) struct Marker {
-    pub(super) node: Node,
-    pub(super) context: Context,
+    node: Node,
+    context: Context,
+}
+
+impl Marker {
+    /// A marker to go above `head`.
+    #[inline]
+    pub(super) fn new(head: *mut Node, context: Context) -> Self {
+        let link = AtomicPtr::new(head);
+        let node = Node { link, run: None };
+        Self { node, context }
+    }
+
+    /// The node, with the right to reach the whole marker.
+    #[inline]
+    pub(super) fn node(&self) -> NonNull<Node> {
+        NonNull::from(self).cast()
+    }
 }
 
 /// The second half of a `join`. It has no destructor.
 #[repr(C)]
 pub(crate) struct Frame<F, R> {
     node: Node,
-    slot: UnsafeCell<Slot<F, R>>,
+    slot: UnsafeCell<ClosureOrResult<F, R>>,
 }
 
-union Slot<F, R> {
+union ClosureOrResult<F, R> {
     closure: ManuallyDrop<MaybeUninit<F>>,
     result: ManuallyDrop<Result<R, Payload>>,
 }
@@ -96,7 +145,7 @@ impl<F: FnOnce() -> R + Send, R: Send> Frame<F, R> {
                 link: AtomicPtr::new(head),
                 run: Some(Self::run),
             },
-            slot: UnsafeCell::new(Slot {
+            slot: UnsafeCell::new(ClosureOrResult {
                 closure: ManuallyDrop::new(closure),
             }),
         }
@@ -143,46 +192,62 @@ impl<F: FnOnce() -> R + Send, R: Send> Frame<F, R> {
     }
 }
 
-/// A published frame. Whoever removes it from the shelf owns the closure, and the frame's `join`
-/// cannot return until that is itself or the thief has called [`finish`](Self::finish).
+/// A published frame. Whoever takes it from its queue owns the closure, and the frame's `join` cannot
+/// return until that is itself, or the thief has [released](FinishedFrame::release) the frame.
 pub(crate) struct PublicFrame {
-    pub(super) node: NonNull<Node>,
-    pub(super) context: Context,
+    node: NonNull<Node>,
+    context: Context,
     /// Unique within one stack, and never zero.
-    pub(super) serial: u64,
+    serial: u64,
 }
 
 // SAFETY: a frame's closure and result are `Send`.
 unsafe impl Send for PublicFrame {}
 
 impl PublicFrame {
+    /// # Safety
+    ///
+    /// `node` is a frame's, and this is the only value made for it. The frame stays in place, with its
+    /// closure untouched, until the result has been dropped by its owner or released.
+    pub(super) unsafe fn new(node: NonNull<Node>, context: Context, serial: u64) -> Self {
+        Self {
+            node,
+            context,
+            serial,
+        }
+    }
+
     pub(crate) fn address(&self) -> usize {
         self.node.addr().get()
     }
 
-    /// Valid until [`finish`](Self::finish): the marker that it came from lies below the frame.
+    pub(super) fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    /// Valid until the frame is released: the marker that it came from lies below the frame.
     pub(crate) fn context(&self) -> Context {
         self.context
     }
 
     /// Runs the closure and stores the result. Never unwinds.
-    ///
-    /// # Safety
-    ///
-    /// Called once.
-    pub(crate) unsafe fn run(&self) {
+    pub(crate) fn run(self) -> FinishedFrame {
         // SAFETY: the frame is alive, as its owner waits for us, and `run` is its own function.
-        unsafe { self.node.as_ref().run.expect("markers are never offered")(self.node) }
+        // Taking `self` makes this the only call.
+        unsafe { self.node.as_ref().run.expect("markers are never queued")(self.node) };
+        FinishedFrame(self.node)
     }
+}
 
+/// A stolen frame that holds its result, and whose owner is still waiting.
+#[must_use]
+pub(crate) struct FinishedFrame(NonNull<Node>);
+
+impl FinishedFrame {
     /// Lets the owner go on, after which the frame may be gone at any moment.
-    ///
-    /// # Safety
-    ///
-    /// [`run`](Self::run) has been called.
-    pub(crate) unsafe fn finish(self) {
+    pub(crate) fn release(self) {
         // SAFETY: the frame is alive up to the store, which borrows nothing but the atomic.
-        let link = unsafe { &(*self.node.as_ptr()).link };
+        let link = unsafe { &(*self.0.as_ptr()).link };
         let done = link
             .load(Ordering::Relaxed)
             .map_addr(|address| address | DONE);

@@ -1,46 +1,47 @@
-//! Latent frames: how a `join` makes its second half stealable with a few plain stores.
+//! How a `join` makes its second half stealable with a few plain stores.
 //!
-//! A `join` links a [`Frame`], which lives on its own call stack, into its thread's list, and
-//! unlinks it when the first half returns. Every frame is recorded, so any can be reached. A frame
-//! is *latent* until it is *published*: marked in its link and put on the [`FrameStack`]'s shelf,
-//! under the shelf's lock. Thieves take only from the shelf. Frames are published oldest first, so
-//! the latent ones are always the newest.
+//! This is a split deque. A `join` links a [`Frame`], which lives on its own call stack, into its
+//! thread's list, and unlinks it when the first half returns. A frame is *private* until it is
+//! *published*: marked in its link, and queued under the [`FrameStack`]'s lock. Thieves take only
+//! public frames. Frames are published oldest first, so the private ones are always the newest.
 //!
-//! # The two tripwires
+//! # Polling
 //!
-//! The owner stores the head and then reads a wire, with only [`barrier::light`] between:
+//! The owner learns that a thief wants something by polling, as code does at a safepoint. It stores
+//! the list's head and then reads one of two [`PollWords`], with only [`barrier::light`] between:
 //!
-//! - **push** compares the frame's address with `limit`. That is normally the point where the
-//!   stack runs low, and is `usize::MAX` when the owner has something to attend to.
+//! - **push** compares the frame's address with `limit`. That is normally the address at which the
+//!   call stack runs low. A thief *diverts* the next push to its slow path by storing `usize::MAX`.
 //! - **pop** tests the frame's link against `mask`. That is normally the published mark, and is all
-//!   ones during a rescue.
+//!   ones while pops are diverted.
 //!
-//! A wire only diverts the owner. The reason is in `signal`, which is set before the wire and cleared
-//! after the wire is reset, so a request can trip twice but is never lost.
+//! A poll word only diverts the owner. The reason is in a word of flags, which is set before the poll
+//! word and cleared after it is reset. So a request can divert the owner twice, but is never lost.
 //!
-//! # Request
+//! # A steal request
 //!
-//! A thief sets `WANTED` and trips `limit`. At its next push the owner publishes the older half of
-//! its latent frames, which keeps the walk down the list at constant cost a frame.
+//! A thief sets `REQUESTED` and diverts pushes. At its next push the owner publishes the older half
+//! of its private frames, which keeps the walk down the list at constant cost for each frame.
 //!
-//! # Rescue
+//! # Forced publication
 //!
-//! If the owner is in a long leaf, the thief publishes for it. Under the lock it sets `RESCUE` and
-//! trips both wires. It runs [`barrier::heavy`]. Afterwards, under the lock again, it walks the list,
-//! unless the owner has answered meanwhile. Only the owner clears `RESCUE`, and only under the lock.
+//! An owner that is in a long leaf does not push, so the thief publishes for it. Under the lock it
+//! sets `FORCING` and diverts both pushes and pops. It runs [`barrier::heavy`]. Then, under the lock
+//! again, it walks the list, unless the owner has responded meanwhile. Only the owner clears
+//! `FORCING`, and only under the lock.
 //!
 //! The walk is safe because of the barrier. For each pop, either its store to the head is visible to
 //! the thief, which then never sees that frame, or the pop sees the mask and waits for the lock with
-//! its frame intact. Likewise each push is either seen by the walk, or trips and is announced. The
-//! head is stored with release and loaded with acquire, so the thief sees whole frames.
+//! its frame intact. Likewise each push is either seen by the walk, or is diverted. The head is stored
+//! with release and loaded with acquire, so the thief sees whole frames.
 //!
-//! After a rescue the stack is `WATCHED`: it hides no work, and cannot gain any unannounced. A
-//! worker may sleep only when every busy stack is watched.
+//! Afterwards the stack has the flag `NOTIFY_ON_PUSH`: no frame is private, and the owner will tell
+//! the pool of its next one. A worker may sleep only when every active stack has that flag.
 //!
 //! # If the system refuses the barrier
 //!
-//! The wires stay tripped. Each push and pop then runs a real fence and reads `signal`, and the
-//! same argument holds with that fence in place of `light`.
+//! Every push and pop stays diverted. Each then runs a real fence and reads the flags, and the same
+//! argument holds with that fence in place of `light`.
 //!
 //! # Context
 //!
@@ -55,13 +56,16 @@ mod current;
 mod frame;
 #[cfg(all(test, forkweave_loom))]
 mod models;
-mod shelf;
+mod poll;
+mod public;
+mod signals;
 mod split_point;
 mod stack;
-mod wires;
 
-pub(crate) use current::{Attachment, divert_joins, set_floor, with_context, with_wires};
-pub(crate) use frame::{Context, Frame, Node, PublicFrame};
+pub(crate) use current::{attach, attach_for_good, divert_joins, set_floor};
+pub(crate) use current::{with_context, with_poll_words};
+pub(crate) use frame::{Context, FinishedFrame, Frame, Node, PublicFrame};
+pub(crate) use poll::PollWords;
+pub(crate) use public::Level;
 pub(crate) use split_point::{Claims, SplitPoint};
-pub(crate) use stack::{FrameStack, rescue};
-pub(crate) use wires::PollWords;
+pub(crate) use stack::{FrameOwner, FrameStack, force_publish};

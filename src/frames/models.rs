@@ -5,7 +5,8 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{Attachment, Claims, Context, Frame, FrameStack, SplitPoint, rescue, with_context};
+use super::{Claims, Context, Frame, FrameOwner, FrameStack, Level, SplitPoint};
+use super::{attach, force_publish, with_context};
 use crate::sync::const_thread_local;
 use crate::sync::model::{Latch, Witness, check_with, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
@@ -14,7 +15,7 @@ use crate::sys::model::Barrier::{self, Absent, Granted, Refused};
 const EVERY_SYSTEM: &[Barrier] = &[Granted, Absent, Refused];
 
 const_thread_local! {
-    /// The context of the offer that this thread is running.
+    /// The context of the stolen frame that this thread is running.
     static STOLEN_UNDER: Cell<Option<Context>> = Cell::new(None);
     /// Whether this thread has run the frame that it came for.
     static DONE: Cell<bool> = Cell::new(false);
@@ -22,16 +23,16 @@ const_thread_local! {
 
 /// A stack, with the least of a scheduler that will drive it.
 struct Rig {
-    stack: FrameStack,
-    announced: Latch,
+    stack: FrameStack<()>,
+    notified: Latch,
     finished: Latch,
 }
 
 impl Rig {
     fn new() -> Arc<Self> {
         Arc::new(Self {
-            stack: FrameStack::new(),
-            announced: Latch::new(),
+            stack: FrameStack::new(()),
+            notified: Latch::new(),
             finished: Latch::new(),
         })
     }
@@ -41,23 +42,29 @@ impl Rig {
         spawn(move || plan(&rig))
     }
 
-    /// Only the model's first thread calls this. Checks that `b` runs once, and before the return.
+    /// Only the model's first thread calls this, or any method that uses it.
+    fn owner(&self) -> FrameOwner<'_, ()> {
+        // SAFETY: as just said.
+        unsafe { self.stack.owner() }
+    }
+
+    /// Checks that `b` runs once, and before the return.
     fn join(&self, a: impl FnOnce(), b: impl FnOnce() + Send) {
-        let (stack, wires, ran) = (&self.stack, self.stack.wires(), Witness::new());
+        let (owner, words, ran) = (self.owner(), self.owner().poll_words(), Witness::new());
         // Leaked, so that a thief that comes too late is reported instead of reading freed memory.
         let second = std::mem::MaybeUninit::new(|| {
             b();
             ran.touch();
         });
-        let frame = Box::leak(Box::new(Frame::new(wires.head(), &second)));
+        let frame = Box::leak(Box::new(Frame::new(words.head(), &second)));
         let node = frame.node();
         // SAFETY: this thread is the owner, and follows the protocol as `join` does.
         unsafe {
-            if !wires.push(node) && stack.answer(0) {
-                self.announced.open();
+            if !words.push(node) && owner.handle_steal_request(0) {
+                self.notified.open();
             }
             a();
-            if wires.pop(node) || stack.reclaim(node) {
+            if words.pop(node) || owner.finish_pop(node) {
                 frame.take_closure()();
             } else {
                 while !node.as_ref().is_done() {
@@ -65,8 +72,7 @@ impl Rig {
                 }
                 frame.take_result().unwrap();
             }
-            // The end of the frame's life, which every other use of it must happen before.
-            (*node.as_ptr()).link.with_mut(|_| ());
+            (*node.as_ptr()).assert_unshared();
         }
         assert_eq!(ran.count(), 1);
     }
@@ -76,27 +82,23 @@ impl Rig {
     }
 
     fn steal(&self) -> bool {
-        let Some(offer) = self.stack.take(0) else {
+        let Some(frame) = self.stack.find_in_levels(Level::steal_frame) else {
             return false;
         };
-        STOLEN_UNDER.with(|context| context.set(Some(offer.context())));
-        // SAFETY: the offer is ours, and is run once.
-        unsafe {
-            offer.run();
-            offer.finish();
-        }
+        STOLEN_UNDER.with(|context| context.set(Some(frame.context())));
+        frame.run().release();
         self.finished.open();
         true
     }
 
-    fn rescue_and_steal(&self) {
-        rescue([&self.stack].into_iter());
+    fn force_and_steal(&self) {
+        force_publish([&self.stack].into_iter());
         while self.steal() {}
     }
 
     fn assert_empty(&self) {
-        assert!(!self.stack.has_latent());
-        assert_eq!(self.stack.oldest_offer(), None);
+        assert!(!self.stack.signals().has_private());
+        assert_eq!(self.stack.signals().oldest_public(), None);
     }
 }
 
@@ -104,9 +106,9 @@ impl Rig {
 fn a_requested_frame_runs_once() {
     check_with(&[Granted, Absent], 3, || {
         let rig = Rig::new();
-        rig.stack.request();
+        rig.stack.signals().request();
         let thief = rig.thief(|rig| {
-            rig.stack.request();
+            rig.stack.signals().request();
             while rig.steal() {}
         });
         rig.join(|| rig.short_join(), || ());
@@ -119,23 +121,23 @@ fn a_requested_frame_runs_once() {
 fn a_request_that_races_with_an_answer_is_not_lost() {
     check_with(&[Granted, Absent], 4, || {
         let rig = Rig::new();
-        rig.stack.request();
-        let thief = rig.thief(|rig| rig.stack.request());
+        rig.stack.signals().request();
+        let thief = rig.thief(|rig| rig.stack.signals().request());
         rig.short_join();
         thief.join().unwrap();
-        let unanswered = rig.stack.is_wanted();
+        let unanswered = rig.stack.signals().is_requested();
         rig.join(
-            || assert_eq!(rig.stack.oldest_offer().is_some(), unanswered),
+            || assert_eq!(rig.stack.signals().oldest_public().is_some(), unanswered),
             || (),
         );
     });
 }
 
 #[test]
-fn a_rescue_never_reaches_a_frame_that_was_popped() {
+fn forcing_never_reaches_a_frame_that_was_popped() {
     check_with(EVERY_SYSTEM, 2, || {
         let rig = Rig::new();
-        let thief = rig.thief(Rig::rescue_and_steal);
+        let thief = rig.thief(Rig::force_and_steal);
         rig.join(|| rig.short_join(), || ());
         thief.join().unwrap();
         rig.assert_empty();
@@ -143,10 +145,10 @@ fn a_rescue_never_reaches_a_frame_that_was_popped() {
 }
 
 #[test]
-fn a_rescue_ends_when_the_owner_answers() {
+fn forcing_ends_when_the_owner_responds() {
     check_with(&[Granted], 3, || {
         let rig = Rig::new();
-        let thief = rig.thief(Rig::rescue_and_steal);
+        let thief = rig.thief(Rig::force_and_steal);
         rig.short_join();
         rig.short_join();
         thief.join().unwrap();
@@ -155,10 +157,10 @@ fn a_rescue_ends_when_the_owner_answers() {
 }
 
 #[test]
-fn two_rescues_may_overlap() {
+fn two_thieves_may_force_at_once() {
     check_with(&[Granted, Absent, Refused], 1, || {
         let rig = Rig::new();
-        let thieves = [(); 2].map(|()| rig.thief(Rig::rescue_and_steal));
+        let thieves = [(); 2].map(|()| rig.thief(Rig::force_and_steal));
         rig.short_join();
         rig.short_join();
         thieves.into_iter().for_each(|thief| thief.join().unwrap());
@@ -167,18 +169,18 @@ fn two_rescues_may_overlap() {
 }
 
 #[test]
-fn a_watched_stack_hides_no_work() {
+fn a_stack_that_notifies_on_push_hides_no_work() {
     check_with(&[Granted, Absent], 2, || {
         let (rig, stolen) = (Rig::new(), Latch::new());
         let thief = rig.thief(move |rig| {
             loop {
-                rescue([&rig.stack].into_iter());
-                let watched = rig.stack.is_watched();
+                force_publish([&rig.stack].into_iter());
+                let will_notify = rig.stack.signals().notifies_on_push();
                 while rig.steal() {}
                 if DONE.with(Cell::get) {
                     break;
-                } else if watched {
-                    rig.announced.wait();
+                } else if will_notify {
+                    rig.notified.wait();
                 } else {
                     yield_now();
                 }
@@ -197,14 +199,14 @@ fn a_watched_stack_hides_no_work() {
 }
 
 #[test]
-fn a_pop_that_ends_a_rescue_publishes_the_older_frames() {
+fn a_pop_that_ends_forcing_publishes_the_older_frames() {
     check_with(&[Granted, Absent], 2, || {
         let rig = Rig::new();
         let race = || {
-            let thief = rig.thief(|rig| _ = rescue([&rig.stack].into_iter()));
+            let thief = rig.thief(|rig| _ = force_publish([&rig.stack].into_iter()));
             rig.short_join();
             thief.join().unwrap();
-            assert!(rig.stack.oldest_offer().is_some());
+            assert!(rig.stack.signals().oldest_public().is_some());
         };
         rig.join(race, || ());
     });
@@ -212,18 +214,19 @@ fn a_pop_that_ends_a_rescue_publishes_the_older_frames() {
 
 #[test]
 fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
-    let [outer, inner] = [8, 16].map(|address| Context(ptr::without_provenance(address)));
+    let [outer, inner] = [8, 16].map(|address| Context::of(ptr::without_provenance::<()>(address)));
     let expect =
         |context| move || assert!(STOLEN_UNDER.with(Cell::get).is_none_or(|c| c == context));
     check_with(&[Granted, Absent], 2, move || {
         let rig = Rig::new();
-        // SAFETY: no other thread owns the stack.
-        let _attachment = unsafe { Attachment::new(&rig.stack) };
-        let thief = rig.thief(Rig::rescue_and_steal);
-        with_context(outer, || {
-            rig.stack.request();
-            with_context(inner, || rig.join(|| (), expect(inner)));
-            rig.join(|| (), expect(outer));
+        let thief = rig.thief(Rig::force_and_steal);
+        // SAFETY: nobody reads through these contexts.
+        attach(rig.owner(), || unsafe {
+            with_context(outer, || {
+                rig.stack.signals().request();
+                with_context(inner, || rig.join(|| (), expect(inner)));
+                rig.join(|| (), expect(outer));
+            });
         });
         thief.join().unwrap();
         rig.assert_empty();
@@ -254,17 +257,15 @@ fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
         // SAFETY: this is the first half of the `join` below.
         kept = unsafe { split.with_claims(take) };
     };
-    rig.join(first, || rest = split.rest());
+    attach(rig.owner(), || rig.join(first, || rest = split.rest()));
     assert_eq!(rest, kept..len);
 }
 
 #[test]
-fn a_rescuer_takes_only_the_indices_that_were_not_claimed() {
+fn a_forcing_thief_takes_only_the_indices_that_were_not_claimed() {
     check_with(EVERY_SYSTEM, 2, || {
         let rig = Rig::new();
-        // SAFETY: no other thread owns the stack.
-        let _attachment = unsafe { Attachment::new(&rig.stack) };
-        let thief = rig.thief(Rig::rescue_and_steal);
+        let thief = rig.thief(Rig::force_and_steal);
         divide_indices(&rig, 4, || ());
         thief.join().unwrap();
     });
@@ -274,11 +275,9 @@ fn a_rescuer_takes_only_the_indices_that_were_not_claimed() {
 fn no_index_is_claimed_once_an_item_has_published_the_rest() {
     check_with(&[Granted, Absent], 2, || {
         let rig = Rig::new();
-        // SAFETY: no other thread owns the stack.
-        let _attachment = unsafe { Attachment::new(&rig.stack) };
         let thief = rig.thief(|rig| _ = rig.steal());
         divide_indices(&rig, 3, || {
-            rig.stack.request();
+            rig.stack.signals().request();
             rig.short_join();
         });
         thief.join().unwrap();

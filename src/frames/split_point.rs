@@ -2,16 +2,16 @@
 //!
 //! The first half of a `join` works through a range of indices, and the second half stands for the
 //! rest of them, however far the first has got. The owner *claims* each item before it starts it: it
-//! stores the end of its claim and, with only [`barrier::light`] between, reads a wire and the
-//! frame's link. The claim is *granted* if the wire is not tripped and the frame is latent.
+//! stores the end of its claim and, with only [`barrier::light`] between, reads a poll word and the
+//! frame's link. The claim is *granted* if that word does not divert and the frame is private.
 //!
 //! Whoever runs the second half sees every granted claim:
 //!
-//! - If the owner published the frame, the shelf's lock carries the earlier claims, and later ones
+//! - If the owner published the frame, the stack's lock carries the earlier claims, and later ones
 //!   see the mark.
-//! - A rescuer trips both wires before its barrier. A claim is therefore visible to it, or sees a
-//!   wire. The owner resets them only under the lock, which either ends the rescue or shows the
-//!   owner the mark.
+//! - A thief that forces publication sets both poll words before its barrier. A claim is therefore
+//!   visible to it, or sees one of them. The owner resets them only under the lock, which either ends
+//!   the forced publication or shows the owner the mark.
 //!
 //! It may also see the one claim that was refused. So after a refusal each side proposes a split point
 //! that is no earlier than the last claim that it knows of, and the first to write `agreed` decides.
@@ -21,10 +21,10 @@
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 
-use super::current::with_owned;
+use super::current::with_signals;
 use super::frame::{BOTTOM, Node, PUBLISHED, unmarked};
-use super::stack::FrameStack;
-use super::wires::TRIPPED;
+use super::poll::DIVERT;
+use super::signals::Signals;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::sys::barrier;
@@ -59,23 +59,23 @@ impl SplitPoint {
     /// one whose closure calls [`rest`](Self::rest). Otherwise both halves could get one index.
     #[inline]
     pub(crate) unsafe fn with_claims<R>(&self, f: impl FnOnce(Claims<'_>) -> R) -> R {
-        with_owned(|stack| {
+        with_signals(|signals| {
             let unshared;
-            let (wire, link) = if self.claimed.load(Relaxed) == self.end {
+            let (poll_word, link) = if self.claimed.load(Relaxed) == self.end {
                 unshared = (AtomicUsize::new(0), AtomicPtr::<Node>::new(ptr::null_mut()));
                 (&unshared.0, &unshared.1)
             } else {
-                let wires = stack.expect("a join runs in a pool").wires();
-                let newest = NonNull::new(unmarked(wires.head()))
+                let words = signals.expect("a join runs in a pool").poll_words();
+                let newest = NonNull::new(unmarked(words.head()))
                     .filter(|node| node.as_ptr() != BOTTOM)
                     .expect("a join has a frame");
                 // SAFETY: a node that is linked now stays in place until after this call.
-                (&wires.limit, &unsafe { newest.as_ref() }.link)
+                (words.push_word(), unsafe { newest.as_ref() }.link())
             };
             f(Claims {
                 split: self,
-                stack,
-                wire,
+                signals,
+                poll_word,
                 link,
             })
         })
@@ -104,8 +104,8 @@ impl SplitPoint {
 #[derive(Clone, Copy)]
 pub(crate) struct Claims<'a> {
     split: &'a SplitPoint,
-    stack: Option<&'a FrameStack>,
-    wire: &'a AtomicUsize,
+    signals: Option<&'a Signals>,
+    poll_word: &'a AtomicUsize,
     link: &'a AtomicPtr<Node>,
 }
 
@@ -115,7 +115,7 @@ impl Claims<'_> {
     #[inline]
     pub(crate) fn claim(&self, end: usize) -> bool {
         self.claim_quickly(end)
-            || self.stack.and_then(FrameStack::fenced_signal) == Some(0) && self.is_latent()
+            || self.signals.and_then(Signals::fenced_flags) == Some(0) && self.is_private()
     }
 
     /// Like [`claim`](Self::claim), but it always fails where the system refuses the barrier. That
@@ -124,19 +124,21 @@ impl Claims<'_> {
     pub(crate) fn claim_quickly(&self, end: usize) -> bool {
         self.split.claimed.store(end, Relaxed);
         barrier::light();
-        self.wire.load(Relaxed) != TRIPPED && self.is_latent()
+        self.poll_word.load(Relaxed) != DIVERT && self.is_private()
     }
 
     #[inline(always)]
-    fn is_latent(&self) -> bool {
+    fn is_private(&self) -> bool {
         self.link.load(Relaxed).addr() & PUBLISHED == 0
     }
 
-    /// Claims that a request does not stop. A rescue, which trips both wires, still does.
+    /// Claims that a request does not stop. A forced publication still does.
     #[inline]
     pub(crate) fn despite_requests(self) -> Self {
-        let wire = self.stack.map_or(self.wire, |stack| &stack.wires().mask);
-        Self { wire, ..self }
+        let poll_word = self
+            .signals
+            .map_or(self.poll_word, |signals| signals.poll_words().pop_word());
+        Self { poll_word, ..self }
     }
 
     /// Ends the claims, and returns the split point. That is `wish`, unless a thief came first or more

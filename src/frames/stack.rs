@@ -1,308 +1,261 @@
 //! One thread's list of frames, and the protocol by which other threads get at them.
 #![expect(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use crossbeam_utils::CachePadded;
 
-use super::frame::{BOTTOM, Node, PUBLISHED, PublicFrame, unmarked};
-use super::shelf::{PublicFrames, Share};
-use super::wires::{PollWords, TRIPPED};
+use super::frame::Node;
+use super::poll::{DIVERT, PollWords};
+use super::public::{Level, Portion, PublicFrames};
+use super::signals::{FORCING, NOTIFY_ON_PUSH, REQUESTED, Signals};
 use crate::sync::Mutex;
-use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering, fence};
+use crate::sync::atomic::{Ordering, fence};
 use crate::sys::barrier;
 
-/// In `signal`: somebody wants work.
-const WANTED: u8 = 1;
-/// In `signal`: a thief may walk the list, so the owner may unlink only under the lock.
-const RESCUE: u8 = 2;
-/// In `signal`: no frame is latent, and the next push will trip.
-const WATCHED: u8 = 4;
-
-/// A frame list, with what thieves need to reach it. One thread at a time is its owner.
-pub(crate) struct FrameStack {
-    pub(super) wires: CachePadded<PollWords>,
-    /// Where pushes land while every `join` must take the slow path unseen.
-    pub(super) decoy: PollWords,
-    /// What thieves poll. It changes only when work is asked for or published.
-    notices: CachePadded<Notices>,
-    shelf: CachePadded<Mutex<PublicFrames>>,
-    /// The newest published node, to compare with the head. Written under the lock.
-    newest_published: AtomicPtr<Node>,
+/// A frame list as any thread sees it. Its public frames are grouped in levels, each with an `L`.
+pub(crate) struct FrameStack<L> {
+    signals: Signals,
+    locked: CachePadded<Mutex<Locked<L>>>,
 }
 
-struct Notices {
-    signal: AtomicU8,
-    /// The serial of the oldest offer, or zero. Written under the lock.
-    oldest_offer: AtomicU64,
+#[repr(C)]
+struct Locked<L> {
+    public: PublicFrames<L>,
+    /// How many times the owner has reset the poll words, which ends any forced publication.
+    responses: u64,
+    /// Whether pushes and pops stay diverted, and run real fences.
+    is_fenced: bool,
 }
 
-/// A rescue that is waiting for its barrier.
-struct Rescue<'a> {
-    stack: &'a FrameStack,
-    answers: u64,
-    fenced: bool,
-}
-
-impl FrameStack {
-    pub(crate) fn new() -> Self {
+impl<L> FrameStack<L> {
+    pub(crate) fn new(first_level: L) -> Self {
         let stack = Self {
-            wires: CachePadded::new(PollWords::tripped()),
-            decoy: PollWords::tripped(),
-            notices: CachePadded::new(Notices {
-                signal: AtomicU8::new(0),
-                oldest_offer: AtomicU64::new(0),
-            }),
-            newest_published: AtomicPtr::new(BOTTOM),
-            shelf: CachePadded::default(),
+            signals: Signals::new(),
+            locked: CachePadded::new(Mutex::new(Locked {
+                public: PublicFrames::new(first_level),
+                responses: 0,
+                is_fenced: false,
+            })),
         };
-        stack.reset_wires(&mut stack.shelf.lock(), 0);
+        stack.reset_poll_words(&mut stack.locked.lock(), 0);
         stack
     }
 
-    #[inline]
-    pub(crate) fn wires(&self) -> &PollWords {
-        &self.wires
-    }
-
-    fn signal(&self) -> u8 {
-        self.notices.signal.load(Ordering::Acquire)
-    }
-
-    /// Whether any node is unpublished. Exact for the owner, and a hint for others.
-    pub(crate) fn has_latent(&self) -> bool {
-        unmarked(self.wires.head()) != self.newest_published.load(Ordering::Acquire)
-    }
-
-    /// Identifies the oldest offer, if there is one.
-    pub(crate) fn oldest_offer(&self) -> Option<u64> {
-        Some(self.notices.oldest_offer.load(Ordering::Relaxed)).filter(|&serial| serial != 0)
-    }
-
-    /// Whether the stack hides no work, and its owner will announce any more.
-    pub(crate) fn is_watched(&self) -> bool {
-        self.signal() & WATCHED != 0
-    }
-
-    /// Whether a request is still unanswered.
-    pub(crate) fn is_wanted(&self) -> bool {
-        self.signal() & WANTED != 0
-    }
-
-    /// Asks the owner to publish at its next push.
-    pub(crate) fn request(&self) {
-        self.raise(WANTED);
-    }
-
-    /// Acquire pairs with the owner's clearing of the signal, which puts our trip after its reset.
-    fn raise(&self, bits: u8) {
-        self.notices.signal.fetch_or(bits, Ordering::AcqRel);
-        self.wires.limit.store(TRIPPED, Ordering::Relaxed);
-    }
-
-    /// Steals the oldest offer of a level.
-    pub(crate) fn take(&self, level: usize) -> Option<PublicFrame> {
-        self.oldest_offer()?;
-        let mut shelf = self.shelf.lock();
-        let offer = shelf.take_oldest(level)?;
-        self.note_offers(&shelf);
-        Some(offer)
-    }
-
-    pub(crate) fn has_offers_in(&self, level: usize) -> bool {
-        self.oldest_offer().is_some() && self.shelf.lock().has_offers_in(level)
-    }
-
-    /// Frames published from now on form a group of their own.
-    pub(crate) fn open_level(&self) {
-        self.shelf.lock().open_level();
-    }
-
-    pub(crate) fn close_level(&self) {
-        self.shelf.lock().close_level();
-    }
-
-    fn note_offers(&self, shelf: &PublicFrames) {
-        let serial = shelf.oldest_serial().unwrap_or(0);
-        // Thieves poll this line, so a needless store would cost a cache miss.
-        if self.notices.oldest_offer.load(Ordering::Relaxed) != serial {
-            self.notices.oldest_offer.store(serial, Ordering::Relaxed);
+    /// # Safety
+    ///
+    /// For as long as the result or a copy of it is in use, no other thread acts as the owner.
+    pub(crate) unsafe fn owner(&self) -> FrameOwner<'_, L> {
+        FrameOwner {
+            stack: self,
+            not_send: PhantomData,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn signals(&self) -> &Signals {
+        &self.signals
+    }
+
+    /// Calls `f` on each level, oldest first and all under the lock, until it gives a result.
+    pub(crate) fn find_in_levels<R>(&self, f: impl FnMut(&mut Level<L>) -> Option<R>) -> Option<R> {
+        let public = &mut self.locked.lock().public;
+        let found = public.levels().find_map(f);
+        self.signals.set_oldest_public(public.oldest_serial());
+        found
+    }
+
+    /// Calls `f` under the lock with the newest level's data, and whether that level has frames.
+    pub(crate) fn with_newest_level<R>(&self, f: impl FnOnce(&mut L, bool) -> R) -> R {
+        let mut locked = self.locked.lock();
+        let level = locked.public.newest_level();
+        let has_frames = level.has_frames();
+        f(level.data(), has_frames)
     }
 
     /// # Safety
     ///
-    /// The owner cannot unlink a node meanwhile: it is the caller, or a rescue is in force.
-    unsafe fn publish(&self, shelf: &mut PublicFrames, share: Share) {
-        let head = unmarked(self.wires.head.load(Ordering::Acquire));
+    /// The owner cannot unlink a node meanwhile: it is the caller, or its pops wait for the lock.
+    unsafe fn publish(&self, locked: &mut Locked<L>, portion: Portion) {
+        let head = self.signals.poll_words().acquire_head();
         // SAFETY: as the caller promises.
-        let newest = unsafe { shelf.publish(head, share) };
-        self.note_offers(shelf);
-        // Last, so that an owner which finds nothing latent also finds the offers.
-        if let Some(newest) = newest {
-            self.newest_published
-                .store(newest.as_ptr(), Ordering::Release);
-        }
+        let newest = unsafe { locked.public.publish(head, portion) };
+        self.signals
+            .set_oldest_public(locked.public.oldest_serial());
+        self.signals.set_newest_public(newest);
     }
 
-    fn begin_rescue(&self) -> Rescue<'_> {
-        let shelf = self.shelf.lock();
-        self.raise(WANTED | RESCUE);
-        self.wires.mask.store(TRIPPED, Ordering::Relaxed);
-        Rescue {
-            stack: self,
-            answers: shelf.answers,
-            fenced: shelf.fenced,
+    fn reset_poll_words(&self, locked: &mut Locked<L>, limit: usize) {
+        let words = self.signals.poll_words();
+        locked.responses += 1;
+        locked.is_fenced = !barrier::is_asymmetric();
+        if locked.is_fenced {
+            words.divert_pushes();
+            words.divert_pops();
+        } else {
+            words.reset(limit);
         }
     }
 }
 
-/// The owner's side. The calling thread must be the owner for any of these to mean anything, and
-/// for the `unsafe` ones to be sound.
-impl FrameStack {
-    /// Makes pushes trip below this stack address.
-    pub(crate) fn set_floor(&self, floor: usize) {
-        let unless_tripped = |limit| (limit != TRIPPED && limit != floor).then_some(floor);
-        let _ = self
-            .wires
-            .limit
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, unless_tripped);
+/// The owner's side of a [`FrameStack`].
+pub(crate) struct FrameOwner<'a, L> {
+    stack: &'a FrameStack<L>,
+    not_send: PhantomData<*const ()>,
+}
+
+impl<L> Copy for FrameOwner<'_, L> {}
+
+impl<L> Clone for FrameOwner<'_, L> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<'a, L> FrameOwner<'a, L> {
+    #[inline(always)]
+    pub(crate) fn poll_words(self) -> &'a PollWords {
+        self.stack.signals.poll_words()
     }
 
-    /// Asks for work on behalf of a thread that is about to want it.
-    pub(crate) fn arm(&self) {
-        let bits = if self.has_latent() {
-            WANTED
+    #[inline(always)]
+    pub(super) fn stack(self) -> &'a FrameStack<L> {
+        self.stack
+    }
+
+    /// Frames that are published from now on go in a new level. No frame may be private.
+    pub(crate) fn open_level(self, data: L) {
+        self.stack.locked.lock().public.open_level(data);
+    }
+
+    /// Ends the newest level, whose frames have all been popped.
+    pub(crate) fn close_level(self) {
+        self.stack.locked.lock().public.close_level();
+    }
+
+    /// Makes a steal request of ourselves, on behalf of a thread that is about to want work.
+    pub(crate) fn request_next_push(self) {
+        let signals = &self.stack.signals;
+        let flags = if signals.has_private() {
+            REQUESTED
         } else {
-            WANTED | WATCHED
+            REQUESTED | NOTIFY_ON_PUSH
         };
-        if self.signal() & bits == bits {
-            // Only we clear them, and thieves poll their line.
-            self.wires.limit.store(TRIPPED, Ordering::Relaxed);
+        if signals.flags() & flags == flags {
+            // Only we clear the flags, and writing them again would cost thieves a cache miss.
+            signals.poll_words().divert_pushes();
         } else {
-            self.raise(bits);
+            signals.raise(flags);
         }
     }
 
-    /// The check that follows a push, for work that was pushed elsewhere.
+    /// The poll that follows a push, for work that was pushed on some other queue.
     #[inline]
-    pub(crate) fn is_tripped(&self) -> bool {
+    pub(crate) fn is_push_diverted(self) -> bool {
         barrier::light();
-        self.wires.limit.load(Ordering::Relaxed) == TRIPPED
+        (self.stack.signals.poll_words().push_word()).load(Ordering::Relaxed) == DIVERT
     }
 
-    /// Deals with a tripped push. Returns true if work was wanted, which the caller must announce.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the owner.
-    pub(crate) unsafe fn answer(&self, floor: usize) -> bool {
-        if self.fenced_signal() == Some(0) {
+    /// Follows a diverted push. Returns true if work was requested, in which case the caller must
+    /// notify the pool. Later pushes are diverted below the stack address `floor`.
+    pub(crate) fn handle_steal_request(self, floor: usize) -> bool {
+        let Self { stack, .. } = self;
+        if stack.signals.fenced_flags() == Some(0) {
             return false;
         }
-        let mut shelf = self.shelf.lock();
-        self.reset_wires(&mut shelf, floor);
-        let wanted = self.notices.signal.swap(0, Ordering::AcqRel) & WANTED != 0;
-        if wanted {
-            // SAFETY: the caller is the owner.
-            unsafe { self.publish(&mut shelf, Share::OlderHalf) };
+        let mut locked = stack.locked.lock();
+        stack.reset_poll_words(&mut locked, floor);
+        let is_requested = stack.signals.replace_flags(0) & REQUESTED != 0;
+        if is_requested {
+            // SAFETY: we are the owner.
+            unsafe { stack.publish(&mut locked, Portion::OlderHalf) };
         }
-        wanted
+        is_requested
     }
 
-    /// Publishes every frame. None needs announcing: a stack with latent frames is not watched,
-    /// so nobody went to sleep on it.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the owner.
-    pub(crate) unsafe fn publish_all(&self) {
-        if self.has_latent() {
-            // SAFETY: the caller is the owner.
-            unsafe { self.publish(&mut self.shelf.lock(), Share::All) };
+    /// Publishes every frame. Nobody needs to be notified: no worker goes to sleep while a stack has
+    /// private frames.
+    pub(crate) fn publish_all(self) {
+        if self.stack.signals.has_private() {
+            // SAFETY: we are the owner.
+            unsafe { (self.stack).publish(&mut self.stack.locked.lock(), Portion::All) };
         }
     }
 
-    /// Finishes a tripped pop. Returns false if the frame was stolen.
+    /// Follows a diverted pop. Returns false if the frame was stolen.
     ///
     /// # Safety
     ///
-    /// The caller is the owner, and has just popped `node`.
-    pub(crate) unsafe fn reclaim(&self, node: NonNull<Node>) -> bool {
+    /// `node` is the one that was popped.
+    pub(crate) unsafe fn finish_pop(self, node: NonNull<Node>) -> bool {
+        let (stack, signals) = (self.stack, &self.stack.signals);
         // SAFETY: the node is the caller's.
         let header = unsafe { node.as_ref() };
-        if self
-            .fenced_signal()
-            .is_some_and(|signal| signal & RESCUE == 0)
-            && !header.is_published()
-        {
+        let is_unforced = |flags| flags & FORCING == 0;
+        if signals.fenced_flags().is_some_and(is_unforced) && !header.is_published() {
             return true;
         }
-        let mut shelf = self.shelf.lock();
-        self.wires.head.store(header.older(), Ordering::Release);
-        let mut ours = true;
+        let mut locked = stack.locked.lock();
+        signals.poll_words().set_head(header.older());
+        let mut is_ours = true;
         if header.is_published() {
-            self.newest_published
-                .store(header.older(), Ordering::Relaxed);
-            ours = shelf.withdraw(header);
-            self.note_offers(&shelf);
+            is_ours = locked.public.withdraw(header);
+            signals.set_oldest_public(locked.public.oldest_serial());
+            signals.set_newest_public(NonNull::new(header.older()));
         }
-        if self.signal() & RESCUE != 0 {
-            // We do the rescuer's work, and leave the request standing. It looks at the shelf next.
-            // SAFETY: the caller is the owner.
-            unsafe { self.publish(&mut shelf, Share::All) };
-            self.reset_wires(&mut shelf, TRIPPED);
-            self.notices.signal.swap(WANTED | WATCHED, Ordering::AcqRel);
+        if signals.flags() & FORCING != 0 {
+            // A thief is between its barrier and its walk. We publish for it, and it looks at the
+            // public frames next. Its request stays, so that it hears of our next push.
+            // SAFETY: we are the owner.
+            unsafe { stack.publish(&mut locked, Portion::All) };
+            stack.reset_poll_words(&mut locked, DIVERT);
+            signals.replace_flags(REQUESTED | NOTIFY_ON_PUSH);
         }
-        ours
+        is_ours
     }
+}
 
-    /// Where the wires stay tripped: the fence that replaces `light`, and the signal behind it.
-    pub(super) fn fenced_signal(&self) -> Option<u8> {
-        let fenced =
-            !barrier::is_asymmetric() && self.wires.mask.load(Ordering::Relaxed) == TRIPPED;
-        fenced.then(|| {
-            fence(Ordering::SeqCst);
-            self.signal()
-        })
-    }
+/// [`FrameOwner::finish_pop`], for code that does not know the type of the levels.
+pub(super) trait FinishPop {
+    /// # Safety
+    ///
+    /// The calling thread is the owner, and has just popped `node`.
+    unsafe fn finish_pop(&self, node: NonNull<Node>);
+}
 
-    fn reset_wires(&self, shelf: &mut PublicFrames, limit: usize) {
-        shelf.answers += 1;
-        shelf.fenced = !barrier::is_asymmetric();
-        let (limit, mask) = if shelf.fenced {
-            (TRIPPED, TRIPPED)
-        } else {
-            (limit, PUBLISHED)
-        };
-        self.wires.limit.store(limit, Ordering::Relaxed);
-        self.wires.mask.store(mask, Ordering::Relaxed);
+impl<L> FinishPop for FrameStack<L> {
+    unsafe fn finish_pop(&self, node: NonNull<Node>) {
+        // SAFETY: as the caller promises.
+        unsafe { self.owner().finish_pop(node) };
     }
 }
 
 /// Publishes all the frames of other threads' stacks, for the price of one barrier.
 ///
-/// A stack is watched afterwards, unless its owner answered or the system refused the barrier.
-/// Returns false if there were no stacks.
-pub(crate) fn rescue<'a>(stacks: impl Iterator<Item = &'a FrameStack>) -> bool {
-    let rescues: Vec<_> = stacks.map(FrameStack::begin_rescue).collect();
-    if rescues.is_empty() {
+/// Each stack then notifies on its next push, unless its owner responded meanwhile or the system
+/// refused the barrier. Returns false if there were no stacks.
+pub(crate) fn force_publish<'a, L: 'a>(stacks: impl Iterator<Item = &'a FrameStack<L>>) -> bool {
+    let begin = |stack: &'a FrameStack<L>| {
+        let locked = stack.locked.lock();
+        stack.signals.raise(REQUESTED | FORCING);
+        stack.signals.poll_words().divert_pops();
+        (stack, locked.responses, locked.is_fenced)
+    };
+    let begun: Vec<_> = stacks.map(begin).collect();
+    if begun.is_empty() {
         return false;
     }
+    // Pairs with the fence of an owner that has no asymmetric barrier.
     fence(Ordering::SeqCst);
-    let barrier_ran = rescues.iter().any(|rescue| !rescue.fenced) && barrier::heavy();
-    for Rescue {
-        stack,
-        answers,
-        fenced,
-    } in rescues
-    {
-        let mut shelf = stack.shelf.lock();
-        if (fenced || barrier_ran) && shelf.answers == answers {
-            // SAFETY: `RESCUE` has been set since before the barrier, so every pop now waits for
+    let barrier_ran = begun.iter().any(|&(.., is_fenced)| !is_fenced) && barrier::heavy();
+    for (stack, responses, is_fenced) in begun {
+        let mut locked = stack.locked.lock();
+        if (is_fenced || barrier_ran) && locked.responses == responses {
+            // SAFETY: `FORCING` has been set since before the barrier, so every pop now waits for
             // the lock that we hold.
-            unsafe { stack.publish(&mut shelf, Share::All) };
-            stack.notices.signal.fetch_or(WATCHED, Ordering::AcqRel);
+            unsafe { stack.publish(&mut locked, Portion::All) };
+            stack.signals.add_flags(NOTIFY_ON_PUSH);
         }
     }
     true

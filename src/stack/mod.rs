@@ -47,7 +47,7 @@ std::thread_local! {
 #[inline]
 pub(crate) fn floor() -> usize {
     if FLOOR.with(Cell::get) == UNMEASURED {
-        FLOOR.with(|floor| floor.set(os::thread_stack_end().map_or(0, |end| end + RED_ZONE)));
+        FLOOR.with(|floor| floor.set(os::thread_stack().map_or(0, |stack| stack.start + RED_ZONE)));
     }
     FLOOR.with(Cell::get)
 }
@@ -99,6 +99,35 @@ pub(crate) fn check() {
     }
 }
 
+/// Panics with [`StackExhausted`] if plain recursion has used up most of the red zone. It is for calls
+/// that return before the recursion goes on, and so cannot move it to a new segment.
+#[inline]
+pub(crate) fn check_not_overflowing() {
+    #[cold]
+    fn check_measured() {
+        // Only a thread that has had room can have used it up. A tiny stack begins below its floor.
+        let has_had_room = ADDED.with(Cell::get) > 0
+            || os::thread_stack().is_some_and(|stack| stack.len() > 2 * RED_ZONE);
+        if has_had_room && os::pointer() + USABLE < floor() && !std::thread::panicking() {
+            StackExhausted::new(Cause::PlainRecursion).raise();
+        }
+    }
+    const USABLE: usize = RED_ZONE / 4 * 3;
+    if os::pointer() + USABLE < FLOOR.with(Cell::get) {
+        check_measured();
+    }
+}
+
+/// Runs `f`, for which a thread was started, with that thread's stack charged to the current limit. If
+/// the limit has been reached, `f` still runs, but its first check for room panics.
+pub(crate) fn charge_thread(f: impl FnOnce()) {
+    const STDS_DEFAULT: usize = 2 << 20;
+    limit::charge(STDS_DEFAULT..=STDS_DEFAULT, |granted| match granted {
+        Ok(_) => f(),
+        Err(_) => with_floor(UNMEASURED - 1, STDS_DEFAULT, f),
+    });
+}
+
 /// Calls `f` with at least `extra` bytes above the floor.
 #[inline(never)]
 fn grow_if_low(extra: usize, f: &mut dyn FnMut()) {
@@ -112,7 +141,10 @@ fn grow_if_low(extra: usize, f: &mut dyn FnMut()) {
     match added {
         // A thread with a small stack needs this one for any work at all, so it is free.
         0 => run_on_segment(wanted, f),
-        _ => limit::charge(least..=wanted, |size| run_on_segment(size, f)),
+        _ => limit::charge(least..=wanted, |granted| match granted {
+            Ok(size) => run_on_segment(size, f),
+            Err(cause) => StackExhausted::new(cause).raise(),
+        }),
     }
 }
 
@@ -123,15 +155,20 @@ fn run_on_segment(size: usize, f: &mut dyn FnMut()) {
         None => Segment::map(size)
             .unwrap_or_else(|error| StackExhausted::new(Cause::System(error)).raise()),
     };
-    let outer = (floor(), ADDED.with(Cell::get));
+    let result = with_floor(segment.end() + RED_ZONE, size, || segment.run(f));
+    _ = SPARE.try_with(|spare| spare.set(Some(segment)));
+    result.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+}
+
+/// Runs `f` with another floor, and `size` more bytes counted as added.
+fn with_floor<R>(new_floor: usize, size: usize, f: impl FnOnce() -> R) -> R {
     let move_to = |(floor, added)| {
         FLOOR.with(|current| current.set(floor));
         ADDED.with(|current| current.set(added));
         frames::set_floor(floor);
     };
-    move_to((segment.end() + RED_ZONE, outer.1 + size));
-    let result = segment.run(f);
-    move_to(outer);
-    _ = SPARE.try_with(|spare| spare.set(Some(segment)));
-    result.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+    let outer = (floor(), ADDED.with(Cell::get));
+    move_to((new_floor, outer.1 + size));
+    scopeguard::defer! { move_to(outer); }
+    f()
 }

@@ -24,7 +24,7 @@ pub(crate) use imp::{MutexGuard, atomic};
 #[cfg(forkweave_loom)]
 pub(crate) use loom::{cell::UnsafeCell, thread};
 pub(crate) use parker::Parker;
-pub(crate) use spin::{POLL_LIMIT, SpinBudget, Spinner, spin_until, try_yield};
+pub(crate) use spin::{POLL_LIMIT, SpinBudget, Spinner, try_yield};
 #[cfg(not(forkweave_loom))]
 pub(crate) use std::thread;
 
@@ -72,7 +72,6 @@ impl<T> StaticMutex<T> {
         Self(std::sync::Mutex::new(value))
     }
 
-    #[cfg_attr(not(feature = "timeline"), allow(dead_code))]
     pub(crate) fn lock(&self) -> std::sync::MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

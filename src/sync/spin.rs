@@ -227,11 +227,6 @@ impl Spinner {
     }
 }
 
-/// Polls `ready` for at most `limit`, and says whether it came true.
-pub(crate) fn spin_until(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
-    ready() || Spinner::start().poll(limit, ready)
-}
-
 #[cfg(all(test, not(forkweave_loom)))]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
+use std::time::Duration;
 
 /// Names a thread to the system. It may be used after that thread has exited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,9 +21,10 @@ impl OsThread {
         Self(id)
     }
 
-    /// A count that rises whenever the thread runs. `None` where the system has none.
-    pub(crate) fn cpu_time(self) -> Option<u64> {
-        os::cpu_time(self.0)
+    /// How long the thread has run. On Windows it is only roughly so, since it counts cycles as
+    /// nanoseconds. `None` where the system does not say.
+    pub(crate) fn cpu_time(self) -> Option<Duration> {
+        os::cpu_nanos(self.0).map(Duration::from_nanos)
     }
 
     /// Whether the thread is known to be running, or waiting only for a CPU.
@@ -39,7 +41,7 @@ cfg_select! {
                 rustix::thread::gettid().as_raw_pid().cast_unsigned()
             }
 
-            pub(super) fn cpu_time(thread: u32) -> Option<u64> {
+            pub(super) fn cpu_nanos(thread: u32) -> Option<u64> {
                 // The kernel's name for a thread's CPU clock. `pthread_getcpuclockid` gives the
                 // same, but must not be asked about a thread that has exited.
                 let clock = (!thread.cast_signed() << 3) | 6;
@@ -59,7 +61,7 @@ cfg_select! {
                 unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) }
             }
 
-            pub(super) fn cpu_time(thread: u32) -> Option<u64> {
+            pub(super) fn cpu_nanos(thread: u32) -> Option<u64> {
                 let mut info = std::mem::MaybeUninit::<libc::thread_basic_info>::uninit();
                 let (flavor, mut count) = (libc::THREAD_BASIC_INFO as u32, libc::THREAD_BASIC_INFO_COUNT);
                 // SAFETY: `info` has room for `count` words, and is read only if the call has set
@@ -69,7 +71,7 @@ cfg_select! {
                     (result == libc::KERN_SUCCESS).then(|| info.assume_init())?
                 };
                 let micros = |time: libc::time_value_t| time.seconds as u64 * 1_000_000 + time.microseconds as u64;
-                Some(micros(info.user_time) + micros(info.system_time))
+                Some((micros(info.user_time) + micros(info.system_time)) * 1000)
             }
         }
     }
@@ -87,7 +89,7 @@ cfg_select! {
                 unsafe { GetCurrentThreadId() }
             }
 
-            pub(super) fn cpu_time(thread: u32) -> Option<u64> {
+            pub(super) fn cpu_nanos(thread: u32) -> Option<u64> {
                 // SAFETY: the call returns null or a handle that is ours to close.
                 let handle = unsafe {
                     HandleOrNull::from_raw_handle(OpenThread(THREAD_QUERY_LIMITED_INFORMATION, 0, thread))
@@ -104,7 +106,7 @@ cfg_select! {
                 0
             }
 
-            pub(super) fn cpu_time(_thread: u32) -> Option<u64> {
+            pub(super) fn cpu_nanos(_thread: u32) -> Option<u64> {
                 None
             }
         }

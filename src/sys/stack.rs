@@ -1,6 +1,8 @@
 //! Where a thread's stack ends, and running code on another one.
 #![expect(unsafe_code)]
 
+use std::ops::Range;
+
 pub(crate) use segment::Segment;
 
 /// An address at the top of the calling thread's stack, which grows downwards.
@@ -25,14 +27,14 @@ pub(crate) fn pointer() -> usize {
     address
 }
 
-/// The lowest address of the calling thread's own stack. `None` if the system does not say, or if
+/// The addresses of the calling thread's own stack. `None` if the system does not say, or if
 /// nothing could be done about it.
-pub(crate) fn thread_stack_end() -> Option<usize> {
+pub(crate) fn thread_stack() -> Option<Range<usize>> {
     // loom's threads are coroutines, which are not on the thread's stack.
-    (Segment::IS_SUPPORTED && !cfg!(any(forkweave_loom, miri))).then(reported_stack_end)?
+    (Segment::IS_SUPPORTED && !cfg!(any(forkweave_loom, miri))).then(reported_stack)?
 }
 
-fn reported_stack_end() -> Option<usize> {
+fn reported_stack() -> Option<Range<usize>> {
     cfg_select! {
         any(target_os = "linux", target_os = "android", target_os = "netbsd") => {
             let mut attributes = std::mem::MaybeUninit::uninit();
@@ -45,20 +47,21 @@ fn reported_stack_end() -> Option<usize> {
                 libc::pthread_attr_getstack(attributes.as_ptr(), &mut end, &mut size);
                 libc::pthread_attr_destroy(attributes.as_mut_ptr());
             }
-            (size > 0).then(|| end.addr())
+            (size > 0).then(|| end.addr()..end.addr() + size)
         }
         target_vendor = "apple" => {
             // SAFETY: the calling thread is alive.
             unsafe {
                 let thread = libc::pthread_self();
-                Some(libc::pthread_get_stackaddr_np(thread).addr() - libc::pthread_get_stacksize_np(thread))
+                let top = libc::pthread_get_stackaddr_np(thread).addr();
+                Some(top - libc::pthread_get_stacksize_np(thread)..top)
             }
         }
         windows => {
             let (mut low, mut high) = (0, 0);
             // SAFETY: both pointers are valid for writing.
             unsafe { windows_sys::Win32::System::Threading::GetCurrentThreadStackLimits(&mut low, &mut high) };
-            Some(low)
+            Some(low..high)
         }
         _ => { None }
     }

@@ -15,19 +15,13 @@ use std::ptr;
 use super::link::{Walks, note_step};
 use super::source::Source;
 use super::{CancelReason, CancelToken, Cancelled, Inherited, Sibling, TaskRef};
-use crate::frames::{self, Context};
+use crate::frames::{self, Context, FinishedFrame, PublicFrame};
 use crate::sync::{Deadline, OnceLock, const_thread_local};
 
 const_thread_local! {
     /// Null, or a link that outlives the innermost `enter` on this thread.
     static CURRENT: Cell<*const Ambient<'static>> = Cell::new(ptr::null());
 }
-
-// A `Context` carries the address of a link to other threads, which then read the link.
-const _: () = {
-    const fn assert_sync<T: Sync>() {}
-    assert_sync::<Ambient<'static>>();
-};
 
 pub(super) fn reason(requested: bool, deadline: Deadline) -> Option<CancelReason> {
     if requested {
@@ -190,13 +184,13 @@ impl<'a> Ambient<'a> {
     /// The current chain as the frame stack records it.
     #[inline]
     pub(crate) fn current_context() -> Context {
-        Context(CURRENT.with(Cell::get).cast())
+        Context::of(CURRENT.with(Cell::get))
     }
 
     /// Runs `f` under `chain` alone.
     #[inline]
     pub(crate) fn enter<R>(chain: Option<&Ambient<'_>>, f: impl FnOnce() -> R) -> R {
-        let context = Context(chain.map_or(ptr::null(), ptr::from_ref).cast());
+        let context = Context::of(chain.map_or(ptr::null(), ptr::from_ref));
         // SAFETY: `chain` is borrowed for the whole call.
         unsafe { Self::enter_context(context, f) }
     }
@@ -215,8 +209,16 @@ impl<'a> Ambient<'a> {
                 CURRENT.with(|current| current.set(self.0));
             }
         }
-        let _restore = Restore(CURRENT.with(|current| current.replace(context.0.cast())));
-        frames::with_context(context, f)
+        let _restore = Restore(CURRENT.with(|current| current.replace(context.as_ptr())));
+        // SAFETY: as the caller promises.
+        unsafe { frames::with_context(context, f) }
+    }
+
+    /// Runs a stolen frame under the chain that it was forked under.
+    pub(crate) fn run_stolen(frame: PublicFrame) -> FinishedFrame {
+        // SAFETY: only `enter_context` gives frames a context, and the frame's owner stays inside that
+        // call until the frame is released.
+        unsafe { Self::enter_context(frame.context(), || frame.run()) }
     }
 
     #[inline]

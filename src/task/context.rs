@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::panic::{PanicHandler, catch, drop_payload};
+use crate::panic::PanicHandler;
 
 /// Undoes an [`Enter`].
 type Exit = Box<dyn FnOnce()>;
@@ -153,7 +153,7 @@ fn capture_span() -> Option<Enter> {
 impl Drop for Propagators {
     fn drop(&mut self) {
         for kind in self.custom.drain(..) {
-            catch(|| drop(kind)).unwrap_or_else(drop_payload);
+            PanicHandler::default().discard(kind);
         }
     }
 }

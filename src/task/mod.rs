@@ -23,14 +23,18 @@ mod wait;
 
 pub(crate) use ambient::Ambient;
 pub use ambient::{cancel_reason, checkpoint, shielded};
-pub(crate) use cell::{Outcome, Ran, RawHandle, TaskRef, Ticket, new_borrowed};
+pub(crate) use cell::{
+    Outcome, Ran, RawHandle, TaskRef, Ticket, new_borrowed, new_raw, run_borrowed,
+};
 pub(crate) use context::{Carried, Propagators};
 pub use error::{CancelReason, Cancelled, RejectReason, Rejected, TaskError, WaitError};
 pub use handle::{Canceller, Task};
 pub(crate) use inherited::Inherited;
 pub(crate) use lend::{Lender, block, lend_while, replace_lender};
 pub(crate) use owner::Owner;
-pub(crate) use pooled_box::{PooledBox, PooledBox as Recycled, empty_depot};
+pub(crate) use pooled_box::{
+    PooledBox, PooledBox as Recycled, Unbox, empty_depot, inline_or_pooled,
+};
 pub(crate) use sibling::Sibling;
 pub(crate) use stall::{LONGEST_NAP, StallWatch};
 pub use token::CancelToken;
@@ -46,6 +50,6 @@ where
     T: Send + 'static,
     O: Owner + 'static,
 {
-    let (ticket, raw) = cell::new(closure, owner, parent);
+    let (ticket, raw) = cell::new_raw(closure, owner, parent);
     (ticket, Task::new(raw))
 }

@@ -283,6 +283,42 @@ impl<T> Drop for ReleaseOnDrop<T> {
     }
 }
 
+/// Evaluates `$body` with `$value` as it is if a `$Stored` fits in a `$Space`, and otherwise with
+/// `$value` in a [`PooledBox`]. It is a macro because `$body` is compiled for both types.
+macro_rules! inline_or_pooled {
+    ($value:ident: $Stored:ty, $Space:ty, $body:expr) => {
+        if const {
+            size_of::<$Stored>() <= size_of::<$Space>()
+                && align_of::<$Stored>() <= align_of::<$Space>()
+        } {
+            $body
+        } else {
+            let $value = $crate::task::PooledBox::new_with(|| $value);
+            $body
+        }
+    };
+}
+pub(crate) use inline_or_pooled;
+
+/// Gets a value back in either branch of [`inline_or_pooled`].
+pub(crate) trait Unbox<T> {
+    fn unbox(self) -> T;
+}
+
+impl<T> Unbox<T> for T {
+    #[inline(always)]
+    fn unbox(self) -> T {
+        self
+    }
+}
+
+impl<T> Unbox<T> for PooledBox<T> {
+    #[inline(always)]
+    fn unbox(self) -> T {
+        self.into_inner()
+    }
+}
+
 #[cfg(all(test, not(forkweave_loom)))]
 mod tests {
     use std::sync::{Arc, mpsc};

@@ -1,9 +1,6 @@
-//! ScopeWith a place to a spare thread while its holder is blocked.
+//! Letting another thread use this one's permit while it is blocked.
 
-use crate::activity::Activity;
-use crate::forkjoin::registry::permits::Afterwards;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::sync::atomic::Ordering;
+use crate::forkjoin::worker::WorkerContext;
 use crate::{sys, task};
 
 /// Runs `f`, which may block, while another thread uses this one's place in the pool.
@@ -26,52 +23,4 @@ pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
         return f();
     }
     task::lend_while(|| sys::unpinned(f))
-}
-
-/// The [`Lender`](task::Lender) of every thread that is in a pool.
-pub(in crate::forkjoin) fn lend(wait: &mut dyn FnMut()) {
-    WorkerContext::with_current(|cx| {
-        let lender = cx.filter(|cx| cx.lend_place());
-        scopeguard::defer! { lender.inspect(|cx| _ = cx.resume_place()); }
-        Activity::Blocked.during(wait);
-    });
-}
-
-impl WorkerContext<'_> {
-    /// Returns false if the thread held no place.
-    pub(in crate::forkjoin) fn lend_place(&self) -> bool {
-        let Some(place) = self.tenure.get().and(self.place.get()) else {
-            return false;
-        };
-        self.set_tenure(None);
-        // With nothing hidden in our seat, a spare is started only if there is work for it.
-        self.expose_frames();
-        self.scheduler.injector.note_loan();
-        self.set_away(place, true);
-        if self.scheduler.places.release(place, Afterwards::Sleep) {
-            self.scheduler.ensure_searcher(None);
-        }
-        true
-    }
-
-    /// Takes the place back, without waiting for it to be free. Returns false if none was lent.
-    pub(in crate::forkjoin) fn resume_place(&self) -> bool {
-        let Some(place) = self.place.get().filter(|_| self.tenure.get().is_none()) else {
-            return false;
-        };
-        let scheduler = self.scheduler;
-        self.set_tenure(Some(scheduler.places.resume(place)));
-        self.set_away(place, false);
-        scheduler.injector.note_return();
-        scheduler.ensure_searcher(None);
-        true
-    }
-
-    fn set_away(&self, place: usize, away: bool) {
-        if self.worker.is_some() {
-            self.scheduler.places.all()[place]
-                .worker_away
-                .store(away, Ordering::Relaxed);
-        }
-    }
 }

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::forkjoin::api::join::join;
-use crate::forkjoin::api::scope::{ScopeWith, scope_lending};
-use crate::forkjoin::worker::discard::{discard, discard_and_resume};
+use super::join::join;
+use super::scope::ScopeWith;
+use crate::forkjoin::worker::{discard, discard_and_resume};
 use crate::panic::catch;
 use crate::sync::Mutex;
 use crate::task::Sibling;
@@ -72,8 +72,8 @@ where
     E: Send + 'scope,
 {
     let first = FirstError::new();
-    let value =
-        first.supervise(|| scope_lending(&first, |scope| first.attempt(|| f(&TryScope(scope)))))?;
+    let value = first
+        .supervise(|| ScopeWith::open(&first, |scope| first.attempt(|| f(&TryScope(scope)))))?;
     Ok(value.expect(ONLY_FAILURE_SKIPS))
 }
 

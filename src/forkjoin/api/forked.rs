@@ -1,29 +1,20 @@
 //! Joining a fork, in any order.
 //!
-//! A fork that is still in the joiner's lane is taken out, wherever it lies, and becomes a plain
-//! call. Any other is claimed in place, which leaves a stale job behind, or else waited for.
+//! A fork that is still in the joiner's deque is taken out, wherever it lies, and becomes a plain call.
+//! Any other is claimed in place, which leaves a stale job behind, or else waited for.
 
 use std::fmt;
 use std::sync::Arc;
 use std::task::Waker;
 
-use crate::forkjoin::api::scope::Scope;
-use crate::forkjoin::base::directory::PoolId;
-use crate::forkjoin::enter::call as entry;
-use crate::forkjoin::enter::external_wait as standby;
-use crate::forkjoin::enter::global;
-use crate::forkjoin::queue::the_deque::Position;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::forkjoin::worker::execute::Job;
+use crate::forkjoin::base::PoolId;
+use crate::forkjoin::enter::{self, external_wait, global};
+use crate::forkjoin::job::{Job, RawScope};
+use crate::forkjoin::queue::Position;
+use crate::forkjoin::worker::{WorkerContext, note_stale_task, wait_for};
 use crate::stack;
+use crate::sync::Parker;
 use crate::task::{self, Ran, RawHandle, TaskRef};
-
-/// What a fork was made in.
-#[derive(Clone, Copy)]
-pub(in crate::forkjoin) enum Home<'a> {
-    Pool(PoolId),
-    Scope(&'a Scope<'static>),
-}
 
 /// A forked [`RecursiveTask`](crate::RecursiveTask).
 ///
@@ -32,22 +23,25 @@ pub(in crate::forkjoin) enum Home<'a> {
 #[must_use = "a fork is usually joined"]
 pub struct Forked<'a, T> {
     handle: RawHandle<T>,
-    /// In the lane that it was pushed on.
+    /// In the deque that it was pushed on.
     position: Position,
-    home: Home<'a>,
+    pool: PoolId,
+    scope: Option<&'a RawScope>,
 }
 
 impl<'a, T> Forked<'a, T> {
     #[inline]
-    pub(in crate::forkjoin) fn new(
+    pub(super) fn new(
         handle: RawHandle<T>,
         position: Position,
-        home: Home<'a>,
+        pool: PoolId,
+        scope: Option<&'a RawScope>,
     ) -> Self {
         Self {
             handle,
             position,
-            home,
+            pool,
+            scope,
         }
     }
 
@@ -61,18 +55,14 @@ impl<'a, T> Forked<'a, T> {
     /// If the task panicked.
     #[inline]
     pub fn join(self) -> T {
-        let pool = match self.home {
-            Home::Pool(pool) => pool,
-            Home::Scope(scope) => scope.shared().scheduler().id,
-        };
         WorkerContext::with_current(
             #[inline(always)]
             |cx| match cx {
-                Some(cx) if cx.scheduler.id == pool => stack::with_room(
+                Some(cx) if cx.registry().id() == self.pool => stack::with_room(
                     #[inline(always)]
                     || self.join_in(cx),
                 ),
-                _ => Self::join_from_outside(self.handle, self.home),
+                _ => Self::join_from_outside(self.handle, self.pool, self.scope),
             },
         )
     }
@@ -84,24 +74,14 @@ impl<'a, T> Forked<'a, T> {
 
     #[inline(always)]
     fn join_in(self, cx: &WorkerContext<'_>) -> T {
-        let Self {
-            handle,
-            position,
-            home,
-        } = self;
-        let id = handle.task().id();
-        let is_ours =
-            |job: &Job| matches!(job, Job::Forked { ticket, .. } if ticket.task().id() == id);
-        let job = cx.activation().lane.jobs.take_if(position, is_ours);
-        let Some(Job::Forked { ticket, credit }) = job else {
-            cx.pushed();
-            return Self::join_in_place(cx, handle);
+        let id = self.handle.task().id().address();
+        let Some(Job::Fork { ticket, token, .. }) = cx.local().take_job(self.position, id) else {
+            return Self::join_in_place(cx, self.handle);
         };
-        cx.pushed();
-        if let (Home::Scope(scope), Some(credit)) = (home, credit) {
-            scope.redeem(cx, credit);
+        if let (Some(scope), Some(token)) = (self.scope, token) {
+            scope.take_back(token, cx.local().steal_id());
         }
-        match handle.run_if_sole(ticket) {
+        match self.handle.run_if_sole(ticket) {
             Ok(value) => value,
             Err((handle, _ticket)) => Self::join_in_place(cx, handle),
         }
@@ -110,45 +90,45 @@ impl<'a, T> Forked<'a, T> {
     #[cold]
     fn join_in_place(cx: &WorkerContext<'_>, handle: RawHandle<T>) -> T {
         run_or_wait(cx, handle.task());
-        standby::result_of(handle)
+        handle.into_outcome().unwrap_required()
     }
 
     #[cold]
-    fn join_from_outside(handle: RawHandle<T>, home: Home<'_>) -> T {
-        let scheduler = match home {
-            Home::Scope(scope) => Some(scope.shared().scheduler()),
-            Home::Pool(pool) => global::started().filter(|global| global.id == pool),
+    fn join_from_outside(handle: RawHandle<T>, pool: PoolId, scope: Option<&RawScope>) -> T {
+        // Any other pool may be dropped at any moment, so we must not enter it.
+        let lasting = match scope {
+            Some(scope) => Some(scope.pool()),
+            None => global::if_started().filter(|global| global.id() == pool),
         };
-        if handle.task().has_ended() {
-            return standby::result_of(handle);
+        let fork = handle.task();
+        if !fork.has_ended() {
+            if let Some(registry) = lasting.filter(|registry| enter::may_run_here(registry)) {
+                return enter::call_here(registry, |cx| Self::join_in_place(cx, handle));
+            }
+            if pool == PoolId::NO_THREADS {
+                fork.run_part();
+            }
+            stack::with_room(|| external_wait::wait_for_task(fork));
         }
-        if let Some(scheduler) = scheduler.filter(|scheduler| entry::may_run_here(scheduler)) {
-            return entry::beside(scheduler, |cx| Self::join_in_place(cx, handle));
-        }
-        // A stopped pool has no thread that could run it.
-        if matches!(home, Home::Pool(PoolId::STOPPED)) {
-            handle.task().run_part();
-        }
-        stack::with_room(|| standby::wait_for_part(handle.task()));
-        standby::result_of(handle)
+        handle.into_outcome().unwrap_required()
     }
 }
 
 /// Returns once `fork` has ended.
 fn run_or_wait(cx: &WorkerContext<'_>, fork: &TaskRef) {
     if fork.run_part() != Ran::Stale {
-        return cx.note_stale_entry();
+        return note_stale_task(cx);
     }
-    if fork.has_ended() {
-        return;
-    }
-    cx.wait_for(Some(fork.id().address()), &|| fork.has_ended(), &|parker| {
+    let park = |parker: &Arc<Parker>| {
         fork.set_waker(Waker::from(Arc::clone(parker)));
-        // We may not run the fork's siblings, so let a spare do so.
+        // We may not run the fork's siblings, so a spare thread should.
         if !fork.has_ended() {
             task::lend_while(|| parker.park());
         }
-    });
+    };
+    if !fork.has_ended() {
+        wait_for(cx, fork.id().address(), false, &|| fork.has_ended(), &park);
+    }
 }
 
 impl<T> fmt::Debug for Forked<'_, T> {

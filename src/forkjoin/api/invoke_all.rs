@@ -1,10 +1,10 @@
 //! Computing a list of recursive tasks, in safe code on `join`.
 
+use super::join::join;
+use super::recursive::RecursiveTask;
 use crate::exhaustion;
-use crate::forkjoin::api::join::join;
-use crate::forkjoin::api::recursive::RecursiveTask;
-use crate::forkjoin::enter::call::as_pool_work;
-use crate::forkjoin::worker::discard::discard;
+use crate::forkjoin::enter::as_pool_work;
+use crate::forkjoin::worker::discard;
 use crate::panic::catch;
 use crate::stack;
 use crate::task::Sibling;

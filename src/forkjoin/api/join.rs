@@ -1,4 +1,4 @@
-//! `join`: the fast path, and the slow paths that its two tripwires lead to.
+//! `join`: the fast path, and the slow paths that a [diverted](crate::frames) push or pop leads to.
 #![expect(unsafe_code)]
 
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -7,10 +7,9 @@ use std::ptr::{self, NonNull};
 
 use crate::erased::Erased;
 use crate::exhaustion::{self, StackExhausted};
-use crate::forkjoin::api::current;
-use crate::forkjoin::enter::call as entry;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::forkjoin::worker::discard::{DiscardOnDrop, discard, discard_and_resume, panic_handler};
+use crate::forkjoin::enter;
+use crate::forkjoin::worker::{DiscardOnDrop, discard, discard_and_resume, report_panic};
+use crate::forkjoin::worker::{WorkerContext, wait_for};
 use crate::frames::{self, Frame, Node, PollWords};
 use crate::panic::{Payload, abort_on_unwind, catch};
 use crate::stack;
@@ -51,9 +50,9 @@ where
     if const { stack::is_large::<(A, B, RA, RB)>() } {
         join_large(a, b)
     } else if const { fits_in_registers::<A>() && fits_in_registers::<B>() } {
-        join_apart(a, b)
+        join_out_of_line(a, b)
     } else {
-        join_here(a, b)
+        join_inline(a, b)
     }
 }
 
@@ -73,7 +72,7 @@ where
 {
     stack::with_room(|| {
         join_erased(a, b, |a, b| {
-            join_apart(a, || stack::with_room_for::<(B, RB), _>(b));
+            join_out_of_line(a, || stack::with_room_for::<(B, RB), _>(b));
         })
     })
 }
@@ -101,33 +100,36 @@ where
 /// never forks. With the catch in here, the caller is small enough to be inlined in its turn, and
 /// base cases cost no call at all. That pays unless the closures would have to pass through memory.
 #[inline(never)]
-fn join_apart<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+fn join_out_of_line<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
     B: FnOnce() -> RB + Send,
     RA: Send,
     RB: Send,
 {
-    join_here(a, b)
+    join_inline(a, b)
 }
 
 #[inline(always)]
-fn join_here<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+fn join_inline<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
     B: FnOnce() -> RB + Send,
     RA: Send,
     RB: Send,
 {
-    frames::with_wires(
+    frames::with_poll_words(
         #[inline(always)]
-        |wires| join_on(wires, a, b),
+        // SAFETY: they are the calling thread's.
+        |words| unsafe { join_on(words, a, b) },
     )
 }
 
-/// `wires` are the calling thread's.
+/// # Safety
+///
+/// `words` are the calling thread's: those of its current frame stack, or a sentinel.
 #[inline(always)]
-fn join_on<A, B, RA, RB>(wires: &PollWords, a: A, b: B) -> (RA, RB)
+unsafe fn join_on<A, B, RA, RB>(words: &PollWords, a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
     B: FnOnce() -> RB + Send,
@@ -136,16 +138,16 @@ where
 {
     // The fast path runs this copy, which the compiler can see through, and all others the frame's.
     let b = MaybeUninit::new(b);
-    let frame = Frame::new(wires.head(), &b);
+    let frame = Frame::new(words.head(), &b);
     // SAFETY: the frame stays here until this call ends, and neither callee returns or unwinds
     // while another thread can reach it.
     unsafe {
-        if wires.push(frame.node()) {
-            run_halves(wires, a, &frame, || b.assume_init())
+        if words.push(frame.node()) {
+            run_halves(words, a, &frame, || b.assume_init())
         } else {
             // Passed by value, `a` and the results would have to be in memory on the fast path too.
             let mut results = MaybeUninit::uninit();
-            tripped(wires, &mut ManuallyDrop::new(a), &frame, &mut results);
+            join_diverted(words, &mut ManuallyDrop::new(a), &frame, &mut results);
             results.assume_init()
         }
     }
@@ -153,11 +155,11 @@ where
 
 /// # Safety
 ///
-/// `frame` has just been pushed on `wires`, which belong to the calling thread's frame stack.
+/// `frame` has just been pushed on `words`, which belong to the calling thread's frame stack.
 /// `take_b` gives the frame's closure, and is called only once no thief can.
 #[inline(always)]
 unsafe fn run_halves<A, B, RA, RB>(
-    wires: &PollWords,
+    words: &PollWords,
     a: A,
     frame: &Frame<B, RB>,
     take_b: impl FnOnce() -> B,
@@ -180,7 +182,7 @@ where
     let first = DiscardOnDrop::new(first);
     // SAFETY: likewise, so the frame is the head. The closure is ours unless a thief has run it.
     unsafe {
-        if wires.pop(frame.node()) || reclaim_or_wait(frame.node(), true) {
+        if words.pop(frame.node()) || reclaim_or_wait(frame.node(), false) {
             // Each arm makes its own pair, so that `b` can return a large result in place.
             let second = take_b()();
             (first.into_inner(), second)
@@ -197,26 +199,22 @@ where
 ///
 /// # Safety
 ///
-/// The calling thread's pop of `node` has just tripped.
+/// The calling thread's pop of `node` has just been diverted.
 #[cold]
 #[inline(never)]
-unsafe fn reclaim_or_wait(node: NonNull<Node>, is_wanted: bool) -> bool {
-    abort_on_unwind(|| {
-        current::with_runner(|cx| {
-            // SAFETY: a cx owns its seat's stack.
-            if unsafe { cx.seat.frames.reclaim(node) } {
-                return true;
-            }
-            // SAFETY: the frame is on our own stack.
-            let header = unsafe { node.as_ref() };
-            cx.wait_for(
-                is_wanted.then_some(node.addr().get()),
-                &|| header.is_done(),
-                &|parker| parker.park(),
-            );
-            false
-        })
-    })
+unsafe fn reclaim_or_wait(node: NonNull<Node>, is_runaway: bool) -> bool {
+    let reclaim_or_wait = |cx: &WorkerContext<'_>| {
+        // SAFETY: as our caller promises, and the node is on our own call stack.
+        let (is_ours, header) = unsafe { (cx.local().frames().finish_pop(node), node.as_ref()) };
+        if !is_ours {
+            let is_done = || header.is_done();
+            wait_for(cx, node.addr().get(), is_runaway, &is_done, &|parker| {
+                parker.park()
+            });
+        }
+        is_ours
+    };
+    abort_on_unwind(|| WorkerContext::expect_current(reclaim_or_wait))
 }
 
 /// # Safety
@@ -229,34 +227,31 @@ where
     B: FnOnce() -> RB + Send,
     RB: Send,
 {
-    let go_on = !payload.is::<StackExhausted>();
+    let is_runaway = payload.is::<StackExhausted>();
     // SAFETY: as in `run_halves`.
     let second = unsafe {
-        let pop = |cx: &WorkerContext<'_>| cx.seat.frames.wires().pop(frame.node());
-        let popped = abort_on_unwind(|| current::with_runner(pop));
-        if popped || reclaim_or_wait(frame.node(), go_on) {
+        let pop = |cx: &WorkerContext<'_>| cx.local().frames().poll_words().pop(frame.node());
+        let popped = abort_on_unwind(|| WorkerContext::expect_current(pop));
+        if popped || reclaim_or_wait(frame.node(), is_runaway) {
             let b = frame.take_closure();
-            catch(|| go_on.then(b))
+            catch(|| (!is_runaway).then(b))
         } else {
             frame.take_result().map(Some)
         }
     };
-    discard_and_resume(
-        second.map_err(|other| panic_handler().report(other)),
-        payload,
-    )
+    discard_and_resume(second.map_err(report_panic), payload)
 }
 
-/// A push tripped: somebody wants work, the stack is low, or the wires are a decoy. Sets `results`
-/// unless it unwinds.
+/// Follows a diverted push: somebody wants work, the stack is low, or `words` are a sentinel. Sets
+/// `results` unless it unwinds.
 ///
 /// # Safety
 ///
-/// `frame` has just been pushed on `wires`, which are the calling thread's. `a` is not used again.
+/// `frame` has just been pushed on `words`, which are the calling thread's. `a` is not used again.
 #[cold]
 #[inline(never)]
-unsafe fn tripped<A, B, RA, RB>(
-    wires: &PollWords,
+unsafe fn join_diverted<A, B, RA, RB>(
+    words: &PollWords,
     a: &mut ManuallyDrop<A>,
     frame: &Frame<B, RB>,
     results: &mut MaybeUninit<(RA, RB)>,
@@ -268,19 +263,19 @@ unsafe fn tripped<A, B, RA, RB>(
 {
     // SAFETY: as our caller promises.
     let a = unsafe { ManuallyDrop::take(a) };
-    let is_real = WorkerContext::with_current(|cx| {
-        cx.is_some_and(|cx| ptr::eq(wires, cx.seat.frames.wires()))
+    let is_sentinel = WorkerContext::with_current(|cx| {
+        cx.is_none_or(|cx| !ptr::eq(words, cx.local().frames().poll_words()))
     });
-    if !is_real {
-        // SAFETY: nobody follows a decoy's head.
+    if is_sentinel {
+        // SAFETY: nobody follows a sentinel's head.
         let b = unsafe { frame.take_closure() };
         results.write(join_erased(a, b, join_anew));
         return;
     }
-    // SAFETY: as our caller promises, and the wires are real.
+    // SAFETY: as our caller promises, and the frame is on a real stack.
     let mut halves =
-        Erased::new(|()| unsafe { run_halves(wires, a, frame, || frame.take_closure()) });
-    match attend_and_run(&mut || halves.call(())) {
+        Erased::new(|()| unsafe { run_halves(words, a, frame, || frame.take_closure()) });
+    match run_after_diversion(&mut || halves.call(())) {
         Ok(()) => _ = results.write(halves.into_result()),
         Err(payload) if halves.was_called() => resume_unwind(payload),
         Err(payload) => {
@@ -291,15 +286,16 @@ unsafe fn tripped<A, B, RA, RB>(
     }
 }
 
-fn attend_and_run(halves: &mut dyn FnMut()) -> Result<(), Payload> {
-    abort_on_unwind(|| current::with_runner(|cx| cx.handle_steal_request()));
+fn run_after_diversion(halves: &mut dyn FnMut()) -> Result<(), Payload> {
+    abort_on_unwind(|| WorkerContext::expect_current(|cx| cx.local().handle_steal_request()));
     catch(|| stack::with_room(halves))
 }
 
-/// Joins on real wires, having entered the global pool or captured the user's context as needed.
+/// Joins on a real frame stack, having entered the global pool or captured the user's context.
 fn join_anew(a: Half<'_>, b: Half<'_>) {
-    entry::in_current_pool(|cx| {
+    enter::in_current_pool(|cx| {
         let carried = cx.capture();
-        join_on(cx.seat.frames.wires(), a, || carried.run(b));
+        // SAFETY: they are those of the thread's current frame stack.
+        unsafe { join_on(cx.local().frames().poll_words(), a, || carried.run(b)) };
     });
 }

@@ -1,11 +1,29 @@
-pub(super) mod blocking;
-pub(super) mod builder;
-pub(super) mod current;
+//! The public names. Each finds the calling thread's context or enters a pool, and hands over to the
+//! layers below.
+
+mod blocking;
+mod builder;
+mod current;
 pub mod embed;
-pub(super) mod fallible;
-pub(super) mod forked;
-pub(super) mod invoke_all;
-pub(super) mod join;
-pub(super) mod pool;
-pub(super) mod recursive;
-pub(super) mod scope;
+mod fallible;
+mod forked;
+mod invoke_all;
+mod join;
+mod pool;
+mod recursive;
+mod scope;
+mod spawn;
+
+pub use blocking::blocking;
+pub use builder::ForkJoinPoolBuilder;
+pub(crate) use current::has_idle_worker;
+pub use current::{current_num_threads, current_thread_index};
+pub(crate) use fallible::until_error;
+pub use fallible::{TryScope, try_join, try_scope};
+pub use forked::Forked;
+pub use invoke_all::invoke_all;
+pub use join::join;
+pub use pool::ForkJoinPool;
+pub use recursive::RecursiveTask;
+pub use scope::{Scope, scope};
+pub use spawn::spawn;

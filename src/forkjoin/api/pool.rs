@@ -1,23 +1,19 @@
-//! The public handle to a scheduler.
+//! The public handle to a pool.
 
 use std::fmt;
 use std::hint::cold_path;
-use std::sync::Arc;
 use std::time::Duration;
 
+use super::join::join;
+use super::recursive::RecursiveTask;
+use super::scope::{Scope, scope};
 use crate::error::BuildError;
-use crate::forkjoin::api::builder::{Config, ForkJoinPoolBuilder};
-use crate::forkjoin::api::recursive::RecursiveTask;
-use crate::forkjoin::api::scope::Scope;
-use crate::forkjoin::base::stats::PoolStats;
-use crate::forkjoin::enter::call::in_pool;
-use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::shared::Registry;
-use crate::forkjoin::registry::threads as crew;
-use crate::forkjoin::worker::context::WorkerContext;
+use crate::forkjoin::base::{PoolStats, Settings};
+use crate::forkjoin::enter::submit::{self, Destination};
+use crate::forkjoin::enter::{PoolHandle, in_pool};
+use crate::forkjoin::worker::WorkerContext;
 use crate::sync::Deadline;
-
-use crate::task::{self, Rejected, Task};
+use crate::task::{Rejected, Task};
 
 /// A work-stealing pool for fork-join computations.
 ///
@@ -36,7 +32,7 @@ use crate::task::{self, Rejected, Task};
 /// # Ok::<(), forkweave::BuildError>(())
 /// ```
 pub struct ForkJoinPool {
-    pub(in crate::forkjoin) scheduler: Arc<Registry>,
+    handle: PoolHandle,
 }
 
 // A panic leaves the pool intact.
@@ -50,31 +46,26 @@ impl ForkJoinPool {
     ///
     /// If `threads` is not from 1 to 8,192, or the system refuses to start one.
     pub fn new(threads: usize) -> Result<Self, BuildError> {
-        Self::builder().threads(threads).build()
+        Self::start(Settings {
+            threads: Some(threads),
+            ..Settings::default()
+        })
     }
 
-    /// Begins configuring a pool.
-    pub fn builder() -> ForkJoinPoolBuilder {
-        ForkJoinPoolBuilder::default()
+    pub(super) fn start(settings: Settings) -> Result<Self, BuildError> {
+        PoolHandle::start(settings.check()?).map(Self::from_handle)
     }
 
-    pub(in crate::forkjoin) fn start(config: Config) -> Result<Self, BuildError> {
-        // If a thread cannot be started, dropping this stops those that were.
-        let pool = Self {
-            scheduler: Registry::new(config),
-        };
-        let scheduler = pool.scheduler();
-        for index in 0..scheduler.config.threads {
-            scheduler
-                .crew
-                .start_worker(scheduler, index)
-                .map_err(BuildError::Spawn)?;
-        }
-        Ok(pool)
+    pub(crate) fn from_handle(handle: PoolHandle) -> Self {
+        Self { handle }
     }
 
-    pub(in crate::forkjoin) fn scheduler(&self) -> &Registry {
-        &self.scheduler
+    pub(crate) fn handle(&self) -> &PoolHandle {
+        &self.handle
+    }
+
+    pub(super) fn into_handle(self) -> PoolHandle {
+        self.handle
     }
 
     /// Runs `f` in this pool, so that the free functions that it calls use this pool too.
@@ -85,7 +76,7 @@ impl ForkJoinPool {
     /// # Ok::<(), forkweave::BuildError>(())
     /// ```
     pub fn install<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
-        in_pool(&self.scheduler, |_| f())
+        in_pool(&self.handle, |_| f())
     }
 
     /// [`join`](crate::join) in this pool.
@@ -98,16 +89,16 @@ impl ForkJoinPool {
         RB: Send,
     {
         // A recursion through this method should cost no more than one through the function.
-        if WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.is_in(&self.scheduler))) {
-            return crate::join(a, b);
+        if WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.is_in(&self.handle))) {
+            return join(a, b);
         }
         cold_path();
-        self.install(|| crate::join(a, b))
+        self.install(|| join(a, b))
     }
 
     /// [`scope`](crate::scope) in this pool.
     pub fn scope<'scope, R: Send>(&self, f: impl FnOnce(&Scope<'scope>) -> R + Send) -> R {
-        self.install(|| crate::scope(f))
+        self.install(|| scope(f))
     }
 
     /// Computes `task` in this pool.
@@ -115,7 +106,7 @@ impl ForkJoinPool {
         self.install(|| task.invoke())
     }
 
-    /// [`spawn`](crate::spawn) in this pool. If the [queue](ForkJoinPoolBuilder::queue_capacity) is
+    /// [`spawn`](crate::spawn) in this pool. If the [queue](crate::ForkJoinPoolBuilder::queue_capacity) is
     /// full, this waits for room. After shutdown the task is
     /// [`Discarded`](crate::TaskError::Discarded).
     ///
@@ -127,7 +118,7 @@ impl ForkJoinPool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.scheduler.spawn(f, Queue::Normal)
+        submit::spawn(&self.handle, Destination::Anywhere, f)
     }
 
     /// Like [`spawn`](Self::spawn), but hands `f` back if the queue is full or the pool is shut down.
@@ -150,7 +141,7 @@ impl ForkJoinPool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.scheduler.try_spawn(f)
+        submit::try_spawn(&self.handle, f)
     }
 
     /// Like [`spawn`](Self::spawn), but `f` goes ahead of all ordinary jobs, and starts even while
@@ -169,36 +160,17 @@ impl ForkJoinPool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.scheduler.spawn(f, Queue::Urgent)
+        submit::spawn(&self.handle, Destination::Urgent, f)
     }
 
     /// How many threads run the pool's work at once.
     pub fn num_threads(&self) -> usize {
-        self.scheduler.config.threads
+        self.handle.config().threads
     }
 
     /// What the pool has done so far.
     pub fn stats(&self) -> PoolStats {
-        let Registry {
-            places,
-            injector,
-            pins,
-            config,
-            ..
-        } = self.scheduler();
-        // Workers that are just starting will soon know where they are.
-        if !config.dedicated && self.live().is_some() {
-            pins.await_starts();
-        }
-        let workers = places
-            .all()
-            .iter()
-            .enumerate()
-            .map(|(index, place)| place.counters.snapshot(pins.core_of(index)));
-        PoolStats {
-            workers: workers.collect(),
-            injector_depth: injector.depth(),
-        }
+        self.handle.stats()
     }
 
     /// Stops accepting tasks from outside, and returns at once.
@@ -216,8 +188,8 @@ impl ForkJoinPool {
     /// # Ok::<(), forkweave::BuildError>(())
     /// ```
     pub fn shutdown(&self) {
-        if let Some(scheduler) = self.live() {
-            scheduler.shutdown();
+        if let Some(registry) = self.handle.live() {
+            registry.shutdown();
         }
     }
 
@@ -225,8 +197,8 @@ impl ForkJoinPool {
     /// makes [`checkpoint`](crate::checkpoint) fail in those that have. The parts of a `join`, a
     /// `scope` or a [`RecursiveTask`] are never skipped.
     pub fn shutdown_now(&self) {
-        if let Some(scheduler) = self.live() {
-            scheduler.shutdown_now();
+        if let Some(registry) = self.handle.live() {
+            registry.shutdown_now();
         }
     }
 
@@ -235,43 +207,24 @@ impl ForkJoinPool {
     /// Returns false after `timeout`, or at once in one of the pool's own jobs or threads,
     /// which could never see that. `Duration::MAX` means no timeout.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        self.live().is_none_or(|scheduler| {
-            WorkerContext::find(scheduler, |_| ()).is_none()
-                && !crew::is_on_own_thread(scheduler)
-                && task::lend_while(|| scheduler.crew.join_all(Deadline::after(timeout)))
-        })
+        self.handle.await_termination(Deadline::after(timeout))
     }
 
     /// Whether the pool has been shut down.
     pub fn is_shutdown(&self) -> bool {
-        self.live()
-            .is_none_or(|scheduler| scheduler.injector.is_closed())
+        (self.handle.live()).is_none_or(|registry| registry.injector().is_closed())
     }
 
     /// Whether the pool has been shut down, and all its threads have finished.
     pub fn is_terminated(&self) -> bool {
-        self.live().is_none_or(|scheduler| scheduler.crew.is_gone())
-    }
-
-    /// `None` after `fork()`, when the threads are gone and may have left any lock held.
-    fn live(&self) -> Option<&Registry> {
-        Some(self.scheduler()).filter(|scheduler| scheduler.process.is_current())
-    }
-}
-
-impl Drop for ForkJoinPool {
-    fn drop(&mut self) {
-        self.shutdown();
-        if !self.scheduler.config.dedicated {
-            self.await_termination(Duration::MAX);
-        }
+        (self.handle.live()).is_none_or(|registry| registry.are_threads_gone())
     }
 }
 
 impl fmt::Debug for ForkJoinPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ForkJoinPool")
-            .field("name", &self.scheduler.config.thread.name)
+            .field("name", &self.handle.config().thread.name)
             .field("threads", &self.num_threads())
             .field("shut_down", &self.is_shutdown())
             .finish_non_exhaustive()

@@ -3,7 +3,9 @@
 //! A task holds only its pool's id, because a counted reference would have every spawn write one
 //! cache line. The few slow paths that need the pool itself look it up here.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
+
+use crate::sync::StaticMutex as Mutex;
 
 /// Tells pools apart, including those that are gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,33 +16,33 @@ pub struct PoolId {
 
 impl PoolId {
     /// Shared by the pools with no threads, on which callers of a stopped pool run their work.
-    pub(in crate::forkjoin) const STOPPED: Self = Self {
+    pub(crate) const NO_THREADS: Self = Self {
         slot: u32::MAX,
         generation: 0,
     };
 }
 
 /// Each slot has its own lock, so that one which `fork()` left held costs the child only that slot.
-pub(in crate::forkjoin) struct Directory<T>(boxcar::Vec<Mutex<Slot<T>>>);
+pub(crate) struct Directory<T>(boxcar::Vec<Mutex<DirectoryEntry<T>>>);
 
-struct Slot<T> {
+struct DirectoryEntry<T> {
     generation: u32,
     pool: Option<Weak<T>>,
 }
 
 impl<T> Directory<T> {
-    pub(in crate::forkjoin) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self(boxcar::Vec::new())
     }
 
-    pub(in crate::forkjoin) fn insert(&self, pool: &Weak<T>) -> PoolId {
-        let reuse = |(index, slot): (usize, &Mutex<Slot<T>>)| {
-            let mut slot = slot.try_lock().ok().filter(|slot| slot.pool.is_none())?;
+    pub(crate) fn insert(&self, pool: &Weak<T>) -> PoolId {
+        let reuse = |(index, slot): (usize, &Mutex<DirectoryEntry<T>>)| {
+            let mut slot = slot.try_lock().filter(|slot| slot.pool.is_none())?;
             slot.generation = slot.generation.checked_add(1)?;
             slot.pool = Some(pool.clone());
             Some((index, slot.generation))
         };
-        let add = || Slot {
+        let add = || DirectoryEntry {
             generation: 0,
             pool: Some(pool.clone()),
         };
@@ -52,11 +54,11 @@ impl<T> Directory<T> {
         }
     }
 
-    pub(in crate::forkjoin) fn get(&self, id: PoolId) -> Option<Arc<T>> {
+    pub(crate) fn get(&self, id: PoolId) -> Option<Arc<T>> {
         self.with_slot(id, |pool| pool.as_ref()?.upgrade())
     }
 
-    pub(in crate::forkjoin) fn remove(&self, id: PoolId) {
+    pub(crate) fn remove(&self, id: PoolId) {
         self.with_slot(id, Option::take);
     }
 
@@ -66,7 +68,7 @@ impl<T> Directory<T> {
         f: impl FnOnce(&mut Option<Weak<T>>) -> Option<R>,
     ) -> Option<R> {
         let slot = self.0.get(id.slot as usize)?;
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = slot.lock();
         (slot.generation == id.generation).then(|| f(&mut slot.pool))?
     }
 }

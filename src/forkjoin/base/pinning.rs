@@ -36,7 +36,7 @@ pub enum Pinning {
 }
 
 impl Pinning {
-    pub(in crate::forkjoin) fn check(&self, allowed: &[usize]) -> Result<(), String> {
+    pub(crate) fn check(&self, allowed: &[usize]) -> Result<(), String> {
         match self {
             Self::Cores(cores) if cores.is_empty() => Err("no core is listed".to_owned()),
             Self::Cores(cores) => match cores.iter().find(|core| !allowed.contains(core)) {
@@ -49,26 +49,26 @@ impl Pinning {
         }
     }
 
-    pub(in crate::forkjoin) fn plan(self, threads: usize, allowed: Vec<usize>) -> Plan {
-        let throughout = |cores: Vec<usize>| Plan {
+    pub(crate) fn plan(self, threads: usize, allowed: Vec<usize>) -> PinningPlan {
+        let throughout = |cores: Vec<usize>| PinningPlan {
             cores: cores.into_iter().cycle().take(threads).collect(),
             is_throughout: true,
         };
         match self {
-            Self::Auto if threads == allowed.len() => Plan {
+            Self::Auto if threads == allowed.len() => PinningPlan {
                 cores: allowed,
                 is_throughout: false,
             },
             Self::Strict => throughout(allowed),
             Self::Cores(cores) => throughout(cores),
-            Self::Auto | Self::Off => Plan::default(),
+            Self::Auto | Self::Off => PinningPlan::default(),
         }
     }
 }
 
 /// A [`Pinning`], worked out for one pool.
 #[derive(Clone, Debug, Default)]
-pub(in crate::forkjoin) struct Plan {
+pub(crate) struct PinningPlan {
     /// By worker. Empty if the pool is not pinned.
     cores: Vec<usize>,
     /// Whether jobs run pinned too.
@@ -76,15 +76,15 @@ pub(in crate::forkjoin) struct Plan {
 }
 
 /// Where a pool's workers are.
-pub(in crate::forkjoin) struct Pins {
-    plan: Plan,
+pub(crate) struct Pins {
+    plan: PinningPlan,
     /// By worker: whether the system agreed to its first pin.
     granted: Box<[OnceLock<bool>]>,
     worker_of_core: Box<[Option<usize>]>,
 }
 
 impl Pins {
-    pub(in crate::forkjoin) fn new(plan: Plan) -> Self {
+    pub(crate) fn new(plan: PinningPlan) -> Self {
         let cores = &plan.cores;
         let mut worker_of_core = vec![None; cores.iter().max().map_or(0, |highest| highest + 1)];
         for (worker, &core) in cores.iter().enumerate() {
@@ -98,7 +98,7 @@ impl Pins {
     }
 
     /// Moves the calling thread, which is `worker` and is starting, to its core.
-    pub(in crate::forkjoin) fn start(&self, worker: usize) {
+    pub(crate) fn start(&self, worker: usize) {
         if let Some(&core) = self.plan.cores.get(worker) {
             self.granted[worker].get_or_init(|| match self.plan.is_throughout {
                 true => sys::pin(core),
@@ -108,24 +108,24 @@ impl Pins {
     }
 
     /// Runs `sleep` with the calling thread, which is `worker`, on its core.
-    pub(in crate::forkjoin) fn while_asleep(&self, worker: usize, sleep: impl FnOnce()) {
+    pub(crate) fn while_asleep(&self, worker: usize, sleep: impl FnOnce()) {
         let core = self.core_of(worker).filter(|_| !self.plan.is_throughout);
         let _pinned = core.and_then(sys::pin_for_now);
         sleep();
     }
 
     /// Blocks until every worker has called [`start`](Self::start).
-    pub(in crate::forkjoin) fn await_starts(&self) {
+    pub(crate) fn await_starts(&self) {
         self.granted.iter().for_each(|granted| _ = granted.wait());
     }
 
-    pub(in crate::forkjoin) fn core_of(&self, worker: usize) -> Option<usize> {
+    pub(crate) fn core_of(&self, worker: usize) -> Option<usize> {
         let granted = self.granted.get(worker)?.get()?;
         granted.then(|| self.plan.cores[worker])
     }
 
     /// The worker that is meant for the core which the caller is on.
-    pub(in crate::forkjoin) fn local_worker(&self) -> Option<usize> {
+    pub(crate) fn local_worker(&self) -> Option<usize> {
         if self.worker_of_core.is_empty() {
             return None;
         }

@@ -21,7 +21,7 @@ pub struct PoolStats {
     pub injector_depth: usize,
 }
 
-/// What happened in one worker's place, including while a caller or a spare thread held it.
+/// What happened on one worker's permit, including while a caller or a spare thread held it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkerStats {
@@ -42,38 +42,37 @@ pub struct WorkerStats {
     pub tasks: u64,
 }
 
-#[derive(Default)]
-pub(in crate::forkjoin) struct Counter(AtomicU64);
-
-impl Counter {
-    #[inline]
-    pub(in crate::forkjoin) fn add(&self, events: usize) {
-        self.0.fetch_add(events as u64, Ordering::Relaxed);
-    }
-
-    fn get(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
-    }
+/// What the fields of [`WorkerStats`] count.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    Steal,
+    Probe,
+    ForcedPublication,
+    Park,
+    Task,
 }
 
 #[derive(Default)]
-pub(in crate::forkjoin) struct Counters {
-    pub(in crate::forkjoin) steals: Counter,
-    pub(in crate::forkjoin) probes: Counter,
-    pub(in crate::forkjoin) rescues: Counter,
-    pub(in crate::forkjoin) parks: Counter,
-    pub(in crate::forkjoin) tasks: Counter,
-}
+pub(crate) struct Counters([AtomicU64; 5]);
 
 impl Counters {
-    pub(in crate::forkjoin) fn snapshot(&self, core: Option<usize>) -> WorkerStats {
+    #[inline]
+    pub(crate) fn add(&self, event: Event, count: usize) {
+        self.0[event as usize].fetch_add(count as u64, Ordering::Relaxed);
+    }
+
+    fn get(&self, event: Event) -> u64 {
+        self.0[event as usize].load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn snapshot(&self, core: Option<usize>) -> WorkerStats {
         WorkerStats {
             core,
-            steals: self.steals.get(),
-            probes: self.probes.get(),
-            rescues: self.rescues.get(),
-            parks: self.parks.get(),
-            tasks: self.tasks.get(),
+            steals: self.get(Event::Steal),
+            probes: self.get(Event::Probe),
+            rescues: self.get(Event::ForcedPublication),
+            parks: self.get(Event::Park),
+            tasks: self.get(Event::Task),
         }
     }
 }

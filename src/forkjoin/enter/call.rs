@@ -1,241 +1,157 @@
-//! How a call gets into a pool: on the caller's own thread if possible, and otherwise by the queue.
-#![expect(unsafe_code)]
+//! Running a closure in a pool, and returning its result.
+//!
+//! A pool that has been shut down still answers calls. They run in a *substitute*, a new pool with the
+//! same settings that lasts for the one call. It has no threads, or one if the settings admit no guests.
 
-use crate::activity::Activity;
+use super::guest::{self, Call, IfFull, Refusal};
+use super::handle::PoolHandle;
+use super::{external_wait, global};
 use crate::erased::Erased;
-use crate::forkjoin::api::builder::Config;
-use crate::forkjoin::api::current::with_runner;
-use crate::forkjoin::api::pool::ForkJoinPool;
-use crate::forkjoin::base::pinning::Plan;
-use crate::forkjoin::enter::external_wait as standby;
-use crate::forkjoin::enter::global;
-use crate::forkjoin::registry::injector::{Backlog, Queue};
-use crate::forkjoin::registry::permits::{Afterwards, Tenure};
-use crate::forkjoin::registry::shared::Registry;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::forkjoin::worker::execute::QueuedTask;
-use crate::forkjoin::worker::tasks::{Kind, TaskOwner};
-use crate::panic::{abort_on_unwind, catch};
-use crate::task::{self, Ambient, Inherited};
-use crate::{exhaustion, stack};
+use crate::forkjoin::job::QueuedTask;
+use crate::forkjoin::registry::{Backlog, Priority, Registry};
+use crate::forkjoin::worker::dedicated::BusyWorker;
+use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context};
+use crate::stack;
+use crate::task::{self, Inherited};
 
-/// Runs `f` in the pool that this thread is in, or else the global one.
+/// A [`Call`] that may be run on another thread.
+type SendCall<'a> = dyn FnMut(&WorkerContext<'_>) + Send + 'a;
+
+/// Runs `f` in `registry`'s pool: on this thread if it can have a permit, and otherwise on a worker.
 #[inline]
-pub(in crate::forkjoin) fn in_current_pool<R: Send>(
+pub(crate) fn in_pool<R: Send>(
+    registry: &Registry,
     f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
 ) -> R {
     WorkerContext::with_current(|cx| match cx {
-        Some(cx) => f(cx),
-        None => at_once(global::scheduler(), f),
+        Some(cx) if cx.is_in(registry) => stack::with_room(|| f(cx)),
+        _ => call_with_permit(registry, f),
     })
 }
 
-/// Runs `f`, which may call user code and may recurse without forking, with room on the stack and on
-/// a thread that the current pool's settings allow. It enters the global pool only if it has to.
+/// Runs `f` in the pool that this thread is in, or else [at once](call_at_once) in the global one.
+#[inline]
+pub(crate) fn in_current_pool<R: Send>(f: impl FnOnce(&WorkerContext<'_>) -> R + Send) -> R {
+    WorkerContext::with_current(|cx| match cx {
+        Some(cx) => f(cx),
+        None => call_at_once(global::registry(), f),
+    })
+}
+
+/// Runs `f`, which may call user code and may recurse without forking, with room on the stack and on a
+/// thread that the current pool's settings allow. It enters the global pool only if it has to.
 #[inline(always)]
 pub(crate) fn as_pool_work<R: Send>(f: impl FnOnce() -> R + Send) -> R {
     let is_outside = WorkerContext::with_current(|cx| cx.is_none());
-    match is_outside.then(global::started).flatten() {
-        Some(global) if !global.config.admits_guests() => enter(global, |_| f()),
+    match is_outside.then(global::if_started).flatten() {
+        Some(global) if !global.admits_guests() => call_with_permit(global, |_| f()),
         _ => stack::with_room(f),
     }
 }
 
-/// Whether this thread, which is not in `scheduler` now, may run its work.
-pub(in crate::forkjoin) fn may_run_here(scheduler: &Registry) -> bool {
-    scheduler.config.admits_guests()
-        || !scheduler.config.dedicated && WorkerContext::find(scheduler, |_| ()).is_some()
-}
-
-/// Runs `f` in another pool, without waiting for a place if the pool's settings allow that.
+/// Runs `f` in another pool, without waiting for a permit if the pool admits guests.
 #[cold]
-pub(in crate::forkjoin) fn at_once<R: Send>(
-    scheduler: &Registry,
+pub(crate) fn call_at_once<R: Send>(
+    registry: &Registry,
     f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
 ) -> R {
-    if scheduler.config.admits_guests() {
-        beside(scheduler, f)
-    } else {
-        enter(scheduler, f)
+    match registry.admits_guests() {
+        true => call_here(registry, f),
+        false => call_with_permit(registry, f),
     }
 }
 
-/// Runs `f` on this thread in another pool, in a free place or else without one.
+/// Runs `f` in another pool on this thread, with a permit if one is free.
 #[cold]
-pub(in crate::forkjoin) fn beside<F: FnOnce(&WorkerContext<'_>) -> R, R>(
-    scheduler: &Registry,
-    f: F,
-) -> R {
+pub(crate) fn call_here<F: FnOnce(&WorkerContext<'_>) -> R, R>(registry: &Registry, f: F) -> R {
     let mut f = Erased::new(f);
-    let mut body = |cx: &WorkerContext<'_>| stack::with_room_for::<(F, R), _>(|| f.call(cx));
-    if visit(scheduler, Crowded::RunAnyway, &mut body) == Visit::Stopped {
-        visit_stopped(scheduler, &mut body);
+    let mut call = |cx: &WorkerContext<'_>| stack::with_room_for::<(F, R), _>(|| f.call(cx));
+    if guest::run_as_guest(registry, IfFull::RunWithoutPermit, &mut call).is_err() {
+        run_here_in_substitute(registry, &mut call);
     }
     f.into_result()
 }
 
-/// Runs `f` in `scheduler`: on this thread if it can have a place, and otherwise on a worker.
 #[inline]
-pub(in crate::forkjoin) fn in_pool<R: Send>(
-    scheduler: &Registry,
-    f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
-) -> R {
-    WorkerContext::with_current(|cx| match cx {
-        Some(cx) if cx.is_in(scheduler) => stack::with_room(|| f(cx)),
-        _ => enter(scheduler, f),
-    })
-}
-
-/// Like [`in_pool`], for a thread that is not in `scheduler` now.
-#[inline]
-fn enter<F: FnOnce(&WorkerContext<'_>) -> R + Send, R: Send>(scheduler: &Registry, f: F) -> R {
+fn call_with_permit<F, R>(registry: &Registry, f: F) -> R
+where
+    F: FnOnce(&WorkerContext<'_>) -> R + Send,
+    R: Send,
+{
     let mut f = Erased::new(f);
-    visit_or_queue(scheduler, &mut |cx| {
+    run_here_or_queue(registry, &mut |cx| {
         stack::with_room_for::<(F, R), _>(|| f.call(cx));
     });
     f.into_result()
 }
 
-/// What a caller does when it can have no place.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Crowded {
-    RunAnyway,
-    GiveUp,
-}
-
-/// What came of trying to run a call on its own thread.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Visit {
-    Done,
-    GaveUp,
-    Stopped,
-}
-
-fn visit_or_queue(scheduler: &Registry, body: &mut (dyn FnMut(&WorkerContext<'_>) + Send)) {
-    // A dedicated worker cannot lend its place, so it must stay in its pool and keep working.
-    let must_stay =
-        WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.working_parker().is_some()));
-    let must_queue = (must_stay || !scheduler.config.admits_guests())
-        && scheduler.process.is_current()
-        && WorkerContext::find(scheduler, |_| ()).is_none();
-    let visited = match must_queue {
-        true => Visit::GaveUp,
-        false => visit(scheduler, Crowded::GiveUp, body),
+fn run_here_or_queue(registry: &Registry, call: &mut SendCall<'_>) {
+    let outcome = match must_queue(registry) {
+        true => Err(Refusal::MustQueue),
+        false => guest::run_as_guest(registry, IfFull::Refuse, call),
     };
-    // A dedicated worker runs other jobs while it waits, and each of those may wait in turn.
-    if visited == Visit::Done
-        || visited == Visit::GaveUp && stack::with_room(|| queue_and_wait(scheduler, body))
-    {
-        return;
-    }
-    match substitute_for(scheduler) {
-        Some(substitute) => visit_or_queue(substitute.scheduler(), body),
-        None => visit_stopped(scheduler, body),
-    }
-}
-
-/// Runs `body` on this thread.
-fn visit(
-    scheduler: &Registry,
-    crowded: Crowded,
-    body: &mut dyn FnMut(&WorkerContext<'_>),
-) -> Visit {
-    // Work that this pool runs elsewhere may call back into the pool that we come from.
-    task::lend_while(|| {
-        let Some(running) = scheduler.stay_open() else {
-            return Visit::Stopped;
-        };
-        if WorkerContext::find(scheduler, |earlier| come_back(earlier, body)).is_some() {
-            return Visit::Done;
-        }
-        let free = (!scheduler.config.dedicated)
-            .then(|| scheduler.places.take_any(scheduler.pins.local_worker()))
-            .flatten();
-        if free.is_none() && crowded == Crowded::GiveUp {
-            return Visit::GaveUp;
-        }
-        running.until_end_of_shift();
-        work_shift(scheduler, free, body);
-        Visit::Done
-    })
-}
-
-/// Runs `body` in the seat and the place that this thread left for another pool.
-fn come_back(cx: &WorkerContext<'_>, body: &mut dyn FnMut(&WorkerContext<'_>)) {
-    cx.make_current(|| {
-        let was_lent = cx.resume_place();
-        scopeguard::defer! { _ = was_lent && cx.lend_place(); }
-        Ambient::with_current(|chain| {
-            Ambient::enter(chain, || Activity::Running.during(|| body(cx)));
-        });
+    let outcome = outcome.or_else(|refusal| match refusal {
+        // A dedicated worker runs other jobs while it waits, and each of those may wait in turn.
+        Refusal::MustQueue => stack::with_room(|| queue_and_wait(registry, call)),
+        Refusal::ShutDown => Err(refusal),
     });
+    if outcome.is_err() {
+        match substitute_with_thread(registry) {
+            Some(substitute) => run_here_or_queue(&substitute, call),
+            None => run_here_in_substitute(registry, call),
+        }
+    }
 }
 
-/// A pool of one thread for a call on `stopped`, if its settings keep the call off the caller's own.
+fn must_queue(registry: &Registry) -> bool {
+    // A dedicated worker cannot lend its permit, so it stays in its own pool and keeps working there.
+    let must_stay = WorkerContext::with_current(|cx| cx.and_then(BusyWorker::of).is_some());
+    (must_stay || !registry.admits_guests())
+        && registry.process().is_current()
+        && !WorkerContext::has_entered(registry)
+}
+
+#[cold]
+fn queue_and_wait(registry: &Registry, call: &mut SendCall<'_>) -> Result<(), Refusal> {
+    let (carried, parent) = (capture_context(registry), Inherited::capture());
+    // The caller is blocked meanwhile, so these tasks bound themselves and need no capacity.
+    let admission = registry.injector().admit(usize::MAX, Backlog::Queued);
+    let admission = admission.map_err(|_| Refusal::ShutDown)?;
+    let run = || carried.run(|| WorkerContext::expect_current(call));
+    let owner = TaskOwner::new(registry, TaskKind::Required);
+    let outcome = task::run_borrowed(run, owner, parent, |ticket, task| {
+        registry.inject(admission, QueuedTask::Required(ticket), Priority::Normal);
+        external_wait::wait_for_task(task);
+    });
+    outcome.unwrap_required();
+    Ok(())
+}
+
+/// A substitute for `stopped` that has a thread, if this one may not run the pool's work.
 ///
 /// # Panics
 ///
 /// If the system refuses to start the thread.
 #[cold]
-pub(in crate::forkjoin) fn substitute_for(stopped: &Registry) -> Option<ForkJoinPool> {
-    (!stopped.config.dedicated && !stopped.config.admits_guests()).then(|| {
-        ForkJoinPool::start(Config {
-            threads: 1,
-            pinning: Plan::default(),
-            ..stopped.config.clone()
-        })
-        .unwrap_or_else(|error| panic!("forkweave: cannot run a call on a stopped pool: {error}"))
+pub(super) fn substitute_with_thread(stopped: &Registry) -> Option<PoolHandle> {
+    let is_in_substitute = WorkerContext::find(|pool| pool.substitutes_for(stopped), |_| ());
+    let needs_thread = stopped.starts_threads() && !stopped.admits_guests();
+    (needs_thread && is_in_substitute.is_none()).then(|| {
+        PoolHandle::start(stopped.config().for_substitute(stopped.id(), 1)).unwrap_or_else(
+            |error| panic!("forkweave: cannot run a call on a stopped pool: {error}"),
+        )
     })
 }
 
 #[cold]
-fn visit_stopped(scheduler: &Registry, body: &mut dyn FnMut(&WorkerContext<'_>)) {
-    let twin = scheduler.stopped_twin();
-    twin.injector.start_running();
-    task::lend_while(|| work_shift(&twin, None, body));
-}
-
-/// The caller is counted as running, and holds `place`.
-fn work_shift(
-    scheduler: &Registry,
-    place: Option<usize>,
-    body: &mut dyn FnMut(&WorkerContext<'_>),
-) {
-    WorkerContext::visit(scheduler, place.unwrap_or(0), None, |cx| {
-        cx.begin_shift(place.map(|place| (place, Tenure::Sole)));
-        // We may have taken the last searcher's place.
-        scheduler.ensure_searcher(Some(cx.seat));
-        let mut run = || Activity::Running.during(|| body(cx));
-        // The new frame stack has yet to hear of the caller's cancellation.
-        let result = catch(|| {
-            Ambient::with_current(|chain| match chain {
-                None => run(),
-                chain => Ambient::enter(chain, run),
-            });
-        });
-        cx.end_shift(Afterwards::Sleep);
-        result
-    })
-    .unwrap_or_else(|payload| exhaustion::resume(payload));
-}
-
-/// Has a worker run `body`. Returns false if the pool has been shut down.
-#[cold]
-fn queue_and_wait(scheduler: &Registry, body: &mut (dyn FnMut(&WorkerContext<'_>) + Send)) -> bool {
-    let (carried, parent) = (scheduler.capture(), Inherited::capture());
-    // The caller is blocked meanwhile, so these jobs bound themselves and need no capacity.
-    let Ok(slot) = scheduler.injector.admit(usize::MAX, Backlog::Queued) else {
-        return false;
-    };
-    let run = || carried.run(|| with_runner(body));
-    let owner = TaskOwner::new(scheduler, Kind::Part);
-    // SAFETY: a part is never skipped or cancelled, so the wait, which cannot unwind, ends only
-    // after the closure has.
-    let (ticket, handle) = unsafe { task::new_borrowed(run, owner, parent) };
-    abort_on_unwind(|| {
-        scheduler.inject(slot, QueuedTask::Part(ticket), Queue::Normal);
-        standby::wait_for_part(handle.task());
+fn run_here_in_substitute(stopped: &Registry, call: &mut Call<'_>) {
+    task::lend_while(|| {
+        // Nested calls share one substitute, and so one limit on the stack.
+        if !guest::reenter(|pool| pool.substitutes_for(stopped), call) {
+            let config = stopped.config().for_substitute(stopped.id(), 0);
+            let substitute = PoolHandle::without_workers(config);
+            substitute.shutdown();
+            guest::run_in_new_context(&substitute, substitute.count_as_active(), None, call);
+        }
     });
-    standby::result_of(handle);
-    true
 }

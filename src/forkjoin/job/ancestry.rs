@@ -1,111 +1,145 @@
-//! Which stolen work descends from which, so that a waiter runs only what it waits for.
+//! Which stolen work descends from which, so that a waiter runs only what it waits for. This is
+//! transitive leapfrogging.
 //!
-//! A frame, scope or fork is known by its address. A thread that runs one for somebody else carries
-//! its [`Label`], and whatever is stolen from that thread meanwhile points back at the tag. A tag is
-//! erased before its work is reported done, so an address that is reused never matches an old tag.
+//! A frame, scope or fork is identified by its address. A thread that has stolen one puts a [`Label`]
+//! with that address on all that it forks meanwhile, and whatever is stolen from it in turn points
+//! back at the label. A waiter follows those pointers to see whether some work is part of what it
+//! waits for. A label is erased before its work is reported done, so an address that is reused never
+//! matches an old label.
 
 use std::sync::{Arc, Weak};
 
 use crate::sync::atomic::{AtomicUsize, Ordering};
 
-/// The addresses that waiters know a piece of work by: its own, and its scope's. Zero is neither.
-pub(in crate::forkjoin) type Addresses = [usize; 2];
+/// The addresses by which waiters know a piece of work: its own, and its scope's. Zero means none.
+pub(crate) type Addresses = [usize; 2];
+
+/// Where in a computation some work lies. A computation is a task or a call, with all that it forks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Origin {
+    /// The index of the work queue in which the computation began.
+    root: usize,
+    /// How many thefts lie between the two.
+    depth: usize,
+}
+
+impl Origin {
+    /// That of a scope whose owner is not in the pool.
+    pub(crate) const OUTSIDE: Self = Self::root(usize::MAX);
+
+    pub(crate) const fn root(queue: usize) -> Self {
+        Self {
+            root: queue,
+            depth: 0,
+        }
+    }
+
+    /// That of work which is stolen from here.
+    pub(crate) fn child(self) -> Self {
+        let depth = self.depth + 1;
+        Self { depth, ..self }
+    }
+
+    pub(crate) fn is_in_computation_of(self, other: Self) -> bool {
+        self.root == other.root
+    }
+}
 
 /// What a thread waits for.
 #[derive(Clone, Copy)]
-pub(in crate::forkjoin) struct Awaited {
-    pub(in crate::forkjoin) address: usize,
-    /// The waiter's own depth. Nothing at this depth or above can be part of what it waits for.
-    pub(in crate::forkjoin) depth: usize,
+pub(crate) struct Awaited {
+    pub(crate) address: usize,
+    /// The waiter's own. Work that it waits for is deeper.
+    pub(crate) origin: Origin,
 }
 
 /// Where a piece of stolen work came from.
-#[derive(Clone, Default)]
-pub(in crate::forkjoin) struct Ancestry {
+#[derive(Clone)]
+pub(crate) struct Ancestry {
     /// Weak, so that a chain of forks that outlive one another keeps nothing alive.
     parent: Weak<Ancestor>,
-    /// How many thefts lie between this work and the job that it is part of.
-    pub(in crate::forkjoin) depth: usize,
+    origin: Origin,
 }
 
 impl Ancestry {
-    pub(in crate::forkjoin) fn unknown(depth: usize) -> Self {
+    /// For work that came through a queue which does not record its parent.
+    pub(crate) fn unknown(origin: Origin) -> Self {
         Self {
             parent: Weak::new(),
-            depth,
+            origin,
         }
     }
 }
 
+/// The part of a label that its descendants point at.
 struct Ancestor {
-    names: [AtomicUsize; 2],
+    addresses: [AtomicUsize; 2],
     ancestry: Ancestry,
 }
 
-/// The work that a thread is running, as waiters see it.
-#[derive(Default)]
-pub(in crate::forkjoin) struct Label {
-    names: Addresses,
+/// Says what the work that a thread is forking is part of.
+pub(crate) struct Label {
+    addresses: Addresses,
     ancestry: Ancestry,
     /// Made by the first thief, so that work which nobody steals from allocates nothing.
-    shared: Option<Arc<Ancestor>>,
+    as_ancestor: Option<Arc<Ancestor>>,
 }
 
 impl Label {
-    pub(in crate::forkjoin) fn new(names: Addresses, ancestry: Ancestry) -> Self {
+    pub(crate) fn new(addresses: Addresses, ancestry: Ancestry) -> Self {
         Self {
-            names,
+            addresses,
             ancestry,
-            shared: None,
+            as_ancestor: None,
         }
     }
 
-    pub(in crate::forkjoin) fn depth(&self) -> usize {
-        self.ancestry.depth
+    /// For work that is part of nothing.
+    pub(crate) fn root(origin: Origin) -> Self {
+        Self::new([0, 0], Ancestry::unknown(origin))
     }
 
-    /// Whether everything forked under this tag is part of `awaited`.
-    pub(in crate::forkjoin) fn serves(&self, awaited: Awaited) -> bool {
+    pub(crate) fn origin(&self) -> Origin {
+        self.ancestry.origin
+    }
+
+    /// Whether everything forked under this label is part of `awaited`.
+    pub(crate) fn descends_from(&self, awaited: Awaited) -> bool {
         let parent = |ancestry: &Ancestry| {
-            (ancestry.depth > awaited.depth).then(|| ancestry.parent.upgrade())?
+            (ancestry.origin.depth > awaited.origin.depth).then(|| ancestry.parent.upgrade())?
         };
-        self.names.contains(&awaited.address)
-            || std::iter::successors(parent(&self.ancestry), |ancestor| {
-                parent(&ancestor.ancestry)
-            })
-            .any(|ancestor| {
-                ancestor
-                    .names
-                    .iter()
-                    .any(|name| name.load(Ordering::Relaxed) == awaited.address)
-            })
+        let mut ancestors =
+            std::iter::successors(parent(&self.ancestry), |child| parent(&child.ancestry));
+        let is_awaited = |address: &AtomicUsize| address.load(Ordering::Relaxed) == awaited.address;
+        self.addresses.contains(&awaited.address)
+            || ancestors.any(|ancestor| ancestor.addresses.iter().any(is_awaited))
     }
 
-    /// The ancestry of work that is stolen from under this tag.
-    pub(in crate::forkjoin) fn bequeath(&mut self, names: Addresses) -> Ancestry {
+    /// The ancestry of work with these `addresses` that is stolen from under this label.
+    pub(crate) fn child(&mut self, addresses: Addresses) -> Ancestry {
         // A scope's jobs are siblings, however often they change hands.
-        if names == self.names {
+        if addresses == self.addresses {
             return self.ancestry.clone();
         }
-        let shared = self.shared.get_or_insert_with(|| {
+        let parent = self.as_ancestor.get_or_insert_with(|| {
             Arc::new(Ancestor {
-                names: self.names.map(AtomicUsize::new),
+                addresses: self.addresses.map(AtomicUsize::new),
                 ancestry: self.ancestry.clone(),
             })
         });
         Ancestry {
-            parent: Arc::downgrade(shared),
-            depth: self.ancestry.depth + 1,
+            parent: Arc::downgrade(parent),
+            origin: self.origin().child(),
         }
     }
 }
 
 impl Drop for Label {
     fn drop(&mut self) {
-        // A walker may keep the ancestor alive. Relaxed will do: reporting the work done comes
-        // after this, and reusing its address after that.
-        for name in self.shared.iter().flat_map(|shared| &shared.names) {
-            name.store(0, Ordering::Relaxed);
+        // A waiter that is following pointers may keep the ancestor alive. Relaxed will do: reporting
+        // the work done comes after this, and reusing its address after that.
+        for address in self.as_ancestor.iter().flat_map(|it| &it.addresses) {
+            address.store(0, Ordering::Relaxed);
         }
     }
 }

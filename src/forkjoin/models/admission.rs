@@ -70,7 +70,7 @@ fn a_blocked_spawner_is_told_of_room() {
 fn a_blocked_spawner_is_told_of_the_shutdown() {
     check(2, || {
         with_pool(builder(1).queue_capacity(1), 1, |pool| {
-            // While we hold the only place, the queue stays full.
+            // While we hold the only permit, the queue stays full.
             pool.install(|| {
                 let spawner = outsider(pool, |pool| [(); 2].map(|()| pool.spawn(|| ())));
                 pool.shutdown();

@@ -2,18 +2,18 @@
 
 mod admission;
 mod forks;
-mod mail;
-mod places;
-mod ring;
+mod permits;
 mod scopes;
 mod sleep;
+mod targeted;
+mod the_deque;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
-use crate::forkjoin::api::builder::ForkJoinPoolBuilder;
-use crate::forkjoin::api::pool::ForkJoinPool;
-use crate::forkjoin::registry::shared::Registry;
+use super::enter::PoolHandle;
+use super::registry::Registry;
+use super::{ForkJoinPool, ForkJoinPoolBuilder};
 use crate::sync::atomic::{Ordering, fence};
 use crate::sync::model::{Latch, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
@@ -36,16 +36,15 @@ fn builder(threads: usize) -> ForkJoinPoolBuilder {
     ForkJoinPool::builder().threads(threads)
 }
 
-/// Runs `model` on a pool whose workers are asleep, and which has `guests` seats for callers and
+/// Runs `model` on a pool whose workers are asleep, and which has `guests` work queues for guests and
 /// spares.
 fn with_pool(builder: ForkJoinPoolBuilder, guests: usize, model: impl FnOnce(&Arc<ForkJoinPool>)) {
-    let config = builder.check().unwrap();
-    let pool = Arc::new(ForkJoinPool {
-        scheduler: Registry::new(config),
-    });
-    let scheduler = pool.scheduler();
+    let config = builder.into_settings().check().unwrap();
+    let pool = Arc::new(ForkJoinPool::from_handle(PoolHandle::without_workers(
+        config,
+    )));
     run_workers(&pool, guests, pool.num_threads(), |index| {
-        scheduler.crew.start_worker(scheduler, index).unwrap();
+        pool.handle().start_worker(index).unwrap();
     });
     model(&pool);
     explore(false);
@@ -56,8 +55,8 @@ fn with_pool(builder: ForkJoinPoolBuilder, guests: usize, model: impl FnOnce(&Ar
 fn run_workers(pool: &ForkJoinPool, guests: usize, workers: usize, mut start: impl FnMut(usize)) {
     EXPLORING.set(true);
     explore(false);
-    // loom cannot see how the list of seats publishes a new one, so all are added now.
-    add_seats(pool.scheduler(), guests);
+    // loom cannot see how the list of queues publishes a new one, so all are added now.
+    add_queues(pool.handle(), guests);
     for index in 0..workers {
         start(index);
         while pool.stats().workers[index].parks == 0 {
@@ -68,9 +67,11 @@ fn run_workers(pool: &ForkJoinPool, guests: usize, workers: usize, mut start: im
     explore(true);
 }
 
-fn add_seats(scheduler: &Registry, count: usize) {
+fn add_queues(registry: &Registry, count: usize) {
     if count > 0 {
-        (scheduler.seats).borrow(0, |_occupied| add_seats(scheduler, count - 1));
+        registry
+            .queues()
+            .borrow(0, |_owned| add_queues(registry, count - 1));
     }
 }
 

@@ -1,7 +1,7 @@
-//! A scope ends after all of its jobs, wherever their credits went.
+//! A scope ends after all of its jobs, wherever their tokens went.
 
 use super::{builder, explore, rendezvous, with_pool};
-use crate::forkjoin::api::scope::{Role, scope_from_outside};
+use crate::embed::PoolRef;
 use crate::join;
 use crate::sync::model::{Witness, check};
 
@@ -56,13 +56,11 @@ fn a_job_posted_from_a_stolen_frame_runs_once() {
 }
 
 #[test]
-fn an_owner_outside_the_pool_is_woken_by_the_last_credit() {
+fn an_owner_outside_the_pool_is_woken_by_the_last_token() {
     check(3, || {
         with_pool(builder(1), 0, |pool| {
             let ran = Witness::new();
-            scope_from_outside(pool.scheduler(), Role::Bystander, |s| {
-                s.spawn(|_| ran.touch())
-            });
+            PoolRef::from(&**pool).in_place_scope(|s| s.spawn(|_| ran.touch()));
             assert_eq!(ran.count(), 1);
         });
     });

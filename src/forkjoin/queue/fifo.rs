@@ -1,12 +1,17 @@
-//! A shared first-in, first-out queue that can be rid of entries from its middle.
+//! A shared first-in, first-out queue that can be rid of items from its middle.
 
 use std::collections::VecDeque;
 
-use crate::forkjoin::queue::chase_lev::{Injector, insist};
+#[cfg(not(forkweave_loom))]
+use crossbeam_deque::Injector;
+
+use super::chase_lev::retry;
+#[cfg(forkweave_loom)]
+use super::model::Queue as Injector;
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
 
-pub(in crate::forkjoin) struct Fifo<T> {
+pub(crate) struct Fifo<T> {
     newer: Injector<T>,
     /// What [`purge`](Self::purge) has kept. These come first.
     older: Mutex<VecDeque<T>>,
@@ -15,7 +20,7 @@ pub(in crate::forkjoin) struct Fifo<T> {
 }
 
 impl<T> Fifo<T> {
-    pub(in crate::forkjoin) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             newer: Injector::new(),
             older: Mutex::default(),
@@ -23,15 +28,15 @@ impl<T> Fifo<T> {
         }
     }
 
-    pub(in crate::forkjoin) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.newer.is_empty() && !self.has_older.load(Ordering::Relaxed)
     }
 
-    pub(in crate::forkjoin) fn push(&self, entry: T) {
-        self.newer.push(entry);
+    pub(crate) fn push(&self, item: T) {
+        self.newer.push(item);
     }
 
-    pub(in crate::forkjoin) fn pop(&self) -> Option<T> {
+    pub(crate) fn pop(&self) -> Option<T> {
         if self.has_older.load(Ordering::Relaxed) {
             let mut older = self.older.lock();
             let oldest = older.pop_front();
@@ -40,19 +45,19 @@ impl<T> Fifo<T> {
                 return oldest;
             }
         }
-        (!self.newer.is_empty()).then(|| insist(|| self.newer.steal()))?
+        (!self.newer.is_empty()).then(|| retry(|| self.newer.steal()))?
     }
 
-    /// Moves the entries that are `stale` to `removed`. The others may be out of sight meanwhile, so
+    /// Moves the items that are `stale` to `removed`. The others may be out of sight meanwhile, so
     /// the caller treats this as a push.
-    pub(in crate::forkjoin) fn purge(&self, stale: impl Fn(&T) -> bool, removed: &mut Vec<T>) {
+    pub(crate) fn purge(&self, stale: impl Fn(&T) -> bool, removed: &mut Vec<T>) {
         let mut older = self.older.lock();
         self.has_older.store(true, Ordering::Relaxed);
-        let newer = (0..self.newer.len()).map_while(|_| insist(|| self.newer.steal()));
-        for entry in std::mem::take(&mut *older).into_iter().chain(newer) {
-            match stale(&entry) {
-                true => removed.push(entry),
-                false => older.push_back(entry),
+        let newer = (0..self.newer.len()).map_while(|_| retry(|| self.newer.steal()));
+        for item in std::mem::take(&mut *older).into_iter().chain(newer) {
+            match stale(&item) {
+                true => removed.push(item),
+                false => older.push_back(item),
             }
         }
         self.settle(&mut older);

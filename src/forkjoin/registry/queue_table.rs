@@ -1,7 +1,7 @@
-//! All of a pool's seats.
+//! All of a pool's work queues.
 //!
-//! The workers' seats, and as many again for callers and spares, are *permanent*, and thieves reach
-//! them without a lock. A crowd beyond that gets *temporary* seats, each of which is freed when its
+//! The workers' queues, and as many again for guests and spares, are *permanent*, and thieves reach
+//! them without a lock. A crowd beyond that gets *temporary* queues, each of which is freed when its
 //! thread leaves, so that one burst does not slow every later search.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,22 +9,22 @@ use std::iter::successors;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use crate::forkjoin::registry::work_queue::{OwnerEnds, WorkQueue};
+use super::work_queue::{OwnedQueue, WorkQueue};
 use crate::panic::PanicHandler;
+use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicUsize, Ordering};
-use crate::sync::{Mutex, MutexGuard};
 
-/// Permanent seats beyond two for each worker, so that a small pool has enough for a few callers.
+/// Permanent queues beyond two for each worker, so that a small pool has enough for a few callers.
 const EXTRA: usize = 8;
 
-pub(in crate::forkjoin) struct QueueTable {
+pub(crate) struct QueueTable {
     workers: usize,
     /// The workers' by index, and then those that are lent out. Only added to under `temporary`'s
-    /// lock, so that its count covers every seat in use.
+    /// lock, so that its count covers every queue in use.
     permanent: boxcar::Vec<WorkQueue>,
     temporary: Mutex<Temporary>,
     /// One more than the highest temporary index, or zero. Written under the lock, and ordered for
-    /// thieves by the fence that begins a shift.
+    /// thieves by the fence that activates a queue.
     temporary_end: AtomicUsize,
     panic_handler: PanicHandler,
 }
@@ -32,13 +32,13 @@ pub(in crate::forkjoin) struct QueueTable {
 #[derive(Default)]
 struct Temporary {
     by_index: BTreeMap<usize, Arc<WorkQueue>>,
-    /// Free indices below the highest, which are reused so that a random index finds a seat.
+    /// Free indices below the highest, which are reused so that a random index finds a queue.
     gaps: BTreeSet<usize>,
 }
 
-/// A seat of either kind, which this keeps alive.
+/// A queue of either kind, which this keeps alive.
 #[derive(Clone)]
-pub(in crate::forkjoin) enum QueueRef<'a> {
+pub(crate) enum QueueRef<'a> {
     Permanent(&'a WorkQueue),
     Temporary(Arc<WorkQueue>),
 }
@@ -49,17 +49,14 @@ impl Deref for QueueRef<'_> {
     #[inline]
     fn deref(&self) -> &WorkQueue {
         match self {
-            Self::Permanent(seat) => seat,
-            Self::Temporary(seat) => seat,
+            Self::Permanent(queue) => queue,
+            Self::Temporary(queue) => queue,
         }
     }
 }
 
-/// A seat, with the lock that makes the calling thread its occupant.
-pub(in crate::forkjoin) type Occupied<'a> = (&'a WorkQueue, MutexGuard<'a, OwnerEnds>);
-
 impl QueueTable {
-    pub(in crate::forkjoin) fn new(workers: usize, panic_handler: &PanicHandler) -> Self {
+    pub(crate) fn new(workers: usize, panic_handler: &PanicHandler) -> Self {
         Self {
             workers,
             permanent: (0..workers)
@@ -71,40 +68,36 @@ impl QueueTable {
         }
     }
 
-    pub(in crate::forkjoin) fn of_worker(&self, index: usize) -> &WorkQueue {
+    pub(crate) fn of_worker(&self, index: usize) -> &WorkQueue {
         &self.permanent[index]
     }
 
-    pub(in crate::forkjoin) fn occupy_as_worker(&self, index: usize) -> Occupied<'_> {
-        (self.of_worker(index).try_occupy()).expect("a worker's seat is never lent")
+    pub(crate) fn own_as_worker(&self, index: usize) -> OwnedQueue<'_> {
+        (self.of_worker(index).try_own()).expect("a worker's queue is never lent")
     }
 
-    /// Calls `f` with a free seat. Trying `hint` first lets each place's callers keep to one.
-    pub(in crate::forkjoin) fn borrow<R>(
-        &self,
-        hint: usize,
-        f: impl FnOnce(Occupied<'_>) -> R,
-    ) -> R {
+    /// Calls `f` with a free queue. Trying `hint` first lets each permit's holders keep to one.
+    pub(crate) fn borrow<R>(&self, hint: usize, f: impl FnOnce(OwnedQueue<'_>) -> R) -> R {
         let temporary;
-        let occupied = match self.borrow_permanent(hint) {
-            Some(occupied) => occupied,
+        let owned = match self.borrow_permanent(hint) {
+            Some(owned) => owned,
             None => {
-                temporary = scopeguard::guard(self.add_temporary(), |seat| self.remove(&seat));
-                temporary.try_occupy().expect("the seat is new")
+                temporary = scopeguard::guard(self.add_temporary(), |queue| self.remove(&queue));
+                temporary.try_own().expect("the queue is new")
             }
         };
-        f(occupied)
+        f(owned)
     }
 
     fn permanent_limit(&self) -> usize {
         2 * self.workers + EXTRA
     }
 
-    fn borrow_permanent(&self, hint: usize) -> Option<Occupied<'_>> {
-        let try_occupy = |index| self.permanent.get(index)?.try_occupy();
+    fn borrow_permanent(&self, hint: usize) -> Option<OwnedQueue<'_>> {
+        let try_own = |index| self.permanent.get(index)?.try_own();
         loop {
-            let free = try_occupy(self.workers + hint)
-                .or_else(|| (self.workers..self.permanent.count()).find_map(try_occupy));
+            let free = try_own(self.workers + hint)
+                .or_else(|| (self.workers..self.permanent.count()).find_map(try_own));
             if free.is_some() {
                 return free;
             }
@@ -120,17 +113,17 @@ impl QueueTable {
         let mut temporary = self.temporary.lock();
         let next = self.permanent_limit() + temporary.by_index.len();
         let index = temporary.gaps.pop_first().unwrap_or(next);
-        let seat = Arc::new(WorkQueue::new(index, &self.panic_handler));
-        temporary.by_index.insert(index, Arc::clone(&seat));
+        let queue = Arc::new(WorkQueue::new(index, &self.panic_handler));
+        temporary.by_index.insert(index, Arc::clone(&queue));
         self.note_end(&temporary);
-        seat
+        queue
     }
 
     #[cold]
-    fn remove(&self, seat: &WorkQueue) {
+    fn remove(&self, queue: &WorkQueue) {
         let mut temporary = self.temporary.lock();
-        temporary.by_index.remove(&seat.index);
-        temporary.gaps.insert(seat.index);
+        temporary.by_index.remove(&queue.index());
+        temporary.gaps.insert(queue.index());
         let end = self.note_end(&temporary);
         temporary.gaps.split_off(&end);
     }
@@ -141,32 +134,32 @@ impl QueueTable {
         end
     }
 
-    /// The seats that may hold work. The tour begins at a point picked by `start`.
-    pub(in crate::forkjoin) fn busy(&self, start: usize) -> impl Iterator<Item = QueueRef<'_>> {
+    /// The queues that may hold work. The tour begins at a point picked by `start`.
+    pub(crate) fn active(&self, start: usize) -> impl Iterator<Item = QueueRef<'_>> {
         let count = (self.permanent.count()).max(self.temporary_end.load(Ordering::Relaxed));
         let start = start.checked_rem(count).unwrap_or(0);
         let tour = move |indices: Range<usize>| {
             let end = indices.end;
-            successors(self.first_in(indices), move |seat| {
-                self.first_in(seat.index + 1..end)
+            successors(self.first_in(indices), move |queue| {
+                self.first_in(queue.index() + 1..end)
             })
         };
         [start..count, 0..start]
             .into_iter()
             .flat_map(tour)
-            .filter(|seat| seat.is_busy())
+            .filter(|queue| queue.is_active())
     }
 
     #[inline]
     fn first_in(&self, indices: Range<usize>) -> Option<QueueRef<'_>> {
         if indices.is_empty() {
             None
-        } else if let Some(seat) = self.permanent.get(indices.start) {
-            Some(QueueRef::Permanent(seat))
+        } else if let Some(queue) = self.permanent.get(indices.start) {
+            Some(QueueRef::Permanent(queue))
         } else {
             let temporary = self.temporary.lock();
-            let (_, seat) = temporary.by_index.range(indices).next()?;
-            Some(QueueRef::Temporary(Arc::clone(seat)))
+            let (_, queue) = temporary.by_index.range(indices).next()?;
+            Some(QueueRef::Temporary(Arc::clone(queue)))
         }
     }
 }

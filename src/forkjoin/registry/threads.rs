@@ -1,228 +1,196 @@
-//! A pool's threads: starting them, keeping spare ones on call, and seeing them out.
+//! The threads that a pool starts: its workers, and the spares that it keeps on call.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
-use crate::forkjoin::base::directory::PoolId;
-use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::permits::Tenure;
-use crate::forkjoin::registry::shared::Registry;
-use crate::forkjoin::worker::execute::Awaitable;
-use crate::forkjoin::worker::main_loop as worker;
-use crate::panic::abort_on_unwind;
-use crate::sync::{Condvar, Deadline, Mutex, const_thread_local};
+use super::permits::Permit;
+use crate::forkjoin::base::Config;
+use crate::forkjoin::job::AwaitedTask;
+use crate::sync::{Condvar, Deadline, Mutex};
 use crate::thread::JoinHandle;
 
-const_thread_local! {
-    static STARTED_BY: Cell<Option<PoolId>> = Cell::new(None);
-}
-
 /// What a spare thread is called for.
-pub(in crate::forkjoin) enum Assignment {
-    /// To search in a place whose worker is blocked.
-    Place(usize),
-    /// To run urgent jobs. One thread at a time does.
+pub(crate) enum Assignment {
+    /// To search on the permit with this index, whose worker is blocked.
+    StandIn(usize),
+    /// To run urgent tasks. One thread at a time does.
     Urgent,
-    /// To run one job that its waiter needs, in a [stalled](crate::forkjoin::registry::stall) place. The waiter has
-    /// taken the place, and counted the spare as running. It needs no limit: there is one at most for
-    /// each waiting thread.
-    Awaited(Awaitable, usize, Tenure),
+    /// To run one task that the pool has [stalled](super::stall) on. Its waiter has taken the permit.
+    /// `max_spares` does not count these: each waiting thread has one at most.
+    Awaited(AwaitedTask, Permit),
 }
 
-/// What a spare has finished.
-#[derive(Clone, Copy)]
-pub(in crate::forkjoin) enum Served {
-    Place,
+/// An [`Assignment`] without its data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AssignmentKind {
+    StandIn,
     Urgent,
     Awaited,
 }
 
-#[derive(Default)]
-pub(in crate::forkjoin) struct Threads {
-    roster: Mutex<Roster>,
-    called: Condvar,
-    all_gone: Condvar,
+impl Assignment {
+    pub(crate) fn kind(&self) -> AssignmentKind {
+        match self {
+            Self::StandIn(_) => AssignmentKind::StandIn,
+            Self::Urgent => AssignmentKind::Urgent,
+            Self::Awaited(..) => AssignmentKind::Awaited,
+        }
+    }
+}
+
+pub(crate) struct Threads {
+    workers: usize,
+    max_stand_ins: usize,
+    state: Mutex<ThreadsState>,
+    assigned: Condvar,
 }
 
 #[derive(Default)]
-struct Roster {
-    /// By index. Workers come first, and spares take the lowest that is free.
-    threads: BTreeMap<usize, JoinHandle<()>>,
-    /// The last spare to retire early. The next one to do so joins it.
+struct ThreadsState {
+    /// By index. Workers come first, and a spare takes the lowest index that is free.
+    handles: BTreeMap<usize, JoinHandle<()>>,
+    /// The last spare to exit before the pool's end. The next one to do so joins it.
     retired: Option<JoinHandle<()>>,
-    /// The threads that have not finished their exit hook.
-    alive: usize,
-    /// The spares that are assigned to a place.
-    standing_in: usize,
+    stand_ins: usize,
+    has_urgent_thread: bool,
     /// The spares that wait for an assignment. Never fewer than `assignments`.
     on_call: usize,
     assignments: VecDeque<Assignment>,
-    urgent_assigned: bool,
-    dismissed: bool,
+    is_dismissed: bool,
 }
 
 impl Threads {
-    pub(in crate::forkjoin) fn start_worker(
-        &self,
-        scheduler: &Registry,
-        index: usize,
-    ) -> io::Result<()> {
-        Self::start(
-            &mut self.roster.lock(),
-            scheduler,
-            index,
-            move |scheduler| worker::run_worker(scheduler, index),
-        )
+    pub(super) fn new(config: &Config) -> Self {
+        Self {
+            workers: config.threads,
+            max_stand_ins: config.max_spares,
+            state: Mutex::default(),
+            assigned: Condvar::default(),
+        }
     }
 
-    fn start(
-        roster: &mut Roster,
-        scheduler: &Registry,
+    pub(super) fn add_worker(
+        &self,
         index: usize,
-        run: impl FnOnce(&Registry) + Send + 'static,
+        start: impl FnOnce() -> io::Result<JoinHandle<()>>,
     ) -> io::Result<()> {
-        let shared = scheduler
-            .this
-            .upgrade()
-            .expect("the caller has a reference");
-        let thread = scheduler.config.thread.spawn(index, move || {
-            STARTED_BY.with(|pool| pool.set(Some(shared.id)));
-            // A thread that died would leave its waiters to hang, or their frames to dangle.
-            abort_on_unwind(|| run(&shared));
-            shared.crew.sign_off(index);
-        })?;
-        roster.threads.insert(index, thread);
-        roster.alive += 1;
+        self.state.lock().handles.insert(index, start()?);
         Ok(())
     }
 
-    /// Gives `assignment` to a spare. Returns false at the limit, or if no thread can be started.
-    pub(in crate::forkjoin) fn assign(&self, scheduler: &Registry, assignment: Assignment) -> bool {
-        let mut roster = self.roster.lock();
-        let urgent = matches!(assignment, Assignment::Urgent);
-        let stands_in = matches!(assignment, Assignment::Place(_));
-        if urgent && roster.urgent_assigned {
-            return true;
+    /// Gives `assignment` to a spare on call, or has `start` start one with the index that it is given.
+    /// Returns false at the limit, or if no thread can be started.
+    pub(super) fn assign(
+        &self,
+        assignment: Assignment,
+        start: impl FnOnce(usize, Assignment) -> io::Result<JoinHandle<()>>,
+    ) -> bool {
+        let (mut state, kind) = (self.state.lock(), assignment.kind());
+        match kind {
+            AssignmentKind::Urgent if state.has_urgent_thread => return true,
+            AssignmentKind::StandIn if state.stand_ins >= self.max_stand_ins => return false,
+            _ => {}
         }
-        if stands_in && roster.standing_in >= scheduler.config.max_spares {
+        if state.on_call > state.assignments.len() {
+            state.assignments.push_back(assignment);
+            self.assigned.notify_one();
+        } else if !state.is_dismissed
+            && let Some(index) = (self.workers..).find(|index| !state.handles.contains_key(index))
+            && let Ok(handle) = start(index, assignment)
+        {
+            state.handles.insert(index, handle);
+        } else {
             return false;
         }
-        if roster.on_call > roster.assignments.len() {
-            roster.assignments.push_back(assignment);
-            self.called.notify_one();
-        } else {
-            if roster.dismissed {
-                return false;
-            }
-            let mut index = scheduler.config.threads;
-            while roster.threads.contains_key(&index) {
-                index += 1;
-            }
-            let run = move |scheduler: &Registry| worker::run_spare(scheduler, index, assignment);
-            if Self::start(&mut roster, scheduler, index, run).is_err() {
-                return false;
-            }
-        }
-        roster.standing_in += usize::from(stands_in);
-        roster.urgent_assigned |= urgent;
+        state.stand_ins += usize::from(kind == AssignmentKind::StandIn);
+        state.has_urgent_thread |= kind == AssignmentKind::Urgent;
         true
     }
 
-    /// A spare has finished `done`. Blocks until it has something else to do, or should retire.
-    pub(in crate::forkjoin) fn report_back(
-        &self,
-        scheduler: &Registry,
-        done: Served,
-    ) -> Option<Assignment> {
-        let mut roster = self.roster.lock();
-        match done {
-            Served::Place => roster.standing_in -= 1,
-            Served::Urgent => roster.urgent_assigned = false,
-            Served::Awaited => {}
-        }
-        // Those that stay do so without a timeout, which would wake an idle pool.
-        let stay = roster.on_call <= scheduler.config.threads;
-        roster.on_call += usize::from(stay);
-        drop(roster);
-
-        // A call may have been turned down while we were still counted as busy.
-        if scheduler.injector.has(Queue::Urgent) {
-            self.assign(scheduler, Assignment::Urgent);
-        }
-        scheduler.ensure_searcher(None);
-        if !stay {
-            return None;
-        }
-        let called = |roster: &mut Roster| roster.dismissed || !roster.assignments.is_empty();
-        let mut roster = self
-            .called
-            .wait_until(self.roster.lock(), Deadline::Never, called);
-        roster.on_call -= 1;
-        roster.assignments.pop_front()
+    /// Notes that a spare has finished. Returns true if it is now on call, and false if it should exit.
+    pub(super) fn finish(&self, kind: AssignmentKind) -> bool {
+        let mut state = self.state.lock();
+        state.stand_ins -= usize::from(kind == AssignmentKind::StandIn);
+        state.has_urgent_thread &= kind != AssignmentKind::Urgent;
+        // A few stay for good, because exiting after a timeout would mean waking an idle pool.
+        let stays = state.on_call <= self.workers;
+        state.on_call += usize::from(stays);
+        stays
     }
 
-    /// Whether a spare has come free since a call for one was turned down at the limit.
-    pub(in crate::forkjoin) fn has_spare_on_call(&self, scheduler: &Registry) -> bool {
-        let roster = self.roster.lock();
-        roster.on_call > roster.assignments.len()
-            && roster.standing_in < scheduler.config.max_spares
+    /// Blocks a spare that is on call until it has an assignment, or the pool has terminated.
+    pub(super) fn await_assignment(&self) -> Option<Assignment> {
+        let is_called =
+            |state: &mut ThreadsState| state.is_dismissed || !state.assignments.is_empty();
+        let mut state = (self.assigned).wait_until(self.state.lock(), Deadline::Never, is_called);
+        state.on_call -= 1;
+        state.assignments.pop_front()
     }
 
-    /// The pool has terminated.
-    pub(in crate::forkjoin) fn dismiss(&self) {
-        self.roster.lock().dismissed = true;
-        self.called.notify_all();
+    /// Whether a spare is on call, and may stand in.
+    pub(super) fn has_free_stand_in(&self) -> bool {
+        let state = self.state.lock();
+        state.on_call > state.assignments.len() && state.stand_ins < self.max_stand_ins
     }
 
-    /// Counts workers whose threads somebody else starts. Each must sign off.
-    pub(in crate::forkjoin) fn expect_arrivals(&self, workers: usize) {
-        self.roster.lock().alive += workers;
+    /// Lets the spares on call exit, once the pool has terminated.
+    pub(super) fn dismiss(&self) {
+        self.state.lock().is_dismissed = true;
+        self.assigned.notify_all();
     }
 
-    pub(in crate::forkjoin) fn sign_off(&self, index: usize) {
-        let mut roster = self.roster.lock();
-        if !roster.dismissed
-            && let Some(own) = roster.threads.remove(&index)
+    /// For a thread that is about to exit. Before the pool's end, it frees its index and joins the
+    /// previous thread to do so, so that handles do not pile up.
+    pub(super) fn retire(&self, index: usize) {
+        let mut state = self.state.lock();
+        if !state.is_dismissed
+            && let Some(own) = state.handles.remove(&index)
         {
-            let predecessor = roster.retired.replace(own);
-            drop(roster);
-            predecessor.into_iter().for_each(join);
-            roster = self.roster.lock();
+            let previous = state.retired.replace(own);
+            drop(state);
+            previous.into_iter().for_each(join);
         }
-        roster.alive -= 1;
-        if roster.alive == 0 {
+    }
+
+    /// Every thread has finished its work and its exit hook.
+    pub(super) fn join_all(&self) {
+        let mut state = self.state.lock();
+        let (handles, retired) = (std::mem::take(&mut state.handles), state.retired.take());
+        drop(state);
+        handles.into_values().chain(retired).for_each(join);
+    }
+}
+
+fn join(thread: JoinHandle<()>) {
+    (thread.join()).expect("user code cannot unwind a pool's thread");
+}
+
+/// Counts the threads of a pool that have yet to finish their exit hooks, whoever started them.
+#[derive(Default)]
+pub(crate) struct LiveThreads {
+    count: Mutex<usize>,
+    all_gone: Condvar,
+}
+
+impl LiveThreads {
+    pub(super) fn add(&self, threads: usize) {
+        *self.count.lock() += threads;
+    }
+
+    pub(super) fn remove_one(&self) {
+        let mut count = self.count.lock();
+        *count -= 1;
+        if *count == 0 {
             self.all_gone.notify_all();
         }
     }
 
-    pub(in crate::forkjoin) fn is_gone(&self) -> bool {
-        self.roster.lock().alive == 0
+    /// Returns false if `deadline` comes first.
+    pub(super) fn await_none(&self, deadline: Deadline) -> bool {
+        *(self.all_gone).wait_until(self.count.lock(), deadline, |count| *count == 0) == 0
     }
 
-    /// Waits until every thread has exited, and returns false if `deadline` comes first.
-    pub(in crate::forkjoin) fn join_all(&self, deadline: Deadline) -> bool {
-        let mut roster = self
-            .all_gone
-            .wait_until(self.roster.lock(), deadline, |roster| roster.alive == 0);
-        if roster.alive > 0 {
-            return false;
-        }
-        let (threads, retired) = (std::mem::take(&mut roster.threads), roster.retired.take());
-        drop(roster);
-        threads.into_values().chain(retired).for_each(join);
-        true
+    pub(super) fn is_none(&self) -> bool {
+        *self.count.lock() == 0
     }
-}
-
-/// Whether `scheduler` started the calling thread. That outlasts the thread's cx, and so covers
-/// its thread-locals' destructors, which must not wait for the crew that waits for them.
-pub(in crate::forkjoin) fn is_on_own_thread(scheduler: &Registry) -> bool {
-    STARTED_BY.with(Cell::get) == Some(scheduler.id)
-}
-
-fn join(thread: JoinHandle<()>) {
-    thread
-        .join()
-        .expect("user code cannot unwind a pool's thread");
 }

@@ -1,287 +1,304 @@
-//! A seat: the frame stack and deques that one thread fills, and that other threads steal from.
+//! The work that one thread has forked or spawned, as thieves see it.
 //!
-//! Each worker has a seat for life. Callers from outside and spare threads borrow one.
+//! Each worker has a work queue for life. Guests and spares borrow one.
 //!
 //! Forked work is kept in *levels*. A thread that steals while it waits opens a new level for what
-//! that work forks, so all of a level's frames and jobs descend from one [`Label`]. A waiter can then
-//! tell whether it may take something before it takes it.
+//! the stolen work forks, so all of a level's frames and jobs share one [`Label`]. A waiter can then
+//! tell whether it may run something before it takes it. One lock covers all the levels, so the label
+//! that a thief checked is the label that it stole under.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use crate::forkjoin::base::steal_backoff::StealBackoff;
-use crate::forkjoin::job::ancestry::{Ancestry, Awaited, Label};
-use crate::forkjoin::queue::chase_lev::{Deque, Stealer, batch, insist};
-use crate::forkjoin::queue::the_deque::{TheDeque, TheStealer};
-use crate::forkjoin::registry::stall::Holder;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::forkjoin::worker::execute::{Job, QueuedTask};
-use crate::frames::{FrameStack, PublicFrame};
+use super::progress::Progress;
+use super::runaways::Runaways;
+use crate::forkjoin::base::StealBackoff;
+use crate::forkjoin::job::{Ancestry, Awaited, Job, Label, Origin, QueuedTask};
+use crate::forkjoin::queue::{ChaseLev, ChaseLevStealer, TheDeque, TheStealer};
+use crate::frames::{FrameStack, Level, PublicFrame};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, MutexGuard, Parker};
 use crate::task::{CancelToken, Propagators};
 
-/// The deque for one level's scope jobs and forks.
-pub(in crate::forkjoin) struct Lane {
-    pub(in crate::forkjoin) jobs: TheDeque<Job>,
-    /// Kept for reuse. A list, so that lanes stay in place while deeper ones are added.
-    deeper: OnceCell<Box<Lane>>,
+pub(crate) struct WorkQueue {
+    /// Among the pool's queues.
+    index: usize,
+    frames: FrameStack<LevelData>,
+    /// Whether the owner is running work. Only then can the queue hold any.
+    is_active: CachePadded<AtomicBool>,
+    /// The first level's jobs, and whether there are other levels, for looking without the lock.
+    first_jobs: TheStealer<Job>,
+    is_nested: AtomicBool,
+    tasks: ChaseLevStealer<QueuedTask>,
+    /// What the owner sleeps on.
+    parker: Arc<Parker>,
+    progress: CachePadded<Progress>,
+    /// Locked for as long as the queue has an owner, and never waited for.
+    owner_ends: CachePadded<Mutex<OwnerEnds>>,
 }
 
-impl Lane {
-    fn new() -> Self {
-        Self {
-            jobs: TheDeque::new(),
-            deeper: OnceCell::new(),
-        }
-    }
-
-    pub(in crate::forkjoin) fn deeper(&self) -> &Self {
-        self.deeper.get_or_init(|| Box::new(Self::new()))
-    }
-}
-
-impl Drop for Lane {
-    fn drop(&mut self) {
-        let mut deeper = self.deeper.take();
-        while let Some(mut lane) = deeper {
-            deeper = lane.deeper.take();
-        }
-    }
-}
-
-/// The parts of a seat that only its occupant touches.
-pub(in crate::forkjoin) struct OwnerEnds {
-    /// Work that no waiter may run: spawned tasks, and forks that outlived their level.
-    pub(in crate::forkjoin) entries: Deque<QueuedTask>,
-    pub(in crate::forkjoin) first_lane: Lane,
-    /// With a reference count of its own, so that making a task writes no shared cache line.
-    pub(in crate::forkjoin) panic_handler: PanicHandler,
-    /// Likewise. The occupant makes these, so that they lie in its own memory.
-    pub(in crate::forkjoin) stop: OnceCell<CancelToken>,
-    pub(in crate::forkjoin) propagators: OnceCell<Propagators>,
-    pub(in crate::forkjoin) appetite: StealBackoff,
-}
-
-struct Level {
-    tag: Label,
+/// What a level holds besides its public frames.
+pub(crate) struct LevelData {
+    label: Label,
     jobs: TheStealer<Job>,
 }
 
-impl Level {
-    fn steal_jobs(&mut self, share: fn(usize) -> usize) -> Option<Stolen<'static>> {
-        let (first, more) = self.jobs.steal(share)?;
-        Some(if more.is_empty() {
-            let ancestry = self.tag.bequeath(first.names());
-            Stolen::Job(first, ancestry)
-        } else {
-            let ancestry = self.tag.bequeath(first.family());
-            Stolen::Batch(first, more, ancestry)
-        })
+impl LevelData {
+    pub(crate) fn new(label: Label, jobs: &TheDeque<Job>) -> Self {
+        let jobs = jobs.stealer();
+        Self { label, jobs }
+    }
+
+    pub(crate) fn replace_label(&mut self, label: Label) -> Label {
+        std::mem::replace(&mut self.label, label)
     }
 }
 
-/// What a thief got.
-pub(in crate::forkjoin) enum Stolen<'a> {
-    Frame {
-        offer: PublicFrame,
-        victim: &'a WorkQueue,
-        ancestry: Ancestry,
-    },
-    Job(Job, Ancestry),
-    /// A job, and newer ones that are akin to it.
-    Batch(Job, Vec<Job>, Ancestry),
-    QueuedTask(QueuedTask),
+/// The parts of a work queue that only its owner touches.
+pub(crate) struct OwnerEnds {
+    tasks: ChaseLev<QueuedTask>,
+    first_jobs: TheDeque<Job>,
+    backoff: StealBackoff,
+    /// These three stand for the pool's, behind reference counts of their own, so that making a task
+    /// writes no shared cache line. The owner makes the last two, so that they lie in its own memory.
+    panic_handler: PanicHandler,
+    stop: OnceCell<CancelToken>,
+    propagators: OnceCell<Propagators>,
+}
+
+impl OwnerEnds {
+    #[inline(always)]
+    pub(crate) fn tasks(&self) -> &ChaseLev<QueuedTask> {
+        &self.tasks
+    }
+
+    pub(crate) fn first_jobs(&self) -> &TheDeque<Job> {
+        &self.first_jobs
+    }
+
+    pub(crate) fn backoff(&self) -> &StealBackoff {
+        &self.backoff
+    }
+
+    #[inline]
+    pub(crate) fn panic_handler(&self) -> &PanicHandler {
+        &self.panic_handler
+    }
+
+    #[inline]
+    pub(crate) fn stop_token(&self, pools: &CancelToken) -> &CancelToken {
+        self.stop.get_or_init(|| pools.relay())
+    }
+
+    pub(crate) fn propagators(&self, pools: &Propagators) -> &Propagators {
+        self.propagators.get_or_init(|| pools.relay())
+    }
+}
+
+/// Decides which levels one thread may steal from.
+#[derive(Clone, Copy)]
+pub(crate) struct Thief<'a> {
+    /// `None` if the thread is idle, and so may run tasks too.
+    awaited: Option<Awaited>,
+    runaways: &'a Runaways,
+}
+
+impl<'a> Thief<'a> {
+    pub(super) fn new(awaited: Option<Awaited>, runaways: &'a Runaways) -> Self {
+        Self { awaited, runaways }
+    }
+
+    pub(crate) fn awaited(self) -> Option<Awaited> {
+        self.awaited
+    }
+
+    fn may_steal_anything(self) -> bool {
+        self.awaited.is_none() && !self.runaways.any()
+    }
+
+    fn may_steal_under(self, label: &Label) -> bool {
+        self.awaited
+            .is_none_or(|awaited| label.descends_from(awaited))
+            && !self.runaways.include(label.origin())
+    }
 }
 
 /// What a thief can see without taking anything.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::forkjoin) enum Peek {
-    /// Frames, the oldest of which has this serial.
-    PublicFrame(u64),
-    Queued,
+#[derive(Clone, Copy)]
+pub(crate) enum Peek {
+    /// Public frames, the oldest of which has this serial number.
+    Frame(u64),
+    JobOrTask,
 }
 
-pub(in crate::forkjoin) struct WorkQueue {
-    /// Among the pool's seats.
-    pub(in crate::forkjoin) index: usize,
-    pub(in crate::forkjoin) frames: FrameStack,
-    /// Thieves hold this while they steal, so that the tag they checked is the tag they stole under.
-    /// It is taken before the shelf's lock.
-    levels: CachePadded<Mutex<Vec<Level>>>,
-    /// Whether the occupant is running work. Only then can the seat hold any.
-    busy: CachePadded<AtomicBool>,
-    /// Whether there is more than one level.
-    nested: AtomicBool,
-    first_lane: TheStealer<Job>,
-    entries: Stealer<QueuedTask>,
-    pub(in crate::forkjoin) parker: Arc<Parker>,
-    pub(in crate::forkjoin) holder: CachePadded<Holder>,
-    /// Locked for as long as the seat is occupied, and never waited for.
-    desk: CachePadded<Mutex<OwnerEnds>>,
+/// What a thief got.
+pub(crate) enum Stolen<'a> {
+    Frame {
+        frame: PublicFrame,
+        ancestry: Ancestry,
+        /// To be unparked once the frame is done.
+        victim: &'a Parker,
+    },
+    /// A job, and newer ones that came with it.
+    Jobs(Job, Vec<Job>, Ancestry),
+    /// Likewise.
+    Tasks(QueuedTask, Vec<QueuedTask>),
 }
 
 impl WorkQueue {
-    pub(in crate::forkjoin) fn new(index: usize, panic_handler: &PanicHandler) -> Self {
-        let desk = OwnerEnds {
-            entries: Deque::new(),
-            first_lane: Lane::new(),
+    pub(super) fn new(index: usize, panic_handler: &PanicHandler) -> Self {
+        let ends = OwnerEnds {
+            tasks: ChaseLev::new(),
+            first_jobs: TheDeque::new(),
+            backoff: StealBackoff::default(),
             panic_handler: panic_handler.relay(),
             stop: OnceCell::new(),
             propagators: OnceCell::new(),
-            appetite: StealBackoff::default(),
         };
-        let first_level = Level {
-            tag: Label::default(),
-            jobs: desk.first_lane.jobs.stealer(),
-        };
+        let first_level = LevelData::new(Label::root(Origin::root(index)), &ends.first_jobs);
         Self {
             index,
-            frames: FrameStack::new(),
-            levels: CachePadded::new(Mutex::new(vec![first_level])),
-            busy: CachePadded::new(AtomicBool::new(false)),
-            nested: AtomicBool::new(false),
-            first_lane: desk.first_lane.jobs.stealer(),
-            entries: desk.entries.stealer(),
+            frames: FrameStack::new(first_level),
+            is_active: CachePadded::new(AtomicBool::new(false)),
+            first_jobs: ends.first_jobs.stealer(),
+            is_nested: AtomicBool::new(false),
+            tasks: ends.tasks.stealer(),
             parker: Arc::new(Parker::new()),
-            holder: CachePadded::new(Holder::new()),
-            desk: CachePadded::new(Mutex::new(desk)),
+            progress: CachePadded::new(Progress::new()),
+            owner_ends: CachePadded::new(Mutex::new(ends)),
         }
     }
 
-    pub(in crate::forkjoin) fn try_occupy(&self) -> Option<(&Self, MutexGuard<'_, OwnerEnds>)> {
-        Some((self, self.desk.try_lock()?))
+    /// Makes the calling thread the owner, unless there is one.
+    pub(super) fn try_own(&self) -> Option<OwnedQueue<'_>> {
+        let ends = self.owner_ends.try_lock()?;
+        Some(OwnedQueue { queue: self, ends })
     }
 
-    pub(in crate::forkjoin) fn is_busy(&self) -> bool {
-        self.busy.load(Ordering::Relaxed)
+    pub(crate) fn index(&self) -> usize {
+        self.index
     }
 
-    pub(in crate::forkjoin) fn set_busy(&self, busy: bool) {
-        self.busy.store(busy, Ordering::Relaxed);
+    /// That of a task or a call that the owner starts.
+    #[inline]
+    pub(crate) fn origin(&self) -> Origin {
+        Origin::root(self.index)
     }
 
-    /// Gives the newest level a different tag, which the occupant may do while the level is empty.
-    pub(in crate::forkjoin) fn retag(&self, tag: Label) -> Label {
-        let mut levels = self.levels.lock();
-        std::mem::replace(
-            &mut levels
-                .last_mut()
-                .expect("the first level is never closed")
-                .tag,
-            tag,
-        )
+    #[inline(always)]
+    pub(crate) fn frames(&self) -> &FrameStack<LevelData> {
+        &self.frames
     }
 
-    pub(in crate::forkjoin) fn open_level(&self, tag: Label, lane: &Lane) {
-        let mut levels = self.levels.lock();
-        levels.push(Level {
-            tag,
-            jobs: lane.jobs.stealer(),
-        });
-        self.frames.open_level();
-        self.nested.store(true, Ordering::Relaxed);
+    #[inline]
+    pub(crate) fn parker(&self) -> &Arc<Parker> {
+        &self.parker
     }
 
-    pub(in crate::forkjoin) fn close_level(&self) {
-        let mut levels = self.levels.lock();
-        levels.pop();
-        self.frames.close_level();
-        self.nested.store(levels.len() > 1, Ordering::Relaxed);
+    pub(crate) fn progress(&self) -> &Progress {
+        &self.progress
     }
 
-    /// Whether what the occupant forks now is part of `awaited`.
-    pub(in crate::forkjoin) fn serves(&self, awaited: Awaited) -> bool {
-        self.levels
-            .lock()
-            .last()
-            .is_some_and(|level| level.tag.serves(awaited))
+    pub(super) fn is_active(&self) -> bool {
+        self.is_active.load(Ordering::Relaxed)
     }
 
-    /// Whether any level holds work that is part of `awaited`.
-    pub(in crate::forkjoin) fn has_work_for(&self, awaited: Awaited) -> bool {
-        self.levels.lock().iter().enumerate().any(|(index, level)| {
-            (self.frames.has_offers_in(index) || !level.jobs.is_empty())
-                && level.tag.serves(awaited)
-        })
+    pub(crate) fn set_active(&self, is_active: bool) {
+        self.is_active.store(is_active, Ordering::Relaxed);
     }
 
-    /// What an idle thread could take, or with `awaited`, a waiter.
-    pub(in crate::forkjoin) fn prospect(&self, awaited: Option<Awaited>) -> Option<Peek> {
-        let has_jobs = || {
-            !self.first_lane.is_empty()
-                || self.nested.load(Ordering::Relaxed)
-                    && self
-                        .levels
-                        .lock()
-                        .iter()
-                        .any(|level| !level.jobs.is_empty())
-        };
-        let forked = self
+    /// Says whether there is more than one level, and returns what was said before. The owner sets it
+    /// before it pushes in a second level.
+    pub(crate) fn replace_nested(&self, is_nested: bool) -> bool {
+        let before = self.is_nested.load(Ordering::Relaxed);
+        self.is_nested.store(is_nested, Ordering::Relaxed);
+        before
+    }
+
+    /// Whether what the owner forks now is part of `awaited`.
+    pub(crate) fn is_forking_for(&self, awaited: Awaited) -> bool {
+        (self.frames).with_newest_level(|level, _| level.label.descends_from(awaited))
+    }
+
+    fn any_level(&self, test: impl Fn(&mut Level<LevelData>) -> bool) -> bool {
+        (self
             .frames
-            .oldest_offer()
-            .map(Peek::PublicFrame)
-            .or_else(|| has_jobs().then_some(Peek::Queued));
-        match awaited {
-            Some(awaited) => forked.filter(|_| self.has_work_for(awaited)),
-            None => forked.or_else(|| (!self.entries.is_empty()).then_some(Peek::Queued)),
-        }
+            .find_in_levels(|level| test(level).then_some(())))
+        .is_some()
     }
 
-    /// Takes the oldest work that an idle thread may run, or with `awaited`, a waiter. A job comes
-    /// with a `share` of those behind it.
-    pub(in crate::forkjoin) fn steal(
-        &self,
-        thief: &WorkerContext<'_>,
-        awaited: Option<Awaited>,
-        share: fn(usize) -> usize,
-    ) -> Option<Stolen<'_>> {
-        let levels = if thief.scheduler.forks_may_be_stolen() {
-            usize::MAX
-        } else {
-            0
+    /// What `thief` could steal.
+    pub(crate) fn peek(&self, thief: Thief<'_>) -> Option<Peek> {
+        let has_jobs = |level: &mut Level<LevelData>| !level.data().jobs.is_empty();
+        let any_jobs = || {
+            !self.first_jobs.is_empty()
+                || self.is_nested.load(Ordering::Relaxed) && self.any_level(has_jobs)
         };
-        let forked = self
-            .levels
-            .lock()
-            .iter_mut()
-            .take(levels)
-            .enumerate()
-            .find_map(|(index, level)| {
-                if awaited.is_some_and(|awaited| !level.tag.serves(awaited)) {
-                    return None;
-                }
-                if let Some(offer) = self.frames.take(index) {
-                    let ancestry = level.tag.bequeath([offer.address(), 0]);
-                    return Some(Stolen::Frame {
-                        offer,
-                        victim: self,
-                        ancestry,
-                    });
-                }
-                level.steal_jobs(share)
-            });
-        forked.or_else(|| {
-            awaited
-                .is_none()
-                .then(|| self.steal_entries(thief).map(Stolen::QueuedTask))?
+        let forked = (self.frames.signals().oldest_public().map(Peek::Frame))
+            .or_else(|| any_jobs().then_some(Peek::JobOrTask));
+        let is_open = |level: &mut Level<LevelData>| {
+            (level.has_frames() || has_jobs(level)) && thief.may_steal_under(&level.data().label)
+        };
+        let any_tasks = || thief.awaited.is_none() && !self.tasks.is_empty();
+        (forked.filter(|_| thief.may_steal_anything() || self.any_level(is_open)))
+            .or_else(|| any_tasks().then_some(Peek::JobOrTask))
+    }
+
+    /// Takes the oldest frame or job that `thief` may run, or else the oldest task. A job or a task
+    /// comes with as many more as `batch_size` gives for the length of its deque.
+    pub(crate) fn steal(
+        &self,
+        thief: Thief<'_>,
+        batch_size: fn(usize) -> usize,
+    ) -> Option<Stolen<'_>> {
+        self.steal_forked(thief, batch_size).or_else(|| {
+            let first = thief.awaited.is_none().then(|| self.steal_task())??;
+            Some(Stolen::Tasks(first, self.tasks.steal_batch(batch_size)))
         })
     }
 
-    /// Takes one entry, and if many wait, moves some more to the thief's own deque.
-    fn steal_entries(&self, thief: &WorkerContext<'_>) -> Option<QueuedTask> {
-        let first = self.steal_entry()?;
-        let more: Vec<_> = batch(&self.entries).collect();
-        more.into_iter()
-            .rev()
-            .for_each(|entry| thief.push_entry(entry));
-        Some(first)
+    fn steal_forked(&self, thief: Thief<'_>, batch_size: fn(usize) -> usize) -> Option<Stolen<'_>> {
+        self.frames.find_in_levels(|level| {
+            if !thief.may_steal_under(&level.data().label) {
+                return None;
+            }
+            if let Some(frame) = level.steal_frame() {
+                return Some(Stolen::Frame {
+                    ancestry: level.data().label.child([frame.address(), 0]),
+                    frame,
+                    victim: &self.parker,
+                });
+            }
+            let LevelData { label, jobs } = level.data();
+            let (first, more) = jobs.steal(batch_size)?;
+            let ancestry = label.child(match more.is_empty() {
+                true => first.addresses(),
+                false => first.batch_addresses(),
+            });
+            Some(Stolen::Jobs(first, more, ancestry))
+        })
     }
 
-    pub(in crate::forkjoin) fn steal_entry(&self) -> Option<QueuedTask> {
-        insist(|| self.entries.steal())
+    pub(crate) fn steal_task(&self) -> Option<QueuedTask> {
+        self.tasks.steal()
+    }
+}
+
+/// A work queue that the calling thread owns until this is dropped.
+pub(crate) struct OwnedQueue<'a> {
+    queue: &'a WorkQueue,
+    ends: MutexGuard<'a, OwnerEnds>,
+}
+
+impl OwnedQueue<'_> {
+    pub(crate) fn queue(&self) -> &WorkQueue {
+        self.queue
+    }
+
+    pub(crate) fn ends(&self) -> &OwnerEnds {
+        &self.ends
     }
 }

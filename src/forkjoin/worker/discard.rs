@@ -1,13 +1,13 @@
 //! Dropping the results that a panic leaves unread. A destructor that panicked during the unwinding
-//! would abort the process, so such a panic goes to the pool's handler.
+//! would abort the process, so such a panic goes to the current pool's handler.
 
 use std::mem::needs_drop;
 
+use super::context::WorkerContext;
 use crate::exhaustion;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::panic::{PanicHandler, Payload, catch};
+use crate::panic::{PanicHandler, Payload};
 
-/// A result that is kept while other user code runs.
+/// A result that is kept while other user code runs, and is [discarded](discard) if that panics.
 pub(crate) struct DiscardOnDrop<T>(Option<T>);
 
 impl<T> DiscardOnDrop<T> {
@@ -36,22 +36,29 @@ impl<T> Drop for DiscardOnDrop<T> {
 pub(crate) fn discard<T>(unread: T) {
     #[cold]
     #[inline(never)]
-    fn contain<T>(unread: T) {
-        catch(|| drop(unread)).unwrap_or_else(|payload| panic_handler().report(payload));
+    fn out_of_line<T>(unread: T) {
+        with_panic_handler(|handler| handler.discard(unread));
     }
     if needs_drop::<T>() {
-        contain(unread);
+        out_of_line(unread);
     }
 }
 
 #[cold]
-pub(in crate::forkjoin) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
+pub(crate) fn discard_and_resume<T>(unread: T, payload: Payload) -> ! {
     discard(unread);
     exhaustion::resume(payload)
 }
 
-/// That of the pool which the thread is in.
+/// Passes on a panic that another has displaced.
 #[cold]
-pub(in crate::forkjoin) fn panic_handler() -> PanicHandler {
-    WorkerContext::with_current(|cx| cx.map(|cx| cx.desk.panic_handler.clone())).unwrap_or_default()
+pub(crate) fn report_panic(payload: Payload) {
+    with_panic_handler(|handler| handler.report(payload));
+}
+
+fn with_panic_handler(f: impl FnOnce(&PanicHandler)) {
+    WorkerContext::with_current(|cx| match cx {
+        Some(cx) => f(cx.panic_handler()),
+        None => f(&PanicHandler::default()),
+    });
 }

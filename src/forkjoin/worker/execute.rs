@@ -1,237 +1,259 @@
-//! The kinds of work that wait in queues, and what running each one means.
-#![expect(unsafe_code)]
+//! Running work that a thread has stolen or taken from a queue. Nothing here unwinds.
+//!
+//! Such work runs under a [`Label`] of its own, which tells waiters what its forks are part of. Forks
+//! that are still queued when it ends are *set aside*, to where their own waiters look.
 
 use std::iter::once;
-use std::mem::discriminant;
-use std::time::Instant;
 
-use crate::forkjoin::api::scope::{self, Body, ScopeToken};
-use crate::forkjoin::job::ancestry::{Addresses, Ancestry, Label};
-use crate::forkjoin::queue::the_deque::Item;
-use crate::forkjoin::registry::work_queue::Stolen;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::task::{Ambient, TaskRef, Ticket};
+use super::context::WorkerContext;
+use super::tasks::{TaskKind, TaskOwner, offer_required, push_task, run_spawned};
+use crate::forkjoin::job::{Ancestry, Job, Label, QueuedTask};
+use crate::forkjoin::job::{RawScope, ScopeShare, ScopeState, ScopeToken};
+use crate::forkjoin::queue::Item;
+use crate::forkjoin::registry::{Priority, Registry, Stolen};
+use crate::task::{self, Ambient, Inherited, Ticket};
 
-/// Work in the injector or in a seat's own deque, which only a thread that waits for nothing takes.
-pub(in crate::forkjoin) enum QueuedTask {
-    /// A spawned task, which `shutdown_now` skips.
-    Task {
-        ticket: Ticket,
-        /// How many tasks in a row have spawned it and one another without leaving a deque.
-        generation: u8,
-    },
-    /// Part of a computation that somebody may be waiting for. It always runs.
-    Part(Ticket),
-}
+/// Says when a thread should stop running a stolen batch, and leave the rest to others.
+pub(super) type ShouldStop<'a> = &'a dyn Fn() -> bool;
 
-impl QueuedTask {
-    /// A task that no other has spawned, or that has had its turn in the injector.
-    pub(in crate::forkjoin) fn first_generation(ticket: Ticket) -> Self {
-        Self::Task {
-            ticket,
-            generation: 0,
+const NEVER: ShouldStop<'static> = &|| false;
+
+pub(super) fn run_stolen(cx: &WorkerContext<'_>, stolen: Stolen<'_>, should_stop: ShouldStop<'_>) {
+    match stolen {
+        Stolen::Frame {
+            frame,
+            ancestry,
+            victim,
+        } => {
+            cx.note_start(1);
+            let label = Label::new([frame.address(), 0], ancestry);
+            run_labelled(cx, label, || Ambient::run_stolen(frame)).release();
+            victim.unpark();
         }
-    }
-
-    /// Whether it was cancelled, or was run by its waiter, where it lay.
-    pub(in crate::forkjoin) fn is_stale(&self) -> bool {
-        let (Self::Task { ticket, .. } | Self::Part(ticket)) = self;
-        ticket.task().is_claimed()
-    }
-}
-
-/// Refers to an [`QueuedTask`] that is queued somewhere. Unlike the entry, it can be dropped harmlessly.
-pub(in crate::forkjoin) enum Awaitable {
-    Task(TaskRef),
-    Part(TaskRef),
-}
-
-impl From<Awaitable> for QueuedTask {
-    fn from(awaited: Awaitable) -> Self {
-        match awaited {
-            Awaitable::Task(task) => Self::first_generation(task.ticket()),
-            Awaitable::Part(part) => Self::Part(part.ticket()),
+        Stolen::Jobs(first, more, ancestry) => {
+            cx.note_start(1 + more.len());
+            run_jobs(cx, first, more, ancestry, should_stop);
+        }
+        Stolen::Tasks(first, more) => {
+            more.into_iter().rev().for_each(|task| push_task(cx, task));
+            run_task(cx, first);
         }
     }
 }
 
-/// Work in a lane. A scope's job carries a credit, which whoever consumes the job gives back.
-pub(in crate::forkjoin) enum Job {
-    Spawned {
-        credit: ScopeToken,
-        body: Body,
-    },
-    Forked {
-        ticket: Ticket,
-        credit: Option<ScopeToken>,
-    },
-}
-
-impl Job {
-    #[inline]
-    pub(in crate::forkjoin) fn credit(&self) -> Option<&ScopeToken> {
-        match self {
-            Self::Spawned { credit, .. } => Some(credit),
-            Self::Forked { credit, .. } => credit.as_ref(),
+/// Runs a task on a thread that is in the middle of nothing else.
+pub(crate) fn run_task(cx: &WorkerContext<'_>, task: QueuedTask) {
+    match task {
+        QueuedTask::Spawned { ticket, generation } => {
+            cx.set_generation(generation);
+            run_spawned(cx, ticket);
         }
-    }
-
-    fn scope_address(&self) -> usize {
-        self.credit().map_or(0, ScopeToken::scope_address)
-    }
-
-    pub(in crate::forkjoin) fn names(&self) -> Addresses {
-        match self {
-            Self::Spawned { .. } => self.family(),
-            Self::Forked { ticket, .. } => [ticket.task().id().address(), self.scope_address()],
-        }
-    }
-
-    /// The names that the job shares with those akin to it.
-    pub(in crate::forkjoin) fn family(&self) -> Addresses {
-        [0, self.scope_address()]
-    }
-}
-
-impl Item for Job {
-    /// Of one kind, and of one scope or none.
-    #[inline]
-    fn is_akin(&self, other: &Self) -> bool {
-        discriminant(self) == discriminant(other) && self.scope_address() == other.scope_address()
-    }
-
-    /// A fork that was claimed where it lay.
-    #[inline]
-    fn is_stale(&self) -> bool {
-        matches!(self, Self::Forked { ticket, .. } if ticket.task().is_claimed())
-    }
-
-    fn discard(self) {
-        if let Self::Forked { ticket, credit } = self {
-            drop(ticket);
-            credit.into_iter().for_each(ScopeToken::give_back);
+        QueuedTask::Required(ticket) if ticket.task().is_claimed() => {}
+        QueuedTask::Required(ticket) => {
+            cx.note_start(1);
+            let ancestry = Ancestry::unknown(cx.local().queue().origin().child());
+            let label = Label::new([ticket.task().id().address(), 0], ancestry);
+            run_labelled(cx, label, || ticket.task().run_part());
         }
     }
 }
 
-/// None of these unwinds.
-impl WorkerContext<'_> {
-    /// `spotted` is when the theft began. See [`run_loot`](Self::run_loot) for `enough`.
-    pub(in crate::forkjoin) fn run_stolen(
-        &self,
-        loot: Stolen<'_>,
-        spotted: Instant,
-        enough: &dyn Fn() -> bool,
-    ) {
-        self.count(|counters| &counters.steals, 1);
-        let started = Instant::now();
-        self.run_loot(loot, enough);
-        self.desk
-            .appetite
-            .note_theft(started - spotted, started.elapsed());
+/// Runs a task on top of other work, whose waiters must not take what it forks for their own.
+pub(super) fn run_unrelated_task(cx: &WorkerContext<'_>, task: QueuedTask) {
+    match task {
+        QueuedTask::Spawned { ticket, .. } => {
+            let label = Label::root(cx.local().queue().origin());
+            run_labelled(cx, label, || run_spawned(cx, ticket));
+        }
+        // It gets a label of its own anyway.
+        required => run_task(cx, required),
     }
+}
 
-    /// Once the thread has had `enough`, the rest of a batch is handed on.
-    pub(in crate::forkjoin) fn run_loot(&self, loot: Stolen<'_>, enough: &dyn Fn() -> bool) {
-        match loot {
-            Stolen::QueuedTask(entry) => self.run_entry(entry),
-            Stolen::Job(job, ancestry) => {
-                self.count(|counters| &counters.tasks, 1);
-                self.run_job(job, ancestry);
+/// Whether a task is waiting for this very worker, which only happens in a dedicated pool.
+pub(super) fn has_targeted_task(cx: &WorkerContext<'_>) -> bool {
+    (cx.role().dedicated_index()).is_some_and(|index| cx.registry().has_targeted(index))
+}
+
+pub(super) fn pop_targeted_task(cx: &WorkerContext<'_>) -> Option<QueuedTask> {
+    cx.registry().pop_targeted(cx.role().dedicated_index()?)
+}
+
+/// Nobody else can run such a task, so it is the one unrelated thing that a waiter does. Returns false
+/// if there was none.
+pub(super) fn run_targeted_task(cx: &WorkerContext<'_>) -> bool {
+    let _alive = cx.keep_alive_if_adopted();
+    (pop_targeted_task(cx).map(|task| run_unrelated_task(cx, task))).is_some()
+}
+
+fn run_labelled<R>(cx: &WorkerContext<'_>, label: Label, work: impl FnOnce() -> R) -> R {
+    cx.local().with_label(label, || {
+        let result = work();
+        set_aside_unjoined(cx);
+        result
+    })
+}
+
+/// Runs jobs that are of one kind, and of one scope or none.
+fn run_jobs(
+    cx: &WorkerContext<'_>,
+    first: Job,
+    more: Vec<Job>,
+    ancestry: Ancestry,
+    should_stop: ShouldStop<'_>,
+) {
+    match &first {
+        Job::Scoped(job) => {
+            let token = job.scope().new_token();
+            run_in_scope(cx, token, ancestry, first, more, should_stop);
+        }
+        Job::Fork { ticket, .. } if more.is_empty() => {
+            if !first.is_stale() {
+                let label = Label::new(first.addresses(), ancestry);
+                run_labelled(cx, label, || ticket.task().run_part());
             }
-            Stolen::Batch(first, more, ancestry) => {
-                self.count(|counters| &counters.tasks, 1 + more.len());
-                match first {
-                    Job::Spawned { ref credit, .. } => {
-                        scope::take_part(self, credit.another(), ancestry, first, more, enough);
-                    }
-                    Job::Forked { .. } => self.run_forks(first, more, ancestry, enough),
-                }
-            }
-            Stolen::Frame {
-                offer,
-                victim,
-                ancestry,
-            } => {
-                self.count(|counters| &counters.tasks, 1);
-                // SAFETY: the offer is ours and is run once, before `finish`. Its context is valid
-                // until then, because the frame's owner is waiting inside it.
-                unsafe {
-                    let run = || Ambient::enter_context(offer.context(), || offer.run());
-                    self.run_as(Label::new([offer.address(), 0], ancestry), run);
-                    offer.finish();
-                }
-                victim.parker.unpark();
-            }
+            first.discard();
         }
+        Job::Fork { .. } => run_forks(cx, first, more, ancestry, should_stop),
     }
+}
 
-    pub(in crate::forkjoin) fn run_job(&self, job: Job, ancestry: Ancestry) {
-        let names = job.names();
-        match job {
-            Job::Spawned { ref credit, .. } => {
-                scope::take_part(self, credit.another(), ancestry, job, Vec::new(), &|| false);
-            }
-            Job::Forked { ref ticket, .. } => {
-                if !job.is_stale() {
-                    self.run_as(Label::new(names, ancestry), || ticket.task().run_part());
-                }
-                job.discard();
-            }
+/// Runs a batch of forks newest first, so as to keep out of the way of a loop that joins them in order.
+fn run_forks(
+    cx: &WorkerContext<'_>,
+    first: Job,
+    more: Vec<Job>,
+    ancestry: Ancestry,
+    should_stop: ShouldStop<'_>,
+) {
+    // The label has the scope's address, so the scope must outlast it.
+    let token = first.token().map(|token| token.scope().new_token());
+    let label = Label::new(first.batch_addresses(), ancestry.clone());
+    run_labelled(cx, label, || {
+        (once(first).chain(more)).for_each(|fork| _ = cx.local().push_job(fork));
+        while !should_stop()
+            && let Some(fork) = cx.local().pop_job()
+        {
+            run_jobs(cx, fork, Vec::new(), ancestry.clone(), NEVER);
         }
-    }
+    });
+    token.into_iter().for_each(ScopeToken::release);
+}
 
-    /// Runs forks newest first, so as to keep out of the way of a loop that joins them in order.
-    fn run_forks(&self, first: Job, more: Vec<Job>, ancestry: Ancestry, enough: &dyn Fn() -> bool) {
-        // The tag names the scope, which must therefore outlast it.
-        let credit = first.credit().map(ScopeToken::another);
-        self.run_as(Label::new(first.family(), ancestry.clone()), || {
-            once(first)
-                .chain(more)
-                .for_each(|fork| _ = self.push_job(fork));
-            while !enough()
-                && self.scheduler.forks_may_be_stolen()
-                && let Some(fork) = self.activation().lane.jobs.pop()
-            {
-                self.run_job(fork, ancestry.clone());
-            }
+/// Runs some of a scope's jobs, oldest first, with all that they spawn here and nobody steals. `token`
+/// is an extra one, which keeps the scope open until the label that has its address is gone.
+fn run_in_scope(
+    cx: &WorkerContext<'_>,
+    token: ScopeToken,
+    ancestry: Ancestry,
+    first: Job,
+    more: Vec<Job>,
+    should_stop: ShouldStop<'_>,
+) {
+    let label = Label::new([0, token.scope().address()], ancestry);
+    ScopeShare::join(token, |share| {
+        run_labelled(cx, label, || {
+            share.note_pushed(more.len());
+            (more.into_iter().rev()).for_each(|job| _ = cx.local().push_job(job));
+            share.with_handle(cx.registry(), Some(cx.local().steal_id()), |handle| {
+                share.in_context(|| {
+                    share.run(first, handle, cx.panic_handler());
+                    run_queued_jobs(cx, share, handle, should_stop);
+                });
+            });
         });
-        credit.into_iter().for_each(ScopeToken::give_back);
-    }
+    });
+}
 
-    pub(in crate::forkjoin) fn run_entry(&self, entry: QueuedTask) {
-        match entry {
-            QueuedTask::Task { ticket, generation } => {
-                self.generation.set(generation);
-                self.run_task(ticket);
-            }
-            QueuedTask::Part(ticket) if ticket.task().is_claimed() => {}
-            QueuedTask::Part(ticket) => {
-                self.count(|counters| &counters.tasks, 1);
-                let tag = Label::new([ticket.task().id().address(), 0], Ancestry::unknown(1));
-                self.run_as(tag, || ticket.task().run_part());
-            }
+/// Runs the jobs that were pushed through `share`, newest first.
+///
+/// Thieves take the oldest first. So while any of these may still be queued, whatever else we pop is
+/// newer and lies on top of it.
+#[inline]
+pub(super) fn run_queued_jobs(
+    cx: &WorkerContext<'_>,
+    share: &ScopeShare<'_>,
+    handle: &RawScope,
+    should_stop: impl Fn() -> bool,
+) {
+    while share.may_have_queued()
+        && !should_stop()
+        && let Some(job) = cx.local().pop_job()
+    {
+        if share.owns(&job) {
+            share.note_popped();
+            share.run(job, handle, cx.panic_handler());
+        } else {
+            set_aside(cx, job);
         }
     }
+}
 
-    pub(in crate::forkjoin) fn run_task(&self, ticket: Ticket) {
-        let stop = self.desk.stop.get_or_init(|| self.scheduler.stop.relay());
-        if !ticket.task().is_claimed() && !stop.is_requested() {
-            self.count(|counters| &counters.tasks, 1);
-            ticket.run(stop);
-        }
+/// Empties the newest level of jobs, once the work that queued them has ended.
+#[inline]
+pub(super) fn set_aside_unjoined(cx: &WorkerContext<'_>) {
+    while let Some(job) = cx.local().pop_job() {
+        set_aside(cx, job);
     }
+}
 
-    /// Moves a job out of the way of a waiter that may not run it, to where its own waiter looks.
-    #[cold]
-    pub(in crate::forkjoin) fn set_aside(&self, job: Job) {
-        match job {
-            _ if job.is_stale() => job.discard(),
-            Job::Forked {
-                ticket,
-                credit: None,
-            } => self.push_part(ticket),
-            scoped => ScopeToken::repost(scoped),
-        }
+#[cold]
+fn set_aside(cx: &WorkerContext<'_>, job: Job) {
+    if job.is_stale() {
+        job.discard();
+    } else if let Some(token) = job.token() {
+        // Once it is posted, the job may end and release its own token before we have finished.
+        let token = token.scope().new_token();
+        post(cx.registry(), token.scope(), job);
+        token.release();
+    } else if let Job::Fork { ticket, .. } = job {
+        offer_required(cx, ticket);
     }
+}
+
+/// Puts one of `scope`'s jobs in its inbox, where both its owner and idle workers will find it.
+pub(crate) fn post(registry: &Registry, scope: &ScopeState, job: Job) {
+    let new_drain_task = || {
+        let token = scope.new_token();
+        new_scope_task(registry, scope, move |cx, ancestry| {
+            let mut jobs = token.scope().inbox().take_jobs();
+            run_in_scope(cx, token, ancestry, jobs.remove(0), jobs, NEVER);
+        })
+    };
+    let Some(drain_task) = scope.inbox().post(job, new_drain_task) else {
+        return;
+    };
+    scope.owner().unpark();
+    WorkerContext::with_current(|cx| {
+        if let Some(cx) = cx.filter(|cx| cx.is_in(registry)) {
+            offer_required(cx, drain_task.ticket());
+        } else if let Some(admission) = registry.injector().admit_continuation() {
+            let task = QueuedTask::Required(drain_task.ticket());
+            registry.inject(admission, task, Priority::Normal);
+        }
+    });
+}
+
+/// Like [`post`], for worker `index` alone if the pool is one whose workers can be targeted.
+pub(crate) fn post_targeted(registry: &Registry, scope: &ScopeState, job: Job, index: usize) {
+    let admission = (!registry.starts_threads()).then(|| registry.injector().admit_continuation());
+    let Some(admission) = admission.flatten() else {
+        return post(registry, scope, job);
+    };
+    let ticket = new_scope_task(registry, scope, |cx, ancestry| {
+        run_jobs(cx, job, Vec::new(), ancestry, NEVER);
+    });
+    registry.inject_targeted(admission, QueuedTask::Required(ticket), index);
+}
+
+/// A task that does some of `scope`'s work on whichever thread claims it.
+fn new_scope_task(
+    registry: &Registry,
+    scope: &ScopeState,
+    run: impl FnOnce(&WorkerContext<'_>, Ancestry) + Send + 'static,
+) -> Ticket {
+    let ancestry = Ancestry::unknown(scope.origin().child());
+    let run = move || WorkerContext::expect_current(|cx| run(cx, ancestry));
+    let owner = TaskOwner::new(registry, TaskKind::Required);
+    task::new(run, owner, Inherited::default()).0
 }

@@ -1,276 +1,230 @@
-//! What a pool's own threads do: wait to be woken, find work, run it, and go back to sleep.
+//! The life of a pool's own threads: wait to be woken, search, run what turns up, and go back to sleep.
 
-use crate::forkjoin::queue::chase_lev::share;
-use crate::forkjoin::registry::injector::Queue;
-use crate::forkjoin::registry::permits::{Afterwards, Tenure};
-use crate::forkjoin::registry::shared::Registry;
-use crate::forkjoin::registry::threads::{Assignment, Served};
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::forkjoin::worker::execute::{Awaitable, QueuedTask};
-use crate::forkjoin::worker::search::{Patience, Search, SearchResult, Victim};
-
+use super::activation::activate;
+use super::context::{Role, WorkerContext};
+use super::execute::{ShouldStop, has_targeted_task, run_task, set_aside_unjoined};
+use super::search::{Patience, Search, SearchResult, Victim};
+use super::task_order::TaskOrder;
 use crate::activity::Activity;
-use crate::sync::atomic::Ordering;
-use crate::task;
+use crate::forkjoin::base::Event;
+use crate::forkjoin::job::AwaitedTask;
+use crate::forkjoin::registry::{Afterwards, Assignment, Permit, Priority, Registry};
+use crate::{stack, task};
 
-/// One job in this many comes from the injector first, so that tasks which keep spawning tasks
-/// cannot shut out those from outside.
-const INJECTOR_TURN: u32 = 61;
-/// Likewise for the tasks of other threads, which may be blocked.
-const THEFT_TURN: u32 = INJECTOR_TURN / 2;
-/// A task with so many ancestors in a row goes to the back of the injector, so that a chain of tasks
-/// cannot shut out the older ones beneath it. Trees are seldom this deep, so they still run depth
-/// first. It is less than `INJECTOR_TURN`, or a chain could add tasks faster than they run.
-const LAST_GENERATION: u8 = 32;
-
-pub(in crate::forkjoin) fn run_worker(scheduler: &Registry, index: usize) {
-    scheduler.pins.start(index);
-    WorkerContext::occupy(
-        scheduler,
-        scheduler.seats.occupy_as_worker(index),
-        Some(index),
+/// Returns once the pool has terminated.
+pub(crate) fn run_worker(registry: &Registry, index: usize, role: Role) {
+    registry.pins().start(index);
+    WorkerContext::enter(
+        registry,
+        registry.queues().own_as_worker(index),
+        role,
         |cx| {
-            let held = scheduler.config.workers_start_holding().then_some(index);
-            cx.between_hooks(index, held, || {
-                let park = || cx.seat.parker.park();
-                cx.idle_until(index, &|| scheduler.injector.is_terminated(), &park);
+            between_hooks(cx, index, registry.permits().at_start(index), || {
+                let park = || cx.local().queue().parker().park();
+                work_until(cx, index, &|| registry.injector().is_terminated(), &park);
             });
         },
     );
 }
 
-pub(in crate::forkjoin) fn run_spare(scheduler: &Registry, index: usize, first: Assignment) {
-    WorkerContext::visit(scheduler, 0, None, |cx| {
-        let held = match first {
-            Assignment::Place(place) => scheduler.places.take_searching(place).then_some(place),
+/// Returns once the pool has no more use for this spare thread.
+pub(crate) fn run_spare(registry: &Registry, index: usize, first: Assignment) {
+    let run = |cx: &WorkerContext<'_>| {
+        let permit = match first {
+            Assignment::StandIn(index) => registry.permits().take_searching(index),
             Assignment::Urgent | Assignment::Awaited(..) => None,
         };
-        cx.between_hooks(index, held, || {
+        between_hooks(cx, index, permit, || {
             let mut next = Some(first);
             while let Some(assignment) = next {
-                let served = match assignment {
-                    Assignment::Place(place) => {
-                        cx.serve(place, &|| scheduler.injector.is_terminated());
-                        Served::Place
+                let kind = assignment.kind();
+                match assignment {
+                    Assignment::StandIn(index) => {
+                        serve_permit(cx, index, &|| registry.injector().is_terminated());
                     }
-                    Assignment::Urgent => {
-                        cx.serve_urgent();
-                        Served::Urgent
-                    }
-                    Assignment::Awaited(awaited, place, tenure) => {
-                        cx.serve_awaited(awaited, (place, tenure));
-                        Served::Awaited
-                    }
-                };
-                next = scheduler.crew.report_back(scheduler, served);
+                    Assignment::Urgent => run_urgent_tasks(cx),
+                    Assignment::Awaited(task, permit) => run_awaited_task(cx, task, permit),
+                }
+                next = registry.next_assignment(kind);
             }
         });
+    };
+    (registry.queues()).borrow(0, |queue| {
+        WorkerContext::enter(registry, queue, Role::Temporary, run)
     });
 }
 
-impl WorkerContext<'_> {
-    /// Each hook runs in a shift, so that it may use the pool. The place that is `held` during the
-    /// start hook is left searching.
-    fn between_hooks(&self, index: usize, held: Option<usize>, work: impl FnOnce()) {
-        let begin = |place: Option<usize>| {
-            self.scheduler.injector.start_running();
-            self.begin_shift(place.map(|place| (place, Tenure::Sole)));
+/// Runs the start hook, `work` and the exit hook. The thread is active during each hook, so that the
+/// hook may use the pool. If it holds `permit` during the first, that is left searching.
+fn between_hooks(
+    cx: &WorkerContext<'_>,
+    index: usize,
+    permit: Option<Permit>,
+    work: impl FnOnce(),
+) {
+    let (registry, thread) = (cx.registry(), &cx.registry().config().thread);
+    let starting = activate(cx, registry.count_as_active(), permit);
+    // If a spare's hook lent its permit, the next spare's hook would too, and so on up to the limit.
+    let lender = (cx.role() == Role::Temporary).then(|| task::replace_lender(None));
+    if thread.on_start.is_some() {
+        // The hook may take long, and we may have been the last searcher.
+        registry.ensure_searcher(Some(cx.local().queue()));
+    }
+    let mut exiting = None;
+    thread.between_hooks(index, || {
+        lender.map(task::replace_lender);
+        starting.deactivate(Afterwards::Search);
+        work();
+        exiting = Some(activate(cx, registry.count_as_active(), None));
+    });
+    exiting.map(|active| active.deactivate(Afterwards::Sleep));
+}
+
+/// Acts as worker `index` until `is_done`. Whoever makes that true must then unpark the worker's parker,
+/// on which `park` blocks.
+pub(super) fn work_until(
+    cx: &WorkerContext<'_>,
+    index: usize,
+    is_done: &dyn Fn() -> bool,
+    park: &dyn Fn(),
+) {
+    let (registry, permits) = (cx.registry(), cx.registry().permits());
+    while !is_done() {
+        if permits.is_searching(index) || has_targeted_task(cx) && permits.wake(index) {
+            serve_permit(cx, index, is_done);
+        } else {
+            cx.count(Event::Park, 1);
+            Activity::Parked.during(|| registry.pins().while_asleep(index, park));
+        }
+    }
+}
+
+/// Searches on permit `index` and runs what turns up, until the permit is asleep, another thread has it,
+/// or `is_done`.
+fn serve_permit(cx: &WorkerContext<'_>, index: usize, is_done: &dyn Fn() -> bool) {
+    let (registry, permits) = (cx.registry(), cx.registry().permits());
+    let is_interrupted = || {
+        !permits.is_searching(index)
+            || !registry.injector().is_empty()
+            || has_targeted_task(cx)
+            || is_done()
+    };
+    let should_stop = || is_lender_back(cx, index) || is_done();
+    let mut search = Search::new(cx, None);
+    let mut patience = Patience::Adaptive;
+    loop {
+        if registry.has_too_many_searchers() {
+            patience = Patience::Brief;
+        }
+        let victim = match search.run(patience, &is_interrupted) {
+            SearchResult::Found(victim) => Some(victim),
+            SearchResult::Interrupted if is_done() => return,
+            SearchResult::Interrupted => None,
+            SearchResult::TimedOut if try_sleep(registry, index, &search) => return,
+            SearchResult::TimedOut => {
+                patience = Patience::Full;
+                continue;
+            }
         };
-        begin(held);
-        // If a spare's hook lent the place, the next spare's would too, and so on up to the limit.
-        let lender = self.worker.is_none().then(|| task::replace_lender(None));
-        if self.scheduler.config.thread.on_start.is_some() {
-            self.scheduler.ensure_searcher(Some(self.seat));
-        }
-        self.scheduler.config.thread.between_hooks(index, || {
-            if let Some(lender) = lender {
-                task::replace_lender(lender);
-            }
-            self.end_shift(Afterwards::Search);
-            work();
-            begin(None);
-        });
-        self.end_shift(Afterwards::Sleep);
-    }
-
-    /// The life of worker `index` between jobs. Whoever makes `done` true must unpark its seat,
-    /// on whose parker `park` blocks.
-    pub(in crate::forkjoin) fn idle_until(
-        &self,
-        index: usize,
-        done: &dyn Fn() -> bool,
-        park: &dyn Fn(),
-    ) {
-        let places = &self.scheduler.places;
-        while !done() {
-            if places.is_searching(index) || self.has_mail() && places.wake(index) {
-                self.serve(index, done);
-            } else {
-                places.all()[index].counters.parks.add(1);
-                Activity::Parked.during(|| self.scheduler.pins.while_asleep(index, park));
-            }
-        }
-    }
-
-    /// Searches in `place` and runs what it finds, until it is asleep or somebody else's, or `done`.
-    fn serve(&self, place: usize, done: &dyn Fn() -> bool) {
-        let Registry {
-            places,
-            injector,
-            config,
-            ..
-        } = self.scheduler;
-        let interrupted =
-            || !places.is_searching(place) || !injector.is_empty() || self.has_mail() || done();
-        let mut hunt = Search::new(self, None);
-        let mut patience = Patience::Adaptive;
-        loop {
-            // More searchers than this only get in each other's way.
-            let crowded = places.counts().searching() > config.threads.div_ceil(2).max(2) as i64;
-            let quarry = hunt.run(
-                if crowded { Patience::Brief } else { patience },
-                &interrupted,
-            );
-            let victim = match quarry {
-                SearchResult::Found(victim) => Some(victim),
-                SearchResult::Interrupted if done() => return,
-                SearchResult::Interrupted => None,
-                SearchResult::TimedOut if self.fall_asleep(place, &hunt) => return,
-                SearchResult::TimedOut => {
-                    patience = Patience::Full;
-                    continue;
-                }
-            };
-            if !places.take_searching(place) {
-                return;
-            }
-            patience = Patience::Adaptive;
-            injector.start_running();
-            self.begin_shift(Some((place, Tenure::Sole)));
-            let enough = || self.must_leave(place) || done();
-            Activity::Running.during(|| {
-                self.work(victim, &mut hunt, &enough);
-                // While work is plentiful we keep the place, and so write nothing that is pool-wide.
-                while !enough()
-                    && let Some(victim) = hunt.glance()
-                {
-                    self.refresh_propagation();
-                    self.work(Some(victim), &mut hunt, &enough);
-                }
-            });
-            let then = if self.must_leave(place) && self.worker.is_none() {
-                Afterwards::Sleep
-            } else {
-                Afterwards::Search
-            };
-            if !self.end_shift(then) {
-                return;
-            }
-        }
-    }
-
-    /// Returns false if the place is searching again, because work may have been missed.
-    fn fall_asleep(&self, place: usize, hunt: &Search<'_, '_>) -> bool {
-        let Registry {
-            places, injector, ..
-        } = self.scheduler;
-        let last_searcher = places.doze(place) && places.counts().need_searcher();
-        if !last_searcher || injector.is_empty() && hunt.all_clear() {
-            return true;
-        }
-        let resumed = places.wake(place);
-        if !resumed {
-            self.scheduler.ensure_searcher(None);
-        }
-        !resumed
-    }
-
-    /// Runs one job, from outside if there is one, and then whatever is queued until `enough`.
-    fn work(
-        &self,
-        victim: Option<Victim<'_>>,
-        hunt: &mut Search<'_, '_>,
-        enough: &dyn Fn() -> bool,
-    ) {
-        let scheduler = self.scheduler;
-        let entry = self.next_entry(0, hunt);
-        let loot = (victim.as_ref())
-            .filter(|_| entry.is_none())
-            .and_then(|victim| Some((victim.seat.steal(self, None, share)?, victim.spotted)));
-        if entry.is_none() && loot.is_none() {
+        let Some(permit) = permits.take_searching(index) else {
+            return;
+        };
+        let active = activate(cx, registry.count_as_active(), Some(permit));
+        Activity::Running.during(|| run_while_plentiful(cx, victim, &mut search, &should_stop));
+        let afterwards = match cx.role() == Role::Temporary && is_lender_back(cx, index) {
+            true => Afterwards::Sleep,
+            false => Afterwards::Search,
+        };
+        if !active.deactivate(afterwards) {
             return;
         }
-        // We may have been the last searcher.
-        scheduler.ensure_searcher(Some(self.seat));
-        entry.into_iter().for_each(|entry| self.run_entry(entry));
-        loot.into_iter()
-            .for_each(|(loot, spotted)| self.run_stolen(loot, spotted, enough));
-        for turn in (0..INJECTOR_TURN).cycle().skip(1) {
-            self.clear_lane();
-            let Some(entry) = (!enough()).then(|| self.next_entry(turn, hunt)).flatten() else {
-                break;
-            };
-            self.refresh_propagation();
-            self.run_entry(entry);
-        }
+        patience = Patience::Adaptive;
     }
+}
 
-    fn next_entry(&self, turn: u32, hunt: &mut Search<'_, '_>) -> Option<QueuedTask> {
-        let injector = &self.scheduler.injector;
-        let own = || self.pop_own_entry();
-        let mail = || injector.pop(Queue::Worker(self.worker?));
-        let outside = || mail().or_else(|| injector.pop(Queue::Normal));
-        let ordinary = || match turn {
-            0 => outside().or_else(own),
-            THEFT_TURN => hunt.steal_entry().or_else(own).or_else(outside),
-            _ => own().or_else(outside),
+/// Whether a thread that lent permit `index` has taken it back, so that this one should leave it.
+fn is_lender_back(cx: &WorkerContext<'_>, index: usize) -> bool {
+    let permits = cx.registry().permits();
+    permits.holders(index) > 1 || cx.role() == Role::Temporary && !permits.is_worker_away(index)
+}
+
+/// Puts permit `index` to sleep. Returns false if it is searching again, because we were the last
+/// searcher and work has turned up.
+fn try_sleep(registry: &Registry, index: usize, search: &Search<'_, '_>) -> bool {
+    let permits = registry.permits();
+    let was_last_searcher = permits.sleep(index) && permits.idle_counts().need_searcher();
+    if !was_last_searcher || registry.injector().is_empty() && search.confirm_no_work() {
+        return true;
+    }
+    let is_searching = permits.wake(index);
+    if !is_searching {
+        registry.ensure_searcher(None);
+    }
+    !is_searching
+}
+
+/// Runs work for as long as one look finds more. The permit stays held meanwhile, so a thief writes
+/// nothing that the whole pool shares.
+fn run_while_plentiful<'a>(
+    cx: &WorkerContext<'a>,
+    victim: Option<Victim<'a>>,
+    search: &mut Search<'_, 'a>,
+    should_stop: ShouldStop<'_>,
+) {
+    run_found(cx, victim, search, should_stop);
+    while !should_stop()
+        && let Some(victim) = search.look_once()
+    {
+        cx.refresh_propagation();
+        run_found(cx, Some(victim), search, should_stop);
+    }
+}
+
+/// Runs a queued task or else steals from `victim`, and then runs queued tasks until there are none.
+fn run_found(
+    cx: &WorkerContext<'_>,
+    victim: Option<Victim<'_>>,
+    search: &mut Search<'_, '_>,
+    should_stop: ShouldStop<'_>,
+) {
+    // We may have been the last searcher, and there may be more work than we are about to take.
+    let wake_successor = || cx.registry().ensure_searcher(Some(cx.local().queue()));
+    let mut order = TaskOrder::default();
+    if let Some(task) = order.next(cx, search) {
+        wake_successor();
+        run_task(cx, task);
+    } else if let Some(theft) = victim.as_ref().and_then(Victim::steal) {
+        wake_successor();
+        theft.run(cx, should_stop);
+    } else {
+        return;
+    }
+    loop {
+        set_aside_unjoined(cx);
+        let Some(task) = (!should_stop()).then(|| order.next(cx, search)).flatten() else {
+            return;
         };
-        injector.pop(Queue::Urgent).or_else(ordinary)
+        cx.refresh_propagation();
+        run_task(cx, task);
     }
+}
 
-    fn pop_own_entry(&self) -> Option<QueuedTask> {
-        loop {
-            match self.desk.entries.pop()? {
-                QueuedTask::Task { ticket, generation }
-                    if generation >= LAST_GENERATION && !self.desk.entries.is_empty() =>
-                {
-                    self.scheduler.requeue(QueuedTask::first_generation(ticket));
-                }
-                entry => return Some(entry),
-            }
-        }
+/// Runs them on a permit if one is free, and otherwise without.
+fn run_urgent_tasks(cx: &WorkerContext<'_>) {
+    let registry = cx.registry();
+    let active = activate(cx, registry.count_as_active(), registry.take_free_permit());
+    registry.ensure_searcher(Some(cx.local().queue()));
+    while let Some(task) = registry.injector().pop(Priority::Urgent) {
+        Activity::Running.during(|| run_task(cx, task));
+        set_aside_unjoined(cx);
     }
+    active.deactivate(Afterwards::Sleep);
+}
 
-    fn serve_awaited(&self, awaited: Awaitable, place: (usize, Tenure)) {
-        self.begin_shift(Some(place));
-        Activity::Running.during(|| self.run_entry(awaited.into()));
-        self.scheduler.note_stale_injected();
-        self.end_shift(Afterwards::Sleep);
-    }
-
-    /// Whether the thread that lent `place` is back.
-    fn must_leave(&self, place: usize) -> bool {
-        let places = &self.scheduler.places;
-        places.is_shared(place)
-            || self.worker.is_none() && !places.all()[place].worker_away.load(Ordering::Relaxed)
-    }
-
-    /// Runs urgent jobs, in a place if one is free and otherwise beside the pool.
-    fn serve_urgent(&self) {
-        let Registry {
-            places, injector, ..
-        } = self.scheduler;
-        injector.start_running();
-        self.begin_shift(
-            places
-                .take_any(self.scheduler.pins.local_worker())
-                .map(|place| (place, Tenure::Sole)),
-        );
-        self.scheduler.ensure_searcher(Some(self.seat));
-        while let Some(entry) = injector.pop(Queue::Urgent) {
-            Activity::Running.during(|| self.run_entry(entry));
-            self.clear_lane();
-        }
-        self.end_shift(Afterwards::Sleep);
-    }
+fn run_awaited_task(cx: &WorkerContext<'_>, task: AwaitedTask, permit: Permit) {
+    let active = activate(cx, cx.registry().count_as_active(), Some(permit));
+    // A recursion through waits takes one such thread for each level, and `max_spares` does not end it.
+    stack::charge_thread(|| Activity::Running.during(|| run_task(cx, task.into())));
+    cx.registry().note_stale_task();
+    active.deactivate(Afterwards::Sleep);
 }

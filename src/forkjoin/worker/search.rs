@@ -1,28 +1,25 @@
-//! Looking for work to steal, for a bounded time, without slowing its owners down.
+//! Finding work to steal, for a bounded time and without slowing its owners down.
+//!
+//! A search is a series of *looks*, each of which visits a few active queues. Where a queue has nothing
+//! public, the look leaves a steal request. If that goes unanswered, the owner is in a long leaf, and
+//! the thief [forces publication](crate::frames).
 
 use std::ptr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::context::WorkerContext;
+use super::execute::{ShouldStop, run_stolen};
 use crate::activity::Activity;
-use crate::forkjoin::job::ancestry::Awaited;
-use crate::forkjoin::registry::queue_table::QueueRef;
-use crate::forkjoin::registry::work_queue::{Peek, Stolen, WorkQueue};
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::forkjoin::worker::execute::QueuedTask;
+use crate::forkjoin::base::Event;
+use crate::forkjoin::base::timing::{BRIEF_SEARCH, FORCE_PUBLISH_AFTER, LONGEST_PAUSE};
+use crate::forkjoin::job::{Awaited, QueuedTask};
+use crate::forkjoin::queue::batch_size;
+use crate::forkjoin::registry::{Peek, QueueRef, Stolen, Thief, WorkQueue};
 use crate::frames;
-use crate::sync::{POLL_LIMIT, SpinBudget, Spinner, const_thread_local};
+use crate::sync::{Instant, POLL_LIMIT, SpinBudget, Spinner, const_thread_local};
 
-/// How many busy seats one look visits, so that a look costs the same in a pool of any size.
-const SEATS_PER_LOOK: usize = 8;
-/// Time for about one look.
-const BRIEF_SEARCH: Duration = Duration::from_nanos(500);
-/// Each look may cost a victim some cache misses, so looks grow rarer, down to this.
-const LONGEST_PAUSE: Duration = Duration::from_micros(2);
-/// How long a request goes unanswered before the first rescue: about what one costs the owner,
-/// whose core is interrupted.
-const FIRST_RESCUE: Duration = Duration::from_micros(8);
-/// How often a thief looks while [theft is banned](WorkerContext::without_theft).
-const BAN_POLL: Duration = Duration::from_millis(10);
+/// How many active queues one look visits, so that a look costs the same in a pool of any size.
+const QUEUES_PER_LOOK: usize = 8;
 
 const_thread_local! {
     /// For searches by an idle thread.
@@ -33,77 +30,93 @@ const_thread_local! {
 
 /// How long a search goes on.
 #[derive(Clone, Copy)]
-pub(in crate::forkjoin) enum Patience {
+pub(super) enum Patience {
     Brief,
     /// Full if this thread's recent searches have saved it from sleeping, and otherwise brief.
     Adaptive,
-    /// For when there is known to be work. Giving up early would only repeat the barrier that
-    /// comes before sleep.
+    /// For when there is known to be work. Giving up early would only repeat the barrier that comes
+    /// before sleep.
     Full,
 }
 
-/// A seat that had work, and when.
-pub(in crate::forkjoin) struct Victim<'a> {
-    pub(in crate::forkjoin) seat: QueueRef<'a>,
-    pub(in crate::forkjoin) spotted: Instant,
-}
-
-/// How a hunt ended.
-pub(in crate::forkjoin) enum SearchResult<'a> {
+pub(super) enum SearchResult<'a> {
     Found(Victim<'a>),
     Interrupted,
     TimedOut,
 }
 
-/// A search by an idle thread, or with `awaited`, by a waiter.
-pub(in crate::forkjoin) struct Search<'r, 'a> {
-    cx: &'r WorkerContext<'a>,
-    awaited: Option<Awaited>,
-    /// Where the next look begins: at the thread's neighbours, then where work was last found or
-    /// asked for, and otherwise at random.
-    start: usize,
-    random: fastrand::Rng,
-    /// By the current search's clock.
-    next_rescue: Duration,
+/// A queue in which a search has seen work.
+pub(super) struct Victim<'a> {
+    queue: QueueRef<'a>,
+    thief: Thief<'a>,
+    seen_at: Instant,
 }
 
-impl<'r, 'a> Search<'r, 'a> {
-    pub(in crate::forkjoin) fn new(cx: &'r WorkerContext<'a>, awaited: Option<Awaited>) -> Self {
-        let seed = if cfg!(forkweave_loom) {
-            0
-        } else {
-            cx.activation().id as u64
+impl Victim<'_> {
+    /// `None` if the work has gone meanwhile.
+    pub(super) fn steal(&self) -> Option<Theft<'_>> {
+        Some(Theft {
+            stolen: self.queue.steal(self.thief, batch_size)?,
+            began: self.seen_at,
+        })
+    }
+}
+
+/// Stolen work that has yet to be run.
+pub(super) struct Theft<'a> {
+    stolen: Stolen<'a>,
+    began: Instant,
+}
+
+impl Theft<'_> {
+    /// Runs the work, and notes whether it was worth stealing.
+    pub(super) fn run(self, cx: &WorkerContext<'_>, should_stop: ShouldStop<'_>) {
+        cx.count(Event::Steal, 1);
+        let started = Instant::now();
+        run_stolen(cx, self.stolen, should_stop);
+        (cx.local().backoff()).note_theft(started - self.began, started.elapsed());
+    }
+}
+
+/// One thread's searches, either while it is idle or during one wait.
+pub(super) struct Search<'c, 'a> {
+    cx: &'c WorkerContext<'a>,
+    thief: Thief<'a>,
+    /// Where the next look begins: at the thread's neighbours, then where work was last found or asked
+    /// for, and otherwise at random.
+    start: usize,
+    random: fastrand::Rng,
+    /// When to force publication next, by the clock of the present search.
+    force_at: Duration,
+}
+
+impl<'c, 'a> Search<'c, 'a> {
+    /// With `awaited`, this finds only work that is part of it.
+    pub(super) fn new(cx: &'c WorkerContext<'a>, awaited: Option<Awaited>) -> Self {
+        let seed = match cfg!(forkweave_loom) {
+            true => 0,
+            false => cx.local().steal_id().number(),
         };
-        let start = cx.place.get().or(cx.worker).unwrap_or(0);
         Self {
             cx,
-            awaited,
-            start,
+            thief: cx.registry().thief(awaited),
+            start: cx
+                .permit()
+                .index()
+                .or(cx.role().worker_index())
+                .unwrap_or(0),
             random: fastrand::Rng::with_seed(seed),
-            next_rescue: FIRST_RESCUE,
+            force_at: FORCE_PUBLISH_AFTER,
         }
     }
 
-    fn others(&self, start: usize) -> impl Iterator<Item = QueueRef<'a>> + use<'a> {
-        let own = self.cx.seat;
-        self.cx
-            .scheduler
-            .seats
-            .busy(start)
-            .filter(move |seat| !ptr::eq(&**seat, own))
-    }
-
-    /// Whether the seat may be hiding frames that we could run.
-    fn may_hide_work(&self, seat: &WorkQueue) -> bool {
-        !seat.frames.is_watched() && self.awaited.is_none_or(|awaited| seat.serves(awaited))
-    }
-
-    pub(in crate::forkjoin) fn run(
+    /// Looks again and again, until there is work, `is_interrupted` or `patience` runs out.
+    pub(super) fn run(
         &mut self,
         patience: Patience,
-        interrupted: &dyn Fn() -> bool,
+        is_interrupted: &dyn Fn() -> bool,
     ) -> SearchResult<'a> {
-        let budget = match self.awaited {
+        let budget = match self.thief.awaited() {
             Some(_) => &WAITER_BUDGET,
             None => &IDLE_BUDGET,
         };
@@ -113,145 +126,149 @@ impl<'r, 'a> Search<'r, 'a> {
             Patience::Full => Some(POLL_LIMIT),
         };
         let mut spinner = Spinner::start();
-        let search = || self.search(&mut spinner, limit.unwrap_or(BRIEF_SEARCH), interrupted);
-        let quarry = Activity::Stealing.during(search);
-        // What a brief search would have found says nothing about polling.
+        let poll = || self.poll(&mut spinner, limit.unwrap_or(BRIEF_SEARCH), is_interrupted);
+        let result = Activity::Stealing.during(poll);
+        // What a brief search would have found as well says nothing about whether polling pays.
         if limit.is_some() && spinner.elapsed() >= BRIEF_SEARCH {
-            budget.with(|budget| budget.record(!matches!(quarry, SearchResult::TimedOut)));
+            budget.with(|budget| budget.record(!matches!(result, SearchResult::TimedOut)));
         }
-        quarry
+        result
     }
 
-    /// Looks once. While that is enough, a thief need not tell the whole pool that it is idle.
-    pub(in crate::forkjoin) fn glance(&mut self) -> Option<Victim<'a>> {
+    /// While one look is enough, a thief need not tell the whole pool that it is idle.
+    pub(super) fn look_once(&mut self) -> Option<Victim<'a>> {
         self.look(&mut Spinner::start())
     }
 
-    fn search(
+    /// The last look before sleeping, by a thread that has announced that it will sleep. Returns true if
+    /// there is nothing for it, and whoever makes something will see the announcement.
+    pub(super) fn confirm_no_work(&self) -> bool {
+        self.force_publish_everywhere();
+        (self.others(0))
+            .all(|queue| !self.may_hide_work(&queue) && queue.peek(self.thief).is_none())
+    }
+
+    /// Steals one piece of whatever there is, without delay, and passes it to `run`.
+    pub(super) fn steal_now(&self, run: impl Fn(Stolen<'_>)) -> bool {
+        self.force_publish_everywhere();
+        (self.others(0)).any(|queue| queue.steal(self.thief, |_| 0).map(&run).is_some())
+    }
+
+    /// Steals the oldest task of some other thread.
+    pub(super) fn steal_task(&mut self) -> Option<QueuedTask> {
+        let start = self.random.u32(..) as usize;
+        (self.others(start).take(QUEUES_PER_LOOK)).find_map(|queue| queue.steal_task())
+    }
+
+    fn poll(
         &mut self,
         spinner: &mut Spinner,
         limit: Duration,
-        interrupted: &dyn Fn() -> bool,
+        is_interrupted: &dyn Fn() -> bool,
     ) -> SearchResult<'a> {
-        let mut next_look = Duration::ZERO;
-        self.next_rescue = FIRST_RESCUE;
+        let mut look_at = Duration::ZERO;
+        self.force_at = FORCE_PUBLISH_AFTER;
         loop {
             let now = spinner.elapsed();
-            if interrupted() {
+            if is_interrupted() {
                 return SearchResult::Interrupted;
             }
             if now >= limit {
                 return SearchResult::TimedOut;
             }
-            if now >= next_look {
-                if now >= self.next_rescue && self.rescue_unanswered() {
-                    self.next_rescue = now * 4;
+            if now >= look_at {
+                if now >= self.force_at && self.force_publish_unanswered() {
+                    self.force_at = now * 4;
                 }
                 if let Some(victim) = self.look(spinner) {
                     return SearchResult::Found(victim);
                 }
-                next_look = spinner.elapsed()
-                    + (now / 4).min(LONGEST_PAUSE)
-                    + self.cx.desk.appetite.reluctance();
+                let pause = (now / 4).min(LONGEST_PAUSE) + self.cx.local().backoff().delay();
+                look_at = spinner.elapsed() + pause;
             }
             spinner.pause();
         }
     }
 
-    /// Visits a few busy seats, and asks those with nothing to take for work.
     fn look(&mut self, spinner: &mut Spinner) -> Option<Victim<'a>> {
-        if !self.cx.scheduler.forks_may_be_stolen() {
-            // The threads that are unwinding need the CPU more than a thief that may not steal.
-            std::thread::sleep(BAN_POLL);
-        }
-        let (mut probes, mut asked, mut withdrawn) = (0, None, false);
-        let victim = self.others(self.start).take(SEATS_PER_LOOK).find(|seat| {
+        let (mut probes, mut requested, mut saw_withdrawal) = (0, None, false);
+        let found = self.others(self.start).take(QUEUES_PER_LOOK).find(|queue| {
             probes += 1;
-            let Some(prospect) = seat.prospect(self.awaited) else {
-                if !seat.frames.is_wanted() && self.may_hide_work(seat) {
-                    seat.frames.request();
-                    asked = asked.or(Some(seat.index));
+            let Some(peek) = queue.peek(self.thief) else {
+                let signals = queue.frames().signals();
+                if !signals.is_requested() && self.may_hide_work(queue) {
+                    signals.request();
+                    requested = requested.or(Some(queue.index()));
                 }
                 return false;
             };
-            let worthwhile = self.is_worth_taking(seat, prospect, spinner);
-            withdrawn |= !worthwhile;
-            worthwhile
+            let is_worthwhile = self.is_worth_stealing(queue, peek, spinner);
+            saw_withdrawal |= !is_worthwhile;
+            is_worthwhile
         });
-        self.cx.count(|counters| &counters.probes, probes);
-        // An owner that is still forking has not ignored anything yet.
-        if asked.is_some() || withdrawn {
-            self.next_rescue = self.next_rescue.max(spinner.elapsed() + FIRST_RESCUE);
+        self.cx.count(Event::Probe, probes);
+        // An owner that was asked only just now, or that is still forking, is not in a long leaf.
+        if requested.is_some() || saw_withdrawal {
+            self.force_at = self.force_at.max(spinner.elapsed() + FORCE_PUBLISH_AFTER);
         }
-        self.start = (victim.as_ref().map(|seat| seat.index))
-            .or(asked)
+        self.start = (found.as_ref().map(|queue| queue.index()))
+            .or(requested)
             .unwrap_or_else(|| self.random.u32(..) as usize);
-        victim.map(|seat| Victim {
-            seat,
-            spotted: Instant::now(),
+        found.map(|queue| Victim {
+            queue,
+            thief: self.thief,
+            seen_at: Instant::now(),
         })
     }
 
-    fn is_worth_taking(&self, seat: &WorkQueue, prospect: Peek, spinner: &mut Spinner) -> bool {
-        let appetite = &self.cx.desk.appetite;
-        let Peek::PublicFrame(serial) = prospect else {
-            spinner.pause_for(appetite.reluctance());
+    /// Waits a moment, and returns false if the owner has popped the frame meanwhile.
+    fn is_worth_stealing(&self, queue: &WorkQueue, peek: Peek, spinner: &mut Spinner) -> bool {
+        let backoff = self.cx.local().backoff();
+        let Peek::Frame(serial) = peek else {
+            spinner.pause_for(backoff.delay());
             return true;
         };
-        spinner.pause_for(appetite.dwell());
-        let stayed = seat.frames.oldest_offer() == Some(serial);
-        if !stayed {
-            appetite.note_withdrawal();
+        spinner.pause_for(backoff.min_age());
+        let has_stayed = queue.frames().signals().oldest_public() == Some(serial);
+        if !has_stayed {
+            backoff.note_withdrawal();
         }
-        stayed
+        has_stayed
     }
 
-    /// Rescues the frames of owners that have ignored a request, unless another thread is doing so:
-    /// a barrier interrupts every core. Returns false if there were none.
-    fn rescue_unanswered(&self) -> bool {
-        let stuck = |seat: &QueueRef<'_>| {
-            seat.frames.is_wanted() && self.may_hide_work(seat) && seat.frames.has_latent()
+    /// The active queues but our own.
+    fn others(&self, start: usize) -> impl Iterator<Item = QueueRef<'a>> + use<'a> {
+        let own = self.cx.local().queue();
+        (self.cx.registry().queues().active(start)).filter(move |queue| !ptr::eq(&**queue, own))
+    }
+
+    /// Whether the queue may have private frames that we could run.
+    fn may_hide_work(&self, queue: &WorkQueue) -> bool {
+        !queue.frames().signals().notifies_on_push()
+            && (self.thief.awaited()).is_none_or(|awaited| queue.is_forking_for(awaited))
+    }
+
+    /// Forces publication on owners that have not answered a request, unless another thief is doing so.
+    /// Returns true if it did.
+    fn force_publish_unanswered(&self) -> bool {
+        let is_unanswered = |queue: &QueueRef<'_>| {
+            let signals = queue.frames().signals();
+            signals.is_requested() && self.may_hide_work(queue) && signals.has_private()
         };
-        let mut stuck = self
-            .others(self.start)
-            .take(SEATS_PER_LOOK)
-            .filter(stuck)
-            .peekable();
-        let turn = stuck
-            .peek()
-            .and_then(|_| self.cx.scheduler.rescuing.try_lock());
-        turn.is_some_and(|_turn| self.rescue(stuck))
+        let nearby = self.others(self.start).take(QUEUES_PER_LOOK);
+        let mut unanswered = nearby.filter(is_unanswered).peekable();
+        let turn = (unanswered.peek()).and_then(|_| self.cx.registry().try_begin_forcing());
+        turn.is_some_and(|_turn| self.force_publish(unanswered))
     }
 
-    fn rescue(&self, seats: impl Iterator<Item = QueueRef<'a>>) -> bool {
-        let seats: Vec<_> = seats.collect();
-        let any = frames::rescue(seats.iter().map(|seat| &seat.frames));
-        self.cx.count(|counters| &counters.rescues, any.into());
+    fn force_publish_everywhere(&self) {
+        self.force_publish(self.others(0).filter(|queue| self.may_hide_work(queue)));
+    }
+
+    fn force_publish(&self, queues: impl Iterator<Item = QueueRef<'a>>) -> bool {
+        let queues: Vec<_> = queues.collect();
+        let any = frames::force_publish(queues.iter().map(|queue| queue.frames()));
+        self.cx.count(Event::ForcedPublication, any.into());
         any
-    }
-
-    /// Takes one piece of whatever there is, at once, and passes it to `run`.
-    pub(in crate::forkjoin) fn steal_now(&self, run: impl Fn(Stolen<'_>)) -> bool {
-        self.rescue_all();
-        self.others(0)
-            .any(|seat| seat.steal(self.cx, self.awaited, |_| 0).map(&run).is_some())
-    }
-
-    /// Takes the oldest entry of some other thread.
-    pub(in crate::forkjoin) fn steal_entry(&mut self) -> Option<QueuedTask> {
-        let start = self.random.u32(..) as usize;
-        (self.others(start).take(SEATS_PER_LOOK)).find_map(|seat| seat.steal_entry())
-    }
-
-    fn rescue_all(&self) {
-        self.rescue(self.others(0).filter(|seat| self.may_hide_work(seat)));
-    }
-
-    /// The last look before sleeping, by a thread that has announced that it will. Returns true if
-    /// there is nothing for it, and whoever makes something will see the announcement.
-    pub(in crate::forkjoin) fn all_clear(&self) -> bool {
-        self.rescue_all();
-        self.others(0)
-            .all(|seat| !self.may_hide_work(&seat) && seat.prospect(self.awaited).is_none())
     }
 }

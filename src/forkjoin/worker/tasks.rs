@@ -1,57 +1,132 @@
-//! What a task, or a part of a computation, knows of the pool that it belongs to.
+//! Queueing and running spawned tasks, and what a task's handle asks of its pool.
 
+use std::iter;
 use std::sync::Arc;
 
-use crate::forkjoin::base::directory::PoolId;
-use crate::forkjoin::registry::shared::Registry;
-use crate::forkjoin::worker::context::WorkerContext;
-use crate::forkjoin::worker::execute::{Awaitable, QueuedTask};
+use super::context::{Role, WorkerContext};
+use crate::forkjoin::base::PoolId;
+use crate::forkjoin::job::{AwaitedTask, QueuedTask};
+use crate::forkjoin::registry::{Registry, stall};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
+use crate::sync::atomic::{Ordering, fence};
 use crate::sys::Process;
 use crate::task::{Owner, TaskRef, Ticket, Until};
 use crate::{exhaustion, stack};
 
-/// What a cell holds.
+/// Puts `task` in the thread's own deque.
+#[inline]
+pub(crate) fn push_task(cx: &WorkerContext<'_>, task: QueuedTask) {
+    cx.local().push_task(task);
+    hand_on_if_adopted(cx);
+}
+
+/// Offers idle workers a required task that its waiter may well claim first.
+pub(super) fn offer_required(cx: &WorkerContext<'_>, ticket: Ticket) {
+    sweep_own_deque(cx);
+    push_task(cx, QueuedTask::Required(ticket));
+}
+
+/// Notes that a task in the thread's own deque or in the injector was claimed in place.
+pub(crate) fn note_stale_task(cx: &WorkerContext<'_>) {
+    cx.registry().note_stale_task();
+    sweep_own_deque(cx);
+}
+
+fn sweep_own_deque(cx: &WorkerContext<'_>) {
+    let _alive = cx.keep_alive_if_adopted();
+    cx.local().note_stale_task();
+    hand_on_if_adopted(cx);
+}
+
+/// Other threads empty their deques when they deactivate, but an adopted worker never does. So after
+/// shutdown it hands its tasks on as soon as it has pushed them.
+#[inline]
+fn hand_on_if_adopted(cx: &WorkerContext<'_>) {
+    #[cold]
+    fn hand_on_if_shut_down(cx: &WorkerContext<'_>) {
+        // Pairs with the fence in `Registry::shutdown`: one of us sees the other.
+        fence(Ordering::SeqCst);
+        if !cx.registry().injector().is_closed() {
+            return;
+        }
+        if let Some(_alive) = cx.registry().keep_alive() {
+            let tasks = iter::from_fn(|| cx.local().queue().steal_task());
+            tasks.for_each(|task| cx.registry().requeue(task));
+        } else if let Some(required @ QueuedTask::Required(_)) = cx.local().pop_task() {
+            // No worker is left. A spawned task is discarded, but this one's waiter will claim it.
+            cx.local().push_task(required);
+        }
+    }
+    if matches!(cx.role(), Role::Adopted(_)) {
+        hand_on_if_shut_down(cx);
+    }
+}
+
+/// Runs a spawned task, unless it has been claimed or the pool has been stopped. Never unwinds.
+pub(super) fn run_spawned(cx: &WorkerContext<'_>, ticket: Ticket) {
+    let stop = cx.local().ends().stop_token(cx.registry().stop_token());
+    if !ticket.task().is_claimed() && !stop.is_requested() {
+        cx.note_start(1);
+        ticket.run(stop);
+    }
+}
+
+/// Runs `task` from wherever it is queued, unless another thread gets there first.
+fn run_awaited(cx: &WorkerContext<'_>, task: &TaskRef) {
+    let _alive = cx.keep_alive_if_adopted();
+    match cx.local().pop_task() {
+        Some(QueuedTask::Spawned { ticket, .. }) if ticket.task().id() == task.id() => {
+            run_spawned(cx, ticket);
+        }
+        other => {
+            other.into_iter().for_each(|other| push_task(cx, other));
+            run_spawned(cx, task.ticket());
+            note_stale_task(cx);
+        }
+    }
+}
+
+/// What a task cell is used for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::forkjoin) enum Kind {
-    /// A spawned task.
-    Task,
-    /// A call from outside, or some of a scope's jobs.
-    Part,
+pub(crate) enum TaskKind {
+    Spawned,
+    /// A call from outside, or some of a scope's work.
+    Required,
     /// A fork that is in no scope.
     Fork,
 }
 
-pub(in crate::forkjoin) struct TaskOwner {
+/// A task's link to its pool.
+pub(crate) struct TaskOwner {
     pool: PoolId,
     panic_handler: PanicHandler,
     process: Process,
-    kind: Kind,
+    kind: TaskKind,
 }
 
 impl TaskOwner {
     #[inline]
-    pub(in crate::forkjoin) fn new(scheduler: &Registry, kind: Kind) -> Self {
+    pub(crate) fn new(registry: &Registry, kind: TaskKind) -> Self {
         let panic_handler = WorkerContext::with_current(|cx| match cx {
-            Some(cx) if cx.is_in(scheduler) => cx.desk.panic_handler.clone(),
-            _ => scheduler.config.thread.panic_handler.clone(),
+            Some(cx) if cx.is_in(registry) => cx.panic_handler().clone(),
+            _ => registry.panic_handler().clone(),
         });
         Self {
-            pool: scheduler.id,
+            pool: registry.id(),
             panic_handler,
-            process: scheduler.process,
+            process: registry.process(),
             kind,
         }
     }
 
-    fn scheduler(&self) -> Option<Arc<Registry>> {
+    fn registry(&self) -> Option<Arc<Registry>> {
         self.has_threads().then(|| Registry::find(self.pool))?
     }
 
     /// Calls `f` if the thread is in the task's pool.
     fn in_own_pool(&self, f: impl FnOnce(&WorkerContext<'_>)) -> Option<()> {
-        WorkerContext::with_current(|cx| cx.filter(|it| it.scheduler.id == self.pool).map(f))
+        WorkerContext::with_current(|cx| cx.filter(|cx| cx.registry().id() == self.pool).map(f))
     }
 }
 
@@ -65,18 +140,19 @@ impl Owner for TaskOwner {
     }
 
     fn detaching(&self, task: &TaskRef) {
-        if self.kind == Kind::Fork && exhaustion::is_unwinding() {
+        if self.kind == TaskKind::Fork && exhaustion::is_unwinding() {
             // Left to run, the fork would start the recursion all over again.
             task.cancel();
             self.in_own_pool(|cx| {
-                cx.without_theft(|| task.block(Until::Ended, Deadline::Never));
+                let wait = || task.block(Until::Ended, Deadline::Never);
+                cx.registry().end_runaway(cx.local().origin(), wait);
             });
         }
     }
 
     fn cancelled_in_queue(&self) {
-        if self.in_own_pool(|cx| cx.note_stale_entry()).is_none() {
-            self.scheduler().inspect(|pool| pool.note_stale_injected());
+        if self.in_own_pool(note_stale_task).is_none() {
+            self.registry().inspect(|pool| pool.note_stale_task());
         }
     }
 
@@ -86,10 +162,10 @@ impl Owner for TaskOwner {
 
     fn start_if_stalled(&self, task: &TaskRef) -> bool {
         let awaited = match self.kind {
-            Kind::Task => Awaitable::Task(task.clone()),
-            Kind::Part | Kind::Fork => Awaitable::Part(task.clone()),
+            TaskKind::Spawned => AwaitedTask::Spawned(task.clone()),
+            TaskKind::Required | TaskKind::Fork => AwaitedTask::Required(task.clone()),
         };
-        (self.scheduler()).is_some_and(|scheduler| scheduler.start_if_stalled(awaited))
+        (self.registry()).is_some_and(|registry| stall::start_if_stalled(&registry, awaited))
     }
 
     fn wait(&self, task: &TaskRef, until: Until) {
@@ -97,28 +173,5 @@ impl Owner for TaskOwner {
             self.in_own_pool(|cx| stack::with_room(|| run_awaited(cx, task)));
         }
         task.block(until, Deadline::Never);
-    }
-}
-
-/// Runs `task` from wherever it is queued, unless another thread gets there first.
-fn run_awaited(cx: &WorkerContext<'_>, task: &TaskRef) {
-    let _running = cx.count_as_running();
-    match take_newest(cx, task) {
-        Some(ticket) => cx.run_task(ticket),
-        None => {
-            cx.run_task(task.ticket());
-            cx.note_stale_entry();
-        }
-    }
-}
-
-/// The queued ticket for `task`, if that is on top of the thread's own deque.
-fn take_newest(cx: &WorkerContext<'_>, task: &TaskRef) -> Option<Ticket> {
-    match cx.desk.entries.pop()? {
-        QueuedTask::Task { ticket, .. } if ticket.task().id() == task.id() => Some(ticket),
-        other => {
-            cx.push_entry(other);
-            None
-        }
     }
 }

@@ -40,7 +40,8 @@ pub(crate) use reference::TaskRef;
 pub(crate) use ticket::Ticket;
 
 use super::{Inherited, Owner};
-use crate::panic::Payload;
+use crate::exhaustion::{self, Cause, StackExhausted};
+use crate::panic::{Payload, abort_on_unwind};
 
 /// How a task ended.
 pub(crate) enum Outcome<T> {
@@ -48,6 +49,18 @@ pub(crate) enum Outcome<T> {
     Panicked(Payload),
     Cancelled,
     Discarded,
+}
+
+impl<T> Outcome<T> {
+    /// The value of a fork or a queued call, or the continuation of its panic.
+    pub(crate) fn unwrap_required(self) -> T {
+        match self {
+            Self::Returned(value) => value,
+            Self::Panicked(payload) => exhaustion::resume(payload),
+            // Such a task is skipped only when its recursion has run out of stack.
+            Self::Cancelled | Self::Discarded => StackExhausted::new(Cause::Sibling).raise(),
+        }
+    }
 }
 
 /// What running a ticket came to.
@@ -62,7 +75,7 @@ pub(crate) enum Ran {
 }
 
 #[inline]
-pub(super) fn new<F, T, O>(closure: F, owner: O, parent: Inherited) -> (Ticket, RawHandle<T>)
+pub(crate) fn new_raw<F, T, O>(closure: F, owner: O, parent: Inherited) -> (Ticket, RawHandle<T>)
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
@@ -70,6 +83,28 @@ where
 {
     // SAFETY: nothing is borrowed.
     unsafe { new_borrowed(closure, owner, parent) }
+}
+
+/// Makes a task that borrows, and returns its outcome once `run` has seen to it that the task has ended.
+/// The process is aborted if `run` unwinds or returns sooner.
+pub(crate) fn run_borrowed<F, T, O>(
+    closure: F,
+    owner: O,
+    parent: Inherited,
+    run: impl FnOnce(Ticket, &TaskRef),
+) -> Outcome<T>
+where
+    F: FnOnce() -> T + Send,
+    T: Send,
+    O: Owner + 'static,
+{
+    // SAFETY: this call does not end until the closure is gone, and the outcome has been taken.
+    let (ticket, handle) = unsafe { new_borrowed(closure, owner, parent) };
+    abort_on_unwind(|| {
+        run(ticket, handle.task());
+        assert!(handle.task().has_ended() && !handle.task().state().is_cancelled());
+    });
+    handle.into_outcome()
 }
 
 /// Makes a task that borrows.

@@ -1,8 +1,8 @@
-//! A work-stealing deque that can be looked into, for the jobs of a lane.
+//! A work-stealing deque that can be looked into, with the THE protocol of Cilk-5.
 //!
 //! A Chase-Lev deque moves one item at a time, unseen, and only at its ends. Here a thief takes a
 //! run of items that it has inspected for the price of one, and the owner takes back an item from
-//! any position, which is how forks are joined. In return thieves queue for a lock, as in Cilk.
+//! any position, which is how forks are joined. In return thieves queue for a lock.
 //!
 //! # Protocol
 //!
@@ -37,38 +37,46 @@ const FIRST_CAPACITY: usize = if cfg!(forkweave_loom) { 2 } else { 64 };
 const KEPT_CAPACITY: usize = 16 * FIRST_CAPACITY;
 
 /// Where an item was pushed. It is only a hint: the item may have left, or have been moved.
-pub(in crate::forkjoin) type Position = u64;
+pub(crate) type Position = u64;
 
-/// Stands for the position of an item that is in no ring.
-pub(in crate::forkjoin) const NOWHERE: Position = Position::MAX;
+/// Stands for the position of an item that is in no deque.
+pub(crate) const NOWHERE: Position = Position::MAX;
 
-/// What a ring asks of its items. None of these may unwind, and only `discard` may run user code.
-pub(in crate::forkjoin) trait Item {
+/// What a deque asks of its items.
+///
+/// # Safety
+///
+/// Every method but `discard` is called in the middle of the protocol, so it must neither unwind nor
+/// use the deque.
+pub(crate) unsafe trait Item {
+    /// What the owner names the item by, to take it back.
+    fn id(&self) -> usize;
+
     /// Whether a thief may take the two together.
-    fn is_akin(&self, other: &Self) -> bool;
+    fn batches_with(&self, other: &Self) -> bool;
 
-    /// Whether the item is of no more use, so that a full ring should rather discard it than grow.
+    /// Whether the item is of no more use, so that a full deque should rather discard it than grow.
     fn is_stale(&self) -> bool;
 
     fn discard(self);
 }
 
 /// Initialised from the push of its position on. Stealing leaves a dead copy behind.
-type Slot<T> = UnsafeCell<MaybeUninit<Option<T>>>;
+type ItemSlot<T> = UnsafeCell<MaybeUninit<Option<T>>>;
 
-struct Shared<T> {
+struct DequeState<T> {
     head: AtomicU64,
     claim: AtomicU64,
     tail: AtomicU64,
     lock: Mutex<()>,
     /// Empty, or a power of two long.
-    slots: UnsafeCell<Vec<Slot<T>>>,
+    slots: UnsafeCell<Vec<ItemSlot<T>>>,
 }
 
 // SAFETY: the protocol gives each item to one thread, and shows it to one at a time.
-unsafe impl<T: Send> Sync for Shared<T> {}
+unsafe impl<T: Send> Sync for DequeState<T> {}
 
-impl<T> Shared<T> {
+impl<T> DequeState<T> {
     #[inline]
     fn positions(&self) -> Range<Position> {
         self.head.load(Ordering::Acquire)..self.tail.load(Ordering::Acquire)
@@ -79,7 +87,7 @@ impl<T> Shared<T> {
     /// The caller is the owner or holds the lock, for as long as it uses the result, and something
     /// has been or is being pushed at `position`.
     #[inline]
-    unsafe fn slot(&self, position: Position) -> &Slot<T> {
+    unsafe fn slot(&self, position: Position) -> &ItemSlot<T> {
         // SAFETY: only the owner replaces the buffer, under the lock. It is not empty, so the mask
         // keeps the index within it.
         self.slots.with(|slots| unsafe {
@@ -128,15 +136,15 @@ impl<T> Shared<T> {
 }
 
 /// The owner's end. Items that it is dropped with are leaked.
-pub(in crate::forkjoin) struct TheDeque<T> {
-    shared: Arc<CachePadded<Shared<T>>>,
+pub(crate) struct TheDeque<T> {
+    shared: Arc<CachePadded<DequeState<T>>>,
     /// Positions below this are known to have a slot.
     limit: Cell<Position>,
 }
 
 impl<T: Item> TheDeque<T> {
-    pub(in crate::forkjoin) fn new() -> Self {
-        let shared = Shared {
+    pub(crate) fn new() -> Self {
+        let shared = DequeState {
             head: AtomicU64::new(0),
             claim: AtomicU64::new(0),
             tail: AtomicU64::new(0),
@@ -149,7 +157,7 @@ impl<T: Item> TheDeque<T> {
         }
     }
 
-    pub(in crate::forkjoin) fn stealer(&self) -> TheStealer<T> {
+    pub(crate) fn stealer(&self) -> TheStealer<T> {
         TheStealer(Arc::clone(&self.shared))
     }
 
@@ -159,7 +167,7 @@ impl<T: Item> TheDeque<T> {
     }
 
     #[inline]
-    pub(in crate::forkjoin) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.positions().is_empty()
     }
 
@@ -170,7 +178,7 @@ impl<T: Item> TheDeque<T> {
     }
 
     #[inline(always)]
-    pub(in crate::forkjoin) fn push(&self, item: T) -> Position {
+    pub(crate) fn push(&self, item: T) -> Position {
         // Nothing below unwinds. Not having to drop the item lets the compiler build it in its slot.
         let item = ManuallyDrop::new(item);
         let mut tail = self.shared.tail.load(Ordering::Relaxed);
@@ -190,7 +198,7 @@ impl<T: Item> TheDeque<T> {
 
     /// Takes the newest item.
     #[inline(always)]
-    pub(in crate::forkjoin) fn pop(&self) -> Option<T> {
+    pub(crate) fn pop(&self) -> Option<T> {
         let positions = self.positions();
         if positions.is_empty() {
             self.trim();
@@ -199,22 +207,17 @@ impl<T: Item> TheDeque<T> {
         self.take_within(positions.end - 1, positions, |_| true)
     }
 
-    /// Takes the item at `position`, if there is one and it is `wanted`, which must neither use the
-    /// ring nor unwind.
+    /// Takes the item at `position`, if there is one and it has this `id`.
     ///
     /// Newer items are out of thieves' sight meanwhile, so the caller treats this as a push.
     #[inline(always)]
-    pub(in crate::forkjoin) fn take_if(
-        &self,
-        position: Position,
-        wanted: impl FnOnce(&T) -> bool,
-    ) -> Option<T> {
+    pub(crate) fn take(&self, position: Position, id: usize) -> Option<T> {
         let positions = self.positions();
         if !positions.contains(&position) {
             self.trim();
             return None;
         }
-        self.take_within(position, positions, wanted)
+        self.take_within(position, positions, |item| item.id() == id)
     }
 
     /// `positions` are fresh, and include `position`.
@@ -318,7 +321,7 @@ impl<T: Item> TheDeque<T> {
         self.shared.slots.with_mut(|slots| unsafe {
             let slots = &mut *slots;
             slots.resize_with((2 * old).max(FIRST_CAPACITY), || {
-                Slot::new(MaybeUninit::uninit())
+                ItemSlot::new(MaybeUninit::uninit())
             });
             for index in positions.map(|position| position as usize & (2 * old - 1)) {
                 if index >= old {
@@ -335,7 +338,7 @@ impl<T: Item> TheDeque<T> {
         }
     }
 
-    /// The ring is empty.
+    /// The deque is empty.
     #[cold]
     fn free_buffer(&self) {
         let _no_thief = self.shared.lock.lock();
@@ -346,25 +349,25 @@ impl<T: Item> TheDeque<T> {
 }
 
 /// The thieves' end.
-pub(in crate::forkjoin) struct TheStealer<T>(Arc<CachePadded<Shared<T>>>);
+pub(crate) struct TheStealer<T>(Arc<CachePadded<DequeState<T>>>);
 
 impl<T: Item> TheStealer<T> {
     #[inline]
-    pub(in crate::forkjoin) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.positions().is_empty()
     }
 
-    /// Takes the oldest item, and then those after it for as long as they are akin to it, up to
-    /// their `share` of the ring's length.
+    /// Takes the oldest item, and then those after it for as long as they batch with it, up to the
+    /// `batch_size` for the deque's length.
     ///
     /// Gives `None` only if there was a moment with no item in sight.
-    pub(in crate::forkjoin) fn steal(&self, share: impl Fn(usize) -> usize) -> Option<(T, Vec<T>)> {
+    pub(crate) fn steal(&self, batch_size: impl Fn(usize) -> usize) -> Option<(T, Vec<T>)> {
         let shared = &**self.0;
         while !self.is_empty() {
             let _alone = shared.lock.lock();
             let Range { start, end } = shared.positions();
-            let share = share(end.saturating_sub(start) as usize);
-            let claim = start + 1 + share as u64;
+            let more = batch_size(end.saturating_sub(start) as usize);
+            let claim = start + 1 + more as u64;
             shared.claim.store(claim, Ordering::Release);
             // Pairs with the fence in `take_within`.
             fence(Ordering::SeqCst);
@@ -374,7 +377,8 @@ impl<T: Item> TheStealer<T> {
             // SAFETY: we hold the lock, and the positions up to `end` are ours until `claim` falls.
             // What we have copied is below `head` by then.
             unsafe {
-                let differs = |first: &T, head| shared.holds(head, |item| !first.is_akin(item));
+                let differs =
+                    |first: &T, head| shared.holds(head, |item| !first.batches_with(item));
                 while head < end && !first.as_ref().is_some_and(|first| differs(first, head)) {
                     match shared.read(head) {
                         Some(item) if first.is_some() => {

@@ -22,7 +22,7 @@ fn with_dedicated(threads: usize, started: usize, model: impl FnOnce(&ForkJoinPo
 }
 
 #[test]
-fn mail_reaches_a_worker_that_is_falling_asleep() {
+fn a_targeted_task_reaches_a_worker_that_is_falling_asleep() {
     check(2, || {
         with_dedicated(2, 2, |pool, _| {
             let ((wait_for_start, started), (wait, arrived)) = (rendezvous(), goal());
@@ -36,7 +36,7 @@ fn mail_reaches_a_worker_that_is_falling_asleep() {
 }
 
 #[test]
-fn mail_reaches_a_worker_that_waits_in_a_join() {
+fn a_targeted_task_reaches_a_worker_that_waits_in_a_join() {
     check(2, || {
         with_dedicated(2, 2, |pool, _| {
             let ((wait_for_theft, stolen), (wait, arrived)) = (rendezvous(), goal());
@@ -71,7 +71,7 @@ fn a_broadcast_from_a_worker_ends_after_every_call() {
 }
 
 #[test]
-fn mail_for_a_worker_that_is_being_dropped_goes_to_another() {
+fn a_task_for_a_worker_that_is_being_dropped_goes_to_another() {
     check(2, || {
         with_dedicated(2, 1, |pool, unstarted| {
             let (wait, arrived) = goal();

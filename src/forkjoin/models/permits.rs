@@ -1,4 +1,4 @@
-//! A place passes between workers, callers and spares without being shared or stranded.
+//! A permit passes between workers, callers and spares without being shared or stranded.
 
 use super::{builder, explore, goal, outsider, rendezvous, start, with_pool};
 use crate::sync::model::{Witness, check};
@@ -12,7 +12,7 @@ fn use_index(scratch: &Witness) {
 }
 
 #[test]
-fn two_callers_take_turns_in_one_place() {
+fn two_callers_take_turns_on_one_permit() {
     check(1, || {
         with_pool(builder(1), 2, |pool| {
             let scratch = Witness::new();
@@ -26,7 +26,7 @@ fn two_callers_take_turns_in_one_place() {
 }
 
 #[test]
-fn a_caller_that_takes_the_searchers_place_hands_its_task_on() {
+fn a_caller_that_takes_the_searchers_permit_hands_its_task_on() {
     check(2, || {
         with_pool(builder(1), 1, |pool| {
             let (scratch, (wait, open)) = (Witness::new(), goal());
@@ -53,7 +53,7 @@ fn a_task_that_arrives_as_a_caller_leaves_is_run() {
 }
 
 #[test]
-fn a_caller_that_blocks_lends_its_place_to_the_worker() {
+fn a_caller_that_blocks_lends_its_permit_to_the_worker() {
     check(2, || {
         with_pool(builder(1), 1, |pool| {
             let (scratch, (wait, open)) = (Witness::new(), rendezvous());
@@ -67,7 +67,7 @@ fn a_caller_that_blocks_lends_its_place_to_the_worker() {
 }
 
 #[test]
-fn a_worker_that_blocks_lends_its_place_to_a_spare() {
+fn a_worker_that_blocks_lends_its_permit_to_a_spare() {
     check(2, || {
         with_pool(builder(1).max_spares(1), 1, |pool| {
             let ((wait, open), (wait_for_goal, reach)) = (rendezvous(), goal());
@@ -91,7 +91,7 @@ fn a_worker_that_resumes_strands_no_task() {
 }
 
 #[test]
-fn a_waiter_makes_way_for_a_lender_in_the_same_place() {
+fn a_waiter_makes_way_for_a_lender_on_the_same_permit() {
     check(1, || {
         with_pool(builder(1).max_spares(1), 2, |pool| {
             let ((wait_for_theft, stolen), (wait_for_return, returned)) =

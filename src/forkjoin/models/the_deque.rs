@@ -1,12 +1,18 @@
-//! Each item of a ring goes to one thread, with all that was written before its push.
+//! Each item of a deque goes to one thread, with all that was written before its push.
+#![expect(unsafe_code)]
 
 use std::iter::{from_fn, once};
 
-use crate::forkjoin::queue::the_deque::{Item, Position, TheDeque};
+use crate::forkjoin::queue::{Item, Position, TheDeque};
 use crate::sync::model::{Witness, check, spawn};
 
-impl Item for Witness {
-    fn is_akin(&self, _: &Self) -> bool {
+// SAFETY: none of these unwinds or uses a deque.
+unsafe impl Item for Witness {
+    fn id(&self) -> usize {
+        0
+    }
+
+    fn batches_with(&self, _: &Self) -> bool {
         true
     }
 
@@ -31,21 +37,22 @@ impl Owner {
     }
 
     fn take(&self, position: Position) {
-        self.0.take_if(position, |_| true).inspect(Witness::touch);
+        self.0.take(position, 0).inspect(Witness::touch);
     }
 }
 
-/// Races `work`, on a ring of so many items, with one theft for each of `shares`. More thieves get
+/// Races `work`, on a deque of so many items, with one theft for each of `batch_sizes`. More thieves get
 /// fewer preemptions.
-fn race(items: usize, shares: &'static [usize], work: fn(&mut Owner)) {
-    check(3 - shares.len(), move || {
+fn race(items: usize, batch_sizes: &'static [usize], work: fn(&mut Owner)) {
+    check(3 - batch_sizes.len(), move || {
         let mut owner = Owner(TheDeque::new(), Vec::new());
         (0..items).for_each(|_| _ = owner.push());
-        let thieves = Vec::from_iter(shares.iter().map(|&share| {
+        let thieves = Vec::from_iter(batch_sizes.iter().map(|&batch_size| {
             let stealer = owner.0.stealer();
             spawn(move || {
-                let loot = stealer.steal(|_| share).into_iter();
-                loot.flat_map(|(first, more)| once(first).chain(more))
+                let stolen = stealer.steal(|_| batch_size).into_iter();
+                stolen
+                    .flat_map(|(first, more)| once(first).chain(more))
                     .for_each(|item| item.touch());
             })
         }));

@@ -1,0 +1,33 @@
+//! The scheduler's timing constants, each with its reason. How long a thread polls before it sleeps is
+//! decided in `sync::spin`, for both schedulers.
+
+use std::time::Duration;
+
+use crate::task::LONGEST_NAP;
+
+/// A search that is not worth polling for still lasts this long, which is time for about one look.
+pub(crate) const BRIEF_SEARCH: Duration = Duration::from_nanos(500);
+
+/// Each look may cost a victim some cache misses, so a search pauses for longer and longer between
+/// looks, up to this.
+pub(crate) const LONGEST_PAUSE: Duration = Duration::from_micros(2);
+
+/// How long a steal request may go unanswered before the thief forces publication. It is about what
+/// that costs the owner, whose core is interrupted.
+pub(crate) const FORCE_PUBLISH_AFTER: Duration = Duration::from_micros(8);
+
+/// How long a frame must have been public to be stolen. A younger one is likely to be popped by its
+/// owner before the theft has paid for itself.
+pub(crate) const MIN_FRAME_AGE: Duration = Duration::from_nanos(200);
+
+/// The bounds on a thief's estimate of what a theft costs, which one preempted theft would otherwise
+/// throw far out.
+pub(crate) const CHEAPEST_THEFT: Duration = Duration::from_micros(1);
+pub(crate) const DEAREST_THEFT: Duration = Duration::from_micros(10);
+
+/// How long a job must be blocked before another may run on its permit. If the job then resumes, the
+/// pool is over its bound for a while, so ordinary waits for I/O must be shorter than this.
+pub(crate) const STALL: Duration = Duration::from_millis(600);
+
+/// The same for the other holders of such a permit, each of which was started because of the stall.
+pub(crate) const FURTHER_STALL: Duration = LONGEST_NAP.saturating_mul(2);

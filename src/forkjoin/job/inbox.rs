@@ -1,0 +1,76 @@
+//! Where a scope's jobs wait when they have no deque to go in.
+//!
+//! A job goes in a level's deque only if that level is part of the job's scope. Any other is *posted*
+//! to the scope's inbox. The first to arrive comes with a *drain task*, which empties the inbox and
+//! runs the jobs, and which both the scope's owner and idle workers can claim. Jobs that arrive before
+//! it starts share it, so a burst costs little more than the lock.
+
+use std::mem;
+
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::task::{TaskRef, Ticket};
+
+pub(crate) struct Inbox<J> {
+    /// Written under the lock. Whoever sets it then unparks the scope's owner.
+    has_drain_task: AtomicBool,
+    posted: Mutex<Posted<J>>,
+}
+
+struct Posted<J> {
+    /// Oldest first.
+    jobs: Vec<J>,
+    /// The owner's ticket for the drain task. Idle workers are offered a second.
+    drain_task: Option<Ticket>,
+}
+
+impl<J> Inbox<J> {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self {
+            has_drain_task: AtomicBool::new(false),
+            posted: Mutex::new(Posted {
+                jobs: Vec::new(),
+                drain_task: None,
+            }),
+        }
+    }
+
+    /// Adds `job`. If the inbox was empty, this returns the new drain task, which the caller must
+    /// offer to the owner and to idle workers.
+    pub(crate) fn post(&self, job: J, new_drain_task: impl FnOnce() -> Ticket) -> Option<TaskRef> {
+        let mut posted = self.posted.lock();
+        posted.jobs.push(job);
+        (posted.jobs.len() == 1).then(|| {
+            self.has_drain_task.store(true, Ordering::Relaxed);
+            posted.drain_task.insert(new_drain_task()).task().clone()
+        })
+    }
+
+    pub(crate) fn has_drain_task(&self) -> bool {
+        self.has_drain_task.load(Ordering::Relaxed)
+    }
+
+    /// For an owner that cannot run the task, and has to see that somebody does.
+    pub(crate) fn drain_task(&self) -> Option<TaskRef> {
+        Some(self.posted.lock().drain_task.as_ref()?.task().clone())
+    }
+
+    /// For an owner that will run the task.
+    pub(crate) fn take_drain_task(&self) -> Option<Ticket> {
+        (self.has_drain_task()).then(|| self.take_ticket(&mut self.posted.lock()))?
+    }
+
+    /// For the drain task.
+    pub(crate) fn take_jobs(&self) -> Vec<J> {
+        let mut posted = self.posted.lock();
+        let (jobs, _own_ticket) = (mem::take(&mut posted.jobs), self.take_ticket(&mut posted));
+        drop(posted);
+        jobs
+    }
+
+    fn take_ticket(&self, posted: &mut Posted<J>) -> Option<Ticket> {
+        self.has_drain_task.store(false, Ordering::Relaxed);
+        posted.drain_task.take()
+    }
+}

@@ -1,0 +1,47 @@
+//! Work that is not part of any level, and so is run only by an idle thread or by its own waiter.
+
+use crate::task::{TaskRef, Ticket};
+
+/// An item of the injector, or of a thread's task deque.
+pub(crate) enum QueuedTask {
+    /// It came from `spawn`, and `shutdown_now` skips it.
+    Spawned {
+        ticket: Ticket,
+        /// How many tasks in a row have spawned one another, down to this one, without passing through
+        /// the injector.
+        generation: u8,
+    },
+    /// It is part of a computation that somebody may be waiting for, so it always runs.
+    Required(Ticket),
+}
+
+impl QueuedTask {
+    /// A spawned task of generation zero.
+    pub(crate) fn spawned(ticket: Ticket) -> Self {
+        Self::Spawned {
+            ticket,
+            generation: 0,
+        }
+    }
+
+    /// Whether it was cancelled, or was run by its waiter, while it was queued.
+    pub(crate) fn is_stale(&self) -> bool {
+        let (Self::Spawned { ticket, .. } | Self::Required(ticket)) = self;
+        ticket.task().is_claimed()
+    }
+}
+
+/// Refers to a [`QueuedTask`] that a thread is waiting for. Dropping this does not discard the task.
+pub(crate) enum AwaitedTask {
+    Spawned(TaskRef),
+    Required(TaskRef),
+}
+
+impl From<AwaitedTask> for QueuedTask {
+    fn from(awaited: AwaitedTask) -> Self {
+        match awaited {
+            AwaitedTask::Spawned(task) => Self::spawned(task.ticket()),
+            AwaitedTask::Required(task) => Self::Required(task.ticket()),
+        }
+    }
+}

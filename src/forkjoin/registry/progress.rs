@@ -1,0 +1,92 @@
+//! Watching from outside whether the thread that holds a permit is computing.
+//!
+//! Only the system can tell a job that is blocked on a user's lock from one that is busy. A thread
+//! counts as blocked for as long as it uses next to no CPU time, starts no new job, and is not waiting
+//! for a CPU.
+
+use std::time::Duration;
+
+use super::permits::Permit;
+use crate::forkjoin::base::timing::FURTHER_STALL;
+use crate::sync::atomic::{AtomicU64, Ordering};
+use crate::sync::{Instant, Mutex};
+use crate::sys::OsThread;
+use crate::task::LONGEST_NAP;
+
+const NOBODY: u64 = u64::MAX;
+
+/// A thread that runs for less than this part of the time is only polling a lock, or handling signals.
+const IDLE_SHARE: u32 = 16;
+
+/// Which thread owns a work queue and which permit it holds, with what others have seen of it.
+pub(crate) struct Progress {
+    /// The permit's index in the upper half, and the thread in the lower. Only that thread writes it.
+    holder: AtomicU64,
+    /// Rises whenever that thread starts a task or stolen work.
+    starts: AtomicU64,
+    last_sample: Mutex<Option<Sample>>,
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    /// The thread, and its count of starts.
+    job: (OsThread, u64),
+    cpu_time: Duration,
+    taken: Instant,
+    blocked_for: Duration,
+}
+
+impl Progress {
+    pub(super) fn new() -> Self {
+        Self {
+            holder: AtomicU64::new(NOBODY),
+            starts: AtomicU64::new(0),
+            last_sample: Mutex::new(None),
+        }
+    }
+
+    /// Records the permit that the calling thread holds from now on.
+    #[inline]
+    pub(crate) fn set_permit(&self, permit: Option<Permit>) {
+        let holder =
+            |permit: Permit| (permit.index() as u64) << 32 | u64::from(OsThread::current().0);
+        // A stale value at worst delays a verdict: it takes many samples to reach one.
+        (self.holder).store(permit.map_or(NOBODY, holder), Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn note_start(&self) {
+        (self.starts).store(self.starts.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+    }
+
+    /// The index of the permit that is held, and for how long its holder has been seen blocked.
+    pub(super) fn observe(&self, now: Instant) -> Option<(usize, Duration)> {
+        let holder = Some(self.holder.load(Ordering::Relaxed)).filter(|&it| it != NOBODY)?;
+        let (index, thread) = ((holder >> 32) as usize, OsThread(holder as u32));
+        let mut last = self.last_sample.lock();
+        let age = |sample: &Sample| now.saturating_duration_since(sample.taken);
+        // Many waiters cost no more system calls than one, until there is a verdict to confirm.
+        if last.is_some_and(|last| last.blocked_for < FURTHER_STALL && age(&last) < LONGEST_NAP / 2)
+        {
+            return Some((index, Duration::ZERO));
+        }
+        let job = (thread, self.starts.load(Ordering::Relaxed));
+        let cpu_time = thread.cpu_time().unwrap_or_default();
+        let is_idle =
+            |last: &Sample| cpu_time.saturating_sub(last.cpu_time) <= age(last) / IDLE_SHARE;
+        // A long gap between two samples counts for less, as the whole process may have been stopped.
+        let extend = |last: Sample| match thread.is_runnable() {
+            true => last.blocked_for,
+            false => last.blocked_for + age(&last).min(LONGEST_NAP),
+        };
+        let blocked_for =
+            (last.filter(|last| last.job == job && is_idle(last))).map_or(Duration::ZERO, extend);
+        *last = Some(Sample {
+            job,
+            cpu_time,
+            taken: now,
+            blocked_for,
+        });
+        Some((index, blocked_for))
+    }
+}
