@@ -1,8 +1,9 @@
 //! Linux: affinity masks and `membarrier`.
 
+use std::fs::{DirEntry, read_dir};
 use std::time::Duration;
 
-use rustix::process::getpid;
+use rustix::process::{Pid, getpid};
 use rustix::thread::{
     CpuSet, MembarrierCommand, membarrier, sched_getaffinity, sched_getcpu, sched_setaffinity,
 };
@@ -44,12 +45,22 @@ pub(crate) fn pin_for_now(cpu: usize) -> Option<impl Sized> {
     let own = sched_getaffinity(None).ok().filter(|own| own.is_set(cpu))?;
     let unpin = move |own| {
         // If `taskset` has moved this thread or the whole process meanwhile, it has the last word.
-        let pinned = Some(mask_of([cpu]));
-        if sched_getaffinity(None).ok() == pinned && process_mask() != pinned {
+        let pinned = mask_of([cpu]);
+        if sched_getaffinity(None) == Ok(pinned) && !is_every_thread_on(pinned) {
             drop(RestoreMask(own));
         }
     };
     super::pin(cpu).then(|| scopeguard::guard(own, unpin))
+}
+
+fn is_every_thread_on(mask: CpuSet) -> bool {
+    let has_mask = |thread: DirEntry| {
+        let id = thread.file_name().to_str().and_then(|id| id.parse().ok());
+        // A thread that has just exited does not count.
+        sched_getaffinity(id.and_then(Pid::from_raw)).map_or(true, |own| own == mask)
+    };
+    process_mask() == Some(mask)
+        && read_dir("/proc/self/task").is_ok_and(|threads| threads.flatten().all(has_mask))
 }
 
 /// Runs `f` with the process's mask, and then restores the thread's own. If the system refuses,

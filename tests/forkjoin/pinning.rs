@@ -107,6 +107,18 @@ fn what_a_default_pools_job_starts_has_every_cpu() {
 }
 
 #[test]
+fn a_main_thread_that_pins_itself_traps_no_worker() {
+    in_own_process(|| {
+        let (allowed, pool) = (own_cpus(), ForkJoinPool::builder().build().unwrap());
+        await_parked(&pool);
+        let mut mask = CpuSet::new();
+        mask.set(allowed[0]);
+        sched_setaffinity(Some(rustix::process::getpid()), &mask).unwrap();
+        assert_eq!(worker_cpus(&pool), vec![allowed.clone(); allowed.len()]);
+    });
+}
+
+#[test]
 fn a_mask_that_a_start_hook_sets_is_kept() {
     watchdog(|| {
         let (allowed, mut mask) = (own_cpus(), CpuSet::new());
