@@ -2,13 +2,13 @@
 
 use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use forkweave::{ForkJoinPool, RecursiveTask, StackExhausted, TaskError};
+use forkweave::{ForkJoinPool, RecursiveTask, StackExhausted, TaskError, WaitError};
 use forkweave::{invoke_all, join, par, scope, spawn, try_join};
 
 use crate::common::{Call, assert_mentions, check_parallel_sum, fail, on_worker};
-use crate::support::{Counter, Latch, in_own_process, panic_message, watchdog};
+use crate::support::{Counter, Latch, PATIENCE, in_own_process, panic_message, watchdog};
 
 fn limited(threads: usize, bytes: usize) -> ForkJoinPool {
     let builder = ForkJoinPool::builder().threads(threads);
@@ -186,6 +186,90 @@ fn a_runaway_that_is_caught_within_a_join_spares_its_other_half() {
         let catch = || *outcome.lock().unwrap() = Some(catch_unwind(joins).is_err());
         pool.join(|| (catch(), meeting.meet()), || meeting.meet());
         assert_eq!(outcome.into_inner().unwrap(), Some(true));
+    });
+}
+
+#[test]
+fn a_destructor_may_use_the_pool_while_a_runaway_unwinds() {
+    struct UsesPool;
+    impl Drop for UsesPool {
+        fn drop(&mut self) {
+            assert_eq!(join(|| 1, || spawn(|| 2).wait().unwrap()), (1, 2));
+        }
+    }
+    fn guarded() {
+        let _guard = UsesPool;
+        padded(|| join(guarded, || ()));
+    }
+    check_runaway(guarded);
+}
+
+#[test]
+fn a_runaway_that_forks_and_computes_directly_panics() {
+    fn computes() {
+        let fork = Call(|| ()).fork();
+        padded(computes);
+        fork.join();
+    }
+    watchdog(|| {
+        let message = panic_message(|| limited(2, 2 << 20).install(computes));
+        assert_mentions(&message, &["compute", "invoke"]);
+    });
+}
+
+#[test]
+fn other_computations_are_shared_while_a_runaway_waits_for_a_stolen_half() {
+    watchdog(|| {
+        let (pool, stolen, released) = (limited(4, 2 << 20), Latch::new(2), Latch::new(1));
+        let unwound = Latch::new(1);
+        let runaway = || {
+            stolen.meet();
+            let payload = catch_unwind(joins).unwrap_err();
+            unwound.count_down();
+            resume_unwind(payload)
+        };
+        std::thread::scope(|threads| {
+            let call = || pool.join(runaway, || (stolen.meet(), released.wait()));
+            threads.spawn(move || assert!(catch_unwind(AssertUnwindSafe(call)).is_err()));
+            unwound.wait();
+            for _ in 0..100 {
+                let meeting = Latch::new(2);
+                pool.join(|| meeting.meet(), || meeting.meet());
+            }
+            released.count_down();
+        });
+    });
+}
+
+#[test]
+fn a_runaway_through_a_stopped_pool_ends() {
+    fn installs(pool: &ForkJoinPool) {
+        padded(|| pool.install(|| installs(pool)));
+    }
+    watchdog(|| {
+        let builder = ForkJoinPool::builder().max_stack_growth(2 << 20);
+        for builder in [builder.clone(), builder.stack_size(1 << 20)] {
+            let pool = builder.build().unwrap();
+            pool.shutdown();
+            assert_mentions(&panic_message(|| installs(&pool)), &["max_stack_growth"]);
+        }
+    });
+}
+
+#[test]
+fn a_runaway_that_takes_a_thread_for_each_level_ends() {
+    fn waits(pool: Arc<ForkJoinPool>) {
+        let next = Arc::clone(&pool);
+        if let Err(WaitError::Failed(TaskError::Panicked(panic))) =
+            pool.spawn(|| waits(next)).wait_timeout(PATIENCE)
+        {
+            panic.resume();
+        }
+    }
+    watchdog(|| {
+        let builder = ForkJoinPool::builder().threads(2).max_spares(2);
+        let pool = Arc::new(builder.max_stack_growth(16 << 20).build().unwrap());
+        assert_mentions(&panic_message(|| waits(pool)), &["max_stack_growth"]);
     });
 }
 

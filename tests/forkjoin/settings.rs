@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::hint::black_box;
 
+use forkweave::embed::PoolRef;
 use forkweave::{ForkJoinPool, ForkJoinPoolBuilder, RecursiveTask};
 use forkweave::{invoke_all, join, par, scope, spawn, try_join, try_scope};
 
@@ -37,11 +38,11 @@ fn needs_the_stack() {
 }
 
 fn call_free_functions(work: fn()) {
-    let fallible = || Ok::<_, ()>(work());
+    let fallible = || (work(), Ok::<_, ()>(())).1;
     join(work, work);
     try_join(fallible, fallible).unwrap();
     scope(|scope| (scope.spawn(|_| work()), scope.fork(Call(work)).join()));
-    try_scope(|scope| Ok(scope.spawn(|_| fallible()))).unwrap();
+    try_scope(|scope| (scope.spawn(|_| fallible()), Ok(())).1).unwrap();
     spawn(work).wait().unwrap();
     Call(work).fork().join();
     Call(work).invoke();
@@ -62,6 +63,7 @@ fn check_own_pool(builder: ForkJoinPoolBuilder, work: fn()) {
             configured.join(work, work);
             configured.scope(|scope| (work(), scope.spawn(|_| work())));
             configured.invoke(Call(work));
+            assert_eq!(PoolRef::from(&configured).broadcast(|_| work()).len(), 2);
             other.install(|| configured.install(work));
         };
         call_methods();

@@ -1,7 +1,7 @@
 //! A caller from outside may hold a lock that the jobs in every place are blocked on.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -124,18 +124,55 @@ fn other_callers_that_block_on_the_lock_do_not_hold_its_owner_up() {
 }
 
 #[test]
-fn a_job_that_computes_is_never_taken_for_stalled() {
+fn a_job_that_polls_the_lock_counts_as_blocked() {
     watchdog(|| {
-        let (pool, stop, started) = (pool(1), Arc::new(AtomicBool::new(false)), Latch::new(2));
-        let (stopped, arrived) = (Arc::clone(&stop), started.clone());
+        let (pool, started) = (pool(1), Latch::new(2));
+        let (is_free, arrived) = (Arc::new(Mutex::new(false)), started.clone());
+        let polled = Arc::clone(&is_free);
         pool.spawn(move || {
             arrived.meet();
-            while !stopped.load(SeqCst) {}
+            let (unused, mut is_free) = (Condvar::new(), polled.lock().unwrap());
+            while !*is_free {
+                is_free = unused
+                    .wait_timeout(is_free, Duration::from_millis(5))
+                    .unwrap()
+                    .0;
+            }
         });
+        started.meet();
+        pool.install(|| *is_free.lock().unwrap() = true);
+    });
+}
+
+/// While one job computes, no task may start beside the `others` that `job` makes block.
+fn check_no_stall(others: usize, job: fn(&(dyn Fn() + Sync), &(dyn Fn() + Sync))) {
+    watchdog(move || {
+        let (pool, stop) = (pool(1 + others), Arc::new(AtomicBool::new(false)));
+        let (started, end) = (Latch::new(2), Latch::new(1));
+        let (stopped, arrived, ended) = (Arc::clone(&stop), started.clone(), end.clone());
+        let compute = move || {
+            arrived.meet();
+            while !stopped.load(SeqCst) {}
+        };
+        pool.spawn(move || job(&compute, &|| ended.wait()));
         started.meet();
         let outcome = pool.spawn(|| ()).wait_timeout(Duration::from_millis(1500));
         stop.store(true, SeqCst);
+        end.count_down();
         assert!(matches!(outcome, Err(WaitError::Timeout(_))));
+    });
+}
+
+#[test]
+fn a_job_that_computes_is_never_taken_for_stalled() {
+    check_no_stall(0, |compute, _| compute());
+}
+
+#[test]
+fn one_blocked_job_is_no_stall_while_another_computes() {
+    check_no_stall(1, |compute, block| {
+        let both = Latch::new(2);
+        forkweave::join(|| (both.meet(), block()), || (both.meet(), compute()));
     });
 }
 

@@ -96,8 +96,6 @@ pub fn enter_pool(parent: &mut Job) {
     };
     let (embedded, random) = (PoolRef::from(pool), &mut parent.random.fork());
     let count = pool.num_threads().max(2);
-    // A stopped pool with a start hook or a stack size has only one worker to address.
-    let broadcasts = program.broadcasts && (kind.is_dedicated() || !program.stops);
     check(parent, "enter_pool", count, false, |mut jobs| {
         for job in &mut jobs {
             (job.rank, job.setup) = (rank, kind.setup());
@@ -105,7 +103,7 @@ pub fn enter_pool(parent: &mut Job) {
         waiting_elsewhere(|| match random.u8(..7) {
             0 => Ok(pool.scope(|scope| spawn_each(scope, jobs))),
             1 => Ok(embedded.in_place_scope(|scope| spawn_each(scope, jobs))),
-            2 if broadcasts => Ok(embedded.in_place_scope(|scope| {
+            2 if program.broadcasts => Ok(embedded.in_place_scope(|scope| {
                 for mut job in jobs {
                     job.intrudes = kind.is_dedicated();
                     let worker = random.usize(..pool.num_threads());
@@ -113,7 +111,7 @@ pub fn enter_pool(parent: &mut Job) {
                 }
                 Vec::new()
             })),
-            3 if broadcasts && jobs.len() == pool.num_threads() => {
+            3 if program.broadcasts && jobs.len() == pool.num_threads() => {
                 jobs.iter_mut()
                     .for_each(|job| job.intrudes = kind.is_dedicated());
                 let slots: Vec<_> = slots(jobs).into_iter().map(Mutex::new).collect();

@@ -62,7 +62,7 @@ fn threads_stall_at_any_instruction() {
         let program = match seed % 8 {
             0 => rescue::run,
             1 => waits::run,
-            _ => |seed| program::run_with(seed, false),
+            _ => program::run,
         };
         stalls::during(seed, || program(seed))
     });

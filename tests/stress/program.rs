@@ -37,11 +37,6 @@ pub struct Program {
 }
 
 pub fn run(seed: u64) -> Totals {
-    run_with(seed, true)
-}
-
-/// A pool does not notice that a thread is blocked on a lock if signals keep waking it.
-pub fn run_with(seed: u64, may_lock: bool) -> Totals {
     let random = &mut Rng::with_seed(seed);
     let ledger = Arc::new(Ledger::default());
     let last_rank = random.usize(..4);
@@ -52,7 +47,7 @@ pub fn run_with(seed: u64, may_lock: bool) -> Totals {
     let pools: Vec<_> = pools.collect();
     let stops = random.u8(..3) == 0;
     let broadcasts = pools.iter().any(Pool::is_dedicated) && random.bool();
-    let locks = usize::from(may_lock && !broadcasts && random.u8(..4) == 0) * random.usize(1..3);
+    let locks = usize::from(!broadcasts && random.u8(..4) == 0) * random.usize(1..3);
     let (bequests, handles) = mpsc::channel();
     let program = Arc::new(Program {
         ledger: Arc::clone(&ledger),
