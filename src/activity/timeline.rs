@@ -1,6 +1,6 @@
 //! Records what each thread of every fork-join pool is doing, for [Perfetto](https://ui.perfetto.dev).
 //!
-//! A thread is *running* work, *stealing* (looking for some), *blocked* with its place lent, or
+//! A thread is *running* work, *stealing* (looking for some), *blocked* with its permit lent, or
 //! *parked*. Only changes between these are recorded, so forks cost the same as ever. Without the
 //! `timeline` feature nothing is compiled in.
 //!

@@ -7,7 +7,7 @@ use std::time::Duration;
 use forkweave::{ForkJoinPool, RejectReason, join, spawn};
 
 use crate::common::{
-    Crowd, Log, assert_discarded, check_parallel_sum, fail, for_each, hold_places, on_worker, pool,
+    Crowd, Log, assert_discarded, check_parallel_sum, fail, for_each, hold_permits, on_worker, pool,
 };
 use crate::support::{Counter, Gate, wait_until, watchdog};
 
@@ -23,7 +23,7 @@ fn bounded_pool(threads: usize, capacity: usize) -> ForkJoinPool {
 fn a_full_queue_hands_each_closure_back() {
     watchdog(|| {
         let (pool, runs, refusals) = (bounded_pool(2, 8), Counter::new(), Counter::new());
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         let submit = || {
             if let Err(refused) = pool.try_spawn(runs.job()) {
                 assert_eq!(refused.reason(), RejectReason::Full);
@@ -61,7 +61,7 @@ fn cancelled_jobs_do_not_use_up_the_queue() {
     watchdog(|| {
         let pool = bounded_pool(1, 2);
         for _ in 0..10 {
-            let gate = hold_places(&pool, 1);
+            let gate = hold_permits(&pool, 1);
             for _ in 0..2 {
                 pool.try_spawn(|| ()).unwrap().cancel();
             }
@@ -89,7 +89,7 @@ fn the_capacity_does_not_limit_a_pools_own_jobs() {
 fn jobs_from_outside_start_in_order() {
     watchdog(|| {
         let (pool, log) = (pool(1), Log::new());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         (0..200).for_each(|index| drop(pool.spawn(log.job(index))));
         gate.open();
         drop(pool);
@@ -101,7 +101,7 @@ fn jobs_from_outside_start_in_order() {
 fn a_job_from_outside_goes_ahead_of_stealing() {
     watchdog(|| {
         let (pool, log, owner) = (pool(2), Log::new(), Gate::new());
-        let thief = hold_places(&pool, 1);
+        let thief = hold_permits(&pool, 1);
         let halves = (owner.job(), log.job("stolen"));
         pool.spawn(|| join(halves.0, halves.1));
         owner.await_arrivals(1);
@@ -114,10 +114,10 @@ fn a_job_from_outside_goes_ahead_of_stealing() {
 }
 
 #[test]
-fn an_urgent_job_starts_and_forks_while_every_place_is_held() {
+fn an_urgent_job_starts_and_forks_while_every_permit_is_held() {
     watchdog(|| {
         let (pool, ordinary) = (pool(2), Counter::new());
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         pool.spawn(ordinary.job());
         for _ in 0..3 {
             pool.spawn_urgent(|| fail("urgent")).wait().unwrap_err();
@@ -144,7 +144,7 @@ fn an_urgent_job_starts_and_forks_while_every_place_is_held() {
 fn urgent_jobs_share_one_extra_thread() {
     watchdog(|| {
         let (pool, crowd) = (pool(2), Arc::new(Crowd::default()));
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         let tasks = [(); 10].map(|()| {
             let crowd = crowd.clone();
             pool.spawn_urgent(move || crowd.during(|| thread::sleep(Duration::from_millis(1))))
@@ -159,7 +159,7 @@ fn urgent_jobs_share_one_extra_thread() {
 fn a_worker_that_comes_free_takes_an_urgent_job_first() {
     watchdog(|| {
         let (pool, log, extra_thread) = (pool(1), Log::new(), Gate::new());
-        let worker = hold_places(&pool, 1);
+        let worker = hold_permits(&pool, 1);
         pool.spawn_urgent(extra_thread.job());
         extra_thread.await_arrivals(1);
         pool.spawn(log.job("ordinary"));
@@ -225,7 +225,7 @@ fn spawn_waits_for_room() {
 fn shutdown_releases_those_who_wait_for_room() {
     watchdog(|| {
         let pool = bounded_pool(1, 1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         pool.spawn(|| ());
         thread::scope(|threads| {
             for _ in 0..3 {
@@ -240,7 +240,7 @@ fn shutdown_releases_those_who_wait_for_room() {
 }
 
 #[test]
-fn try_spawn_counts_the_jobs_that_have_lent_their_places() {
+fn try_spawn_counts_the_jobs_that_have_lent_their_permits() {
     watchdog(|| {
         let builder = ForkJoinPool::builder().threads(2).queue_capacity(4);
         let (pool, gate) = (builder.build().unwrap(), Gate::new());
@@ -266,7 +266,7 @@ fn a_cancelled_task_gives_up_its_slot_and_the_others_keep_their_order() {
     watchdog(|| {
         let builder = ForkJoinPool::builder().threads(1).queue_capacity(3);
         let (pool, log) = (builder.build().unwrap(), Log::new());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let tasks = [1, 2, 3].map(|n| pool.try_spawn(log.job(n)).unwrap());
         assert!(tasks[1].cancel());
         assert!(pool.try_spawn(log.job(4)).is_ok());

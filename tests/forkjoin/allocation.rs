@@ -10,7 +10,7 @@ use std::thread;
 
 use forkweave::{ForkJoinPool, RecursiveTask, join, scope, spawn};
 
-use crate::common::{Call, check_parallel_sum, hold_places, in_pools, on_worker, pool};
+use crate::common::{Call, check_parallel_sum, hold_permits, in_pools, on_worker, pool};
 use crate::support::{Gate, Latch, in_own_process, watchdog};
 
 thread_local! {
@@ -64,7 +64,7 @@ fn joins_on_one_thread_do_not_allocate() {
 fn joins_beside_busy_workers_do_not_allocate() {
     watchdog(|| {
         let pool = pool(3);
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         let count = on_worker(&pool, || allocations_in(|| check_parallel_sum(20_000)));
         gate.open();
         assert_eq!(count, 0);

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use forkweave::{Task, TaskError};
 
 use crate::common::{
-    assert_cancelled, assert_discarded, check_workers_meet, fail, hold_places, pool,
+    assert_cancelled, assert_discarded, check_workers_meet, fail, hold_permits, pool,
 };
 use crate::support::{Counter, Gate, wait_until, watchdog};
 
@@ -72,7 +72,7 @@ fn one_async_thread_awaits_jobs_that_it_releases_itself() {
 fn only_the_latest_waker_is_woken() {
     watchdog(|| {
         let pool = pool(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let mut task = pool.spawn(|| 7);
         let (earlier, latest) = (watch(&mut task), watch(&mut task));
         gate.open();
@@ -86,7 +86,7 @@ fn only_the_latest_waker_is_woken() {
 fn dropping_a_pending_future_detaches_its_task() {
     watchdog(|| {
         let (pool, runs) = (pool(1), Counter::new());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let mut task = pool.spawn(runs.job());
         watch(&mut task);
         drop(task);
@@ -99,7 +99,7 @@ fn dropping_a_pending_future_detaches_its_task() {
 fn cancelling_and_discarding_wake_the_future() {
     watchdog(|| {
         let pool = pool(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let (mut cancelled, mut discarded) = (pool.spawn(|| ()), pool.spawn(|| ()));
         let wakes = [watch(&mut cancelled), watch(&mut discarded)];
         cancelled.cancel();
@@ -117,7 +117,7 @@ fn cancelling_and_discarding_wake_the_future() {
 fn a_waker_that_panics_harms_neither_the_worker_nor_the_result() {
     watchdog(|| {
         let pool = pool(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let mut task = pool.spawn(|| 7);
         assert!(poll(&mut task, || fail("waker")).is_pending());
         gate.open();

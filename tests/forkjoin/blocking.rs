@@ -1,4 +1,4 @@
-//! `blocking` lends a place to a spare thread.
+//! `blocking` lends a permit to a spare thread.
 
 use std::sync::Arc;
 use std::thread;
@@ -49,7 +49,7 @@ fn many_jobs_block_at_once() {
 }
 
 #[test]
-fn an_outside_caller_gets_the_lent_place() {
+fn an_outside_caller_gets_the_lent_permit() {
     watchdog(|| {
         let (pool, gate) = (pool(1), Gate::new());
         let held = gate.job();
@@ -61,7 +61,7 @@ fn an_outside_caller_gets_the_lent_place() {
 }
 
 #[test]
-fn the_lender_resumes_without_waiting_for_a_place() {
+fn the_lender_resumes_without_waiting_for_a_permit() {
     in_pools(&[1], || {
         let gate = Gate::new();
         let borrower = spawn(gate.job());

@@ -11,7 +11,7 @@ use forkweave::{
 };
 
 use crate::common::{
-    Call, Log, assert_cancelled, fail, for_each, hold_places, in_any_pool, in_pools, on_worker,
+    Call, Log, assert_cancelled, fail, for_each, hold_permits, in_any_pool, in_pools, on_worker,
     pool,
 };
 use crate::support::{Counter, Gate, Latch, panic_message, wait_until, watchdog};
@@ -135,7 +135,7 @@ fn every_kind_of_fork_inherits_a_token() {
 fn a_token_follows_a_caller_into_a_full_pool() {
     watchdog(|| {
         let pool = pool(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         thread::scope(|threads| {
             threads.spawn(|| {
                 assert_eq!(

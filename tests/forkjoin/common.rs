@@ -47,8 +47,8 @@ pub fn in_any_pool(body: fn()) {
     in_pools(&[1, 2, 5], body);
 }
 
-/// Occupies `count` places until the returned gate is opened.
-pub fn hold_places(pool: &ForkJoinPool, count: usize) -> Gate {
+/// Occupies `count` permits until the returned gate is opened.
+pub fn hold_permits(pool: &ForkJoinPool, count: usize) -> Gate {
     let gate = Gate::new();
     for _ in 0..count {
         pool.spawn(gate.job());
@@ -220,5 +220,5 @@ pub fn pool_with_handler(threads: usize) -> (ForkJoinPool, Log<String>) {
 
 /// Fails unless `threads` of the pool's own threads can run at once.
 pub fn check_workers_meet(pool: &ForkJoinPool, threads: usize) {
-    hold_places(pool, threads).open();
+    hold_permits(pool, threads).open();
 }

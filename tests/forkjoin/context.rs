@@ -5,7 +5,7 @@ use std::thread;
 
 use forkweave::{ForkJoinPool, RecursiveTask, join, scope, spawn};
 
-use crate::common::{Call, Log, fail, for_each, hold_places};
+use crate::common::{Call, Log, fail, for_each, hold_permits};
 use crate::support::{Counter, Latch, panic_message, wait_until, watchdog};
 
 thread_local! {
@@ -69,7 +69,7 @@ fn every_piece_sees_its_own_callers_request() {
 fn a_stolen_half_sees_the_request_from_when_it_was_forked() {
     watchdog(|| {
         let ((pool, _), both) = (carrying_pool(2), Latch::new(2));
-        let busy = hold_places(&pool, 1);
+        let busy = hold_permits(&pool, 1);
         let move_on = || {
             REQUEST.set(Some(2));
             busy.open();
@@ -87,7 +87,7 @@ fn a_stolen_half_sees_the_request_from_when_it_was_forked() {
 fn a_request_follows_a_caller_into_a_full_pool() {
     watchdog(|| {
         let (pool, _) = carrying_pool(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         thread::scope(|threads| {
             threads.spawn(|| {
                 REQUEST.set(Some(1));

@@ -159,7 +159,7 @@ fn an_adopted_worker_stays_isolated_after_its_pool_has_ended() {
 }
 
 #[test]
-fn mail_for_a_worker_that_never_runs_goes_to_another() {
+fn a_job_for_a_worker_that_never_runs_goes_to_another() {
     watchdog(|| {
         let ((pool, mut workers), log) = (unstarted(2), Log::new());
         let (absent, present) = (workers.pop().unwrap(), workers.pop().unwrap());

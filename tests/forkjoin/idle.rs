@@ -6,7 +6,7 @@ use std::{fs, thread};
 use forkweave::{ForkJoinPool, blocking, join};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::common::{check_parallel_sum, hold_places};
+use crate::common::{check_parallel_sum, hold_permits};
 use crate::support::{Counter, Gate, Latch, in_own_process, wait_until};
 
 /// How often the threads of this process have gone to sleep, leaving out the calling one.
@@ -47,7 +47,7 @@ fn await_quiet() {
 
 fn pool_after_a_burst() -> ForkJoinPool {
     let pool = ForkJoinPool::new(4).unwrap();
-    hold_places(&pool, 4).open();
+    hold_permits(&pool, 4).open();
     pool.install(|| check_parallel_sum(100_000));
     await_quiet();
     pool
@@ -66,7 +66,7 @@ fn spare_and_urgent_threads_go_quiet_too() {
     in_own_process(|| {
         let (pool, all) = (ForkJoinPool::new(1).unwrap(), Latch::new(2));
         pool.join(|| blocking(|| all.meet()), || all.meet());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         pool.spawn_urgent(move || gate.open()).wait().unwrap();
         await_quiet();
     });

@@ -1,4 +1,4 @@
-//! Corners in which a place or a wake-up could be spent on a thread that cannot use it.
+//! Corners in which a permit or a wake-up could be spent on a thread that cannot use it.
 
 use std::sync::mpsc;
 
@@ -7,7 +7,7 @@ use forkweave::{ForkJoinPool, RecursiveTask, blocking, checkpoint, join, scope, 
 use crate::common::{Bomb, Call, assert_mentions, fail, pool};
 use crate::support::{Counter, Gate, Latch, panic_message, wait_until, watchdog};
 
-/// The waiter and its thief share the only place, and the thief needs a third job to run.
+/// The waiter and its thief share the only permit, and the thief needs a third job to run.
 fn wait_for_a_thief_that_lends(thief_lends_first: bool) {
     let pool = pool(1);
     let [stolen, resumed, ran] = [(); 3].map(|()| Latch::new(1));
@@ -39,7 +39,7 @@ fn wait_for_a_thief_that_lends(thief_lends_first: bool) {
 }
 
 #[test]
-fn a_sleeping_waiter_does_not_hold_the_place_that_its_thief_lent() {
+fn a_sleeping_waiter_does_not_hold_the_permit_that_its_thief_lent() {
     watchdog(|| {
         [false, true]
             .into_iter()

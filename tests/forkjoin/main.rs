@@ -25,9 +25,9 @@ mod join;
 mod liveness;
 mod nested_pools;
 mod panics;
+mod permits;
 #[cfg(target_os = "linux")]
 mod pinning;
-mod places;
 #[cfg(target_os = "linux")]
 mod process;
 mod progress;

@@ -6,7 +6,7 @@ use std::thread;
 use forkweave::{current_num_threads, current_thread_index, spawn};
 
 use crate::common::{
-    check_parallel_sum, fail, for_each, hold_places, in_any_pool, on_worker, pool,
+    check_parallel_sum, fail, for_each, hold_permits, in_any_pool, on_worker, pool,
 };
 use crate::support::{Latch, panic_message, watchdog};
 
@@ -72,10 +72,10 @@ fn a_task_in_another_pool_may_wait_for_one_in_ours() {
 }
 
 #[test]
-fn waiting_to_enter_another_pool_lends_the_place() {
+fn waiting_to_enter_another_pool_lends_the_permit() {
     watchdog(|| {
         let (ours, theirs) = (pool(1), pool(1));
-        let gate = hold_places(&theirs, 1);
+        let gate = hold_permits(&theirs, 1);
         ours.install(|| {
             spawn(move || gate.open());
             theirs.install(|| check_parallel_sum(10));

@@ -203,7 +203,7 @@ fn a_destructor_may_fork_while_its_thread_unwinds() {
 }
 
 #[test]
-fn a_caller_that_panics_gives_its_place_back() {
+fn a_caller_that_panics_gives_its_permit_back() {
     watchdog(|| {
         let pool = pool(1);
         assert_eq!(

@@ -6,7 +6,7 @@ use forkweave::{ForkJoinPool, Pinning, blocking, spawn};
 
 use crate::common::{
     await_thread_count, check_parallel_sum, check_workers_meet, count_in_process, for_each,
-    hold_places, pool,
+    hold_permits, pool,
 };
 use crate::support::fork::{in_forked_child, works_or_names_the_fork};
 use crate::support::{Latch, in_own_process};
@@ -18,7 +18,7 @@ fn dropped_pools_leave_no_thread_or_descriptor() {
         for _ in 0..100 {
             let (pool, all) = (pool(2), Latch::new(4));
             pool.install(|| for_each(0..4, &|_| blocking(|| all.meet())));
-            let gate = hold_places(&pool, 2);
+            let gate = hold_permits(&pool, 2);
             pool.spawn_urgent(move || gate.open());
         }
         await_thread_count(threads);

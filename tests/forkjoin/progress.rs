@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use forkweave::{RecursiveTask, invoke_all, join, scope, spawn};
 
 use crate::common::{
-    Call, await_parked, check_parallel_sum, for_each, hold_places, in_pools, pool,
+    Call, await_parked, check_parallel_sum, for_each, hold_permits, in_pools, pool,
 };
 use crate::support::{Latch, PATIENCE, watchdog};
 
@@ -149,7 +149,7 @@ fn a_worker_that_comes_free_finds_a_half_forked_while_it_was_busy() {
     watchdog(|| {
         let pool = pool(2);
         for depth in [0, 1, 2, 3, 4, 5, 8, 20, 100] {
-            let (gate, both) = (hold_places(&pool, 1), Latch::new(2));
+            let (gate, both) = (hold_permits(&pool, 1), Latch::new(2));
             let release_and_meet = || {
                 gate.open();
                 both.meet();

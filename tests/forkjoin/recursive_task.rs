@@ -4,7 +4,7 @@ use std::{mem, thread};
 
 use forkweave::{RecursiveTask, checkpoint, invoke_all, scope};
 
-use crate::common::{Call, Log, fail, hold_places, in_any_pool, in_pools, on_worker, pool};
+use crate::common::{Call, Log, fail, hold_permits, in_any_pool, in_pools, on_worker, pool};
 use crate::support::{Counter, Gate, Latch, panic_message, wait_until, watchdog};
 
 struct Fibonacci(u32);
@@ -69,7 +69,7 @@ fn fork_returns_before_the_task_has_run() {
 fn a_thief_takes_the_oldest_fork() {
     watchdog(|| {
         let (pool, log) = (pool(2), Log::new());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         pool.install(|| {
             let forks = [0, 1, 2, 3, 4].map(|index| Call(log.job(index)).fork());
             gate.open();
@@ -144,7 +144,7 @@ fn forks_that_a_blocked_thief_took_along_still_run() {
     const FORKS: usize = 500;
     watchdog(|| {
         let (pool, ran) = (pool(2), Counter::new());
-        let (gate, others_done) = (hold_places(&pool, 1), Latch::new(FORKS - 1));
+        let (gate, others_done) = (hold_permits(&pool, 1), Latch::new(FORKS - 1));
         pool.scope(|scope| {
             let task = || match ran.increment() {
                 0 => others_done.wait(),

@@ -11,7 +11,7 @@ use forkweave::{
 };
 
 use crate::common::{
-    Bomb, Call, Log, assert_discarded, check_parallel_sum, hold_places, pool, pool_with_handler,
+    Bomb, Call, Log, assert_discarded, check_parallel_sum, hold_permits, pool, pool_with_handler,
 };
 use crate::support::{CountOnDrop, Counter, Gate, Latch, PATIENCE, wait_until, watchdog};
 
@@ -26,7 +26,7 @@ fn drop_finishes_accepted_work_and_joins_the_threads() {
             .on_thread_start(move |_| LOCAL.set(Some(counted.on_drop())))
             .build()
             .unwrap();
-        let gate = hold_places(&pool, 4);
+        let gate = hold_permits(&pool, 4);
         for _ in 0..1000 {
             let (parent, child) = (runs.job(), runs.job());
             pool.spawn(move || (parent(), spawn(child)));
@@ -38,7 +38,7 @@ fn drop_finishes_accepted_work_and_joins_the_threads() {
 }
 
 #[test]
-fn drop_waits_for_a_job_that_has_lent_its_place() {
+fn drop_waits_for_a_job_that_has_lent_its_permit() {
     watchdog(|| {
         let (pool, runs) = (pool(1), Counter::new());
         let later = runs.job();
@@ -56,7 +56,7 @@ fn a_pool_passes_through_shutdown_to_termination() {
     watchdog(|| {
         let pool = pool(2);
         assert!(!pool.is_shutdown() && !pool.await_termination(Duration::ZERO));
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         let queued = pool.spawn(|| 7);
 
         pool.shutdown();
@@ -137,7 +137,7 @@ fn borrowed_work_on_a_stopped_pool_runs_on_the_caller() {
 fn shutdown_now_skips_queued_jobs_and_resolves_their_handles() {
     watchdog(|| {
         let (pool, runs, drops) = (pool(2), Counter::new(), Counter::new());
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         let tasks = [(); 100].map(|()| {
             let (run, captured) = (runs.job(), drops.on_drop());
             pool.spawn(move || (run(), captured))
@@ -186,7 +186,7 @@ fn shutdown_now_never_skips_borrowed_work() {
 fn shutdown_now_never_skips_a_queued_caller() {
     watchdog(|| {
         let pool = pool(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         thread::scope(|threads| {
             let caller = threads.spawn(|| pool.install(|| 7));
             wait_until("the caller is queued", || pool.stats().injector_depth == 1);
@@ -201,7 +201,7 @@ fn shutdown_now_never_skips_a_queued_caller() {
 fn a_skipped_closure_may_panic_when_dropped() {
     watchdog(|| {
         let (pool, reports) = pool_with_handler(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let tasks = [Bomb, Bomb].map(|bomb| pool.spawn(move || drop(bomb)));
         pool.shutdown_now();
         gate.open();

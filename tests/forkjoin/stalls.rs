@@ -1,4 +1,4 @@
-//! A caller from outside may hold a lock that the jobs in every place are blocked on.
+//! A caller from outside may hold a lock that the jobs on every permit are blocked on.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};

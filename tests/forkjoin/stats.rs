@@ -2,7 +2,7 @@
 
 use forkweave::{ForkJoinPool, WorkerStats, join};
 
-use crate::common::{await_parked, check_parallel_sum, hold_places, on_worker, pool};
+use crate::common::{await_parked, check_parallel_sum, hold_permits, on_worker, pool};
 use crate::support::{Latch, wait_until, watchdog};
 
 fn total(pool: &ForkJoinPool, field: fn(&WorkerStats) -> u64) -> u64 {
@@ -25,7 +25,7 @@ fn a_new_pool_has_done_nothing() {
 fn queued_jobs_become_tasks_done() {
     watchdog(|| {
         let pool = pool(2);
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         (0..8).for_each(|_| drop(pool.spawn(|| ())));
         assert_eq!(pool.stats().injector_depth, 8);
         gate.open();
@@ -65,7 +65,7 @@ fn a_worker_parks_again_after_each_job() {
         let pool = pool(1);
         await_parked(&pool);
         for _ in 0..3 {
-            let gate = hold_places(&pool, 1);
+            let gate = hold_permits(&pool, 1);
             let before = total(&pool, |worker| worker.parks);
             gate.open();
             wait_until("the worker parks", || {

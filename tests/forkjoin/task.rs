@@ -7,7 +7,7 @@ use std::{mem, thread};
 use forkweave::{BuildError, Cancelled, Rejected, Task, TaskError, WaitError, checkpoint, spawn};
 
 use crate::common::{
-    assert_cancelled, assert_mentions, fail, hold_places, in_any_pool, in_pools, pool,
+    assert_cancelled, assert_mentions, fail, hold_permits, in_any_pool, in_pools, pool,
 };
 use crate::support::{Counter, Gate, Latch, PATIENCE, wait_until, watchdog};
 
@@ -60,7 +60,7 @@ fn a_task_is_finished_once_it_has_a_result() {
 fn a_timeout_gives_the_handle_back() {
     watchdog(|| {
         let pool = pool(1);
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let mut task = pool.spawn(|| 7);
         for timeout in [Duration::ZERO, Duration::from_millis(2)] {
             let Err(WaitError::Timeout(returned)) = task.wait_timeout(timeout) else {
@@ -104,7 +104,7 @@ fn a_timed_wait_does_not_starve_its_pool() {
 }
 
 #[test]
-fn a_worker_that_waits_for_a_running_task_lends_its_place() {
+fn a_worker_that_waits_for_a_running_task_lends_its_permit() {
     in_pools(&[2], || {
         let gate = Gate::new();
         let running = spawn(gate.job());
@@ -118,7 +118,7 @@ fn a_worker_that_waits_for_a_running_task_lends_its_place() {
 fn cancelling_a_queued_task_drops_it_unrun() {
     watchdog(|| {
         let (pool, runs, drops) = (pool(1), Counter::new(), Counter::new());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let (run, captured) = (runs.job(), drops.on_drop());
         let task = pool.spawn(move || (run(), captured));
         assert!(task.cancel());
@@ -180,7 +180,7 @@ fn a_cancel_that_races_with_the_run_agrees_with_the_result() {
 fn a_task_runs_whatever_becomes_of_its_handle() {
     watchdog(|| {
         let (pool, runs, results) = (pool(1), Counter::new(), Counter::new());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let unread = results.clone();
         drop(pool.spawn(move || unread.on_drop()));
         mem::forget(pool.spawn(runs.job()));
@@ -208,7 +208,7 @@ const _: () = {
 fn a_large_closure_is_run_or_dropped_once() {
     watchdog(|| {
         let (pool, dropped) = (pool(1), Counter::default());
-        let gate = hold_places(&pool, 1);
+        let gate = hold_permits(&pool, 1);
         let [kept, cancelled] = [7, 8].map(|byte| {
             let held = ([byte; 3000], dropped.on_drop());
             pool.spawn(move || { held }.0.iter().sum::<usize>())

@@ -1,4 +1,4 @@
-//! Programs in which every place of a pool is blocked on a lock, whose holder then needs that pool.
+//! Programs in which every permit of a pool is held by a job that is blocked on a lock, whose holder then needs that pool.
 //!
 //! The pool may take most of a second to notice, so these are few and small.
 
@@ -88,7 +88,7 @@ fn hold(pool: &ForkJoinPool, blockers: Vec<Tracked>, call: impl FnOnce()) {
             entry.use_once();
         });
     }
-    // One place may be the holder's own.
+    // One permit may be the holder's own.
     let own = usize::from(PoolRef::from(pool).is_current());
     started.iter().take(pool.num_threads() - own).for_each(drop);
     call();

@@ -61,7 +61,7 @@ const OPERATIONS: &[Operation] = operations! {
     par_map_ordered: true, true;
 };
 
-/// Those that are also run on hundreds of jobs, which fill a lane and are stolen in batches.
+/// Those that are also run on hundreds of jobs, which fill a deque and are stolen in batches.
 const CROWD_OPERATIONS: &[Operation] = operations! {
     scope_spawns: false, false;
     scope_fed_by_a_stranger: false, false;

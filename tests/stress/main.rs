@@ -11,6 +11,7 @@
 
 mod campaign;
 mod contention;
+mod forcing;
 mod forks;
 mod job;
 mod leaves;
@@ -20,7 +21,6 @@ mod locks;
 mod neighbours;
 mod pools;
 mod program;
-mod rescue;
 mod setup;
 #[cfg(target_os = "linux")]
 mod stalls;
@@ -51,8 +51,8 @@ fn neighbours_keep_every_core_busy() {
 }
 
 #[test]
-fn pops_race_with_rescues() {
-    campaign::run("pops_race_with_rescues", rescue::run);
+fn pops_race_with_forced_publication() {
+    campaign::run("pops_race_with_forced_publication", forcing::run);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn pops_race_with_rescues() {
 fn threads_stall_at_any_instruction() {
     campaign::run("threads_stall_at_any_instruction", |seed| {
         let program = match seed % 8 {
-            0 => rescue::run,
+            0 => forcing::run,
             1 => waits::run,
             _ => program::run,
         };

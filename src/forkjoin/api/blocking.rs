@@ -3,7 +3,7 @@
 use crate::forkjoin::worker::WorkerContext;
 use crate::{sys, task};
 
-/// Runs `f`, which may block, while another thread uses this one's place in the pool.
+/// Runs `f`, which may block, while another thread uses this one's permit in the pool.
 ///
 /// Use it for I/O and for a `block_on`. At most
 /// [`max_spares`](crate::ForkJoinPoolBuilder::max_spares) threads stand in at a time. `f` has all
@@ -14,7 +14,7 @@ use crate::{sys, task};
 /// let pool = forkweave::ForkJoinPool::new(1)?;
 /// let (send, receive) = std::sync::mpsc::channel();
 /// let reader = pool.spawn(move || forkweave::blocking(|| receive.recv()));
-/// pool.spawn(move || send.send("the only place was lent"));
+/// pool.spawn(move || send.send("the only permit was lent"));
 /// assert!(reader.wait()?.is_ok());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

@@ -110,7 +110,7 @@ impl ForkJoinPoolBuilder {
     }
 
     /// How many extra threads may stand in for those that are [`blocking`](crate::blocking) or
-    /// waiting, up to 8,192. The default is 256. Beyond that, a lent place stays empty.
+    /// waiting, up to 8,192. The default is 256. Beyond that, a lent permit stays empty.
     pub fn max_spares(mut self, spares: usize) -> Self {
         self.settings.others.max_spares = spares;
         self

@@ -15,7 +15,7 @@ pub fn current_num_threads() -> usize {
     WorkerContext::with_current(|cx| global::unless_in(cx).config().threads.max(1))
 }
 
-/// The index of the place that this thread holds, below [`current_num_threads`], if it holds one.
+/// The index of the permit that this thread holds, below [`current_num_threads`], if it holds one.
 ///
 /// No two threads have the same index at once. A thread can lose its index across
 /// [`blocking`](crate::blocking) or a wait, so keep scratch state by thread and not by index.

@@ -36,7 +36,7 @@ use crate::stack;
 /// Builds a pool that starts no thread: give each [`Worker`] one.
 ///
 /// Work runs only on the workers, each of which keeps its index. Callers from outside always wait
-/// for one, and no place is ever lent. A worker that waits for another pool or for a
+/// for one, and no permit is ever lent. A worker that waits for another pool or for a
 /// [`broadcast`](PoolRef::broadcast) runs other jobs meanwhile. Dropping the pool shuts it down
 /// without waiting.
 ///

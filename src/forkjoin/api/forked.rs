@@ -47,7 +47,7 @@ impl<'a, T> Forked<'a, T> {
 
     /// Returns the task's result, running it here if no other thread has started it.
     ///
-    /// Otherwise this helps with what the task forked, and lends the thread's place if there is
+    /// Otherwise this helps with what the task forked, and lends the thread's permit if there is
     /// nothing to help with. Forks may be joined in any order, even on a pool of one thread.
     ///
     /// # Panics

@@ -17,9 +17,9 @@ use crate::task::{Rejected, Task};
 
 /// A work-stealing pool for fork-join computations.
 ///
-/// The pool has as many *places* as workers, and a thread needs one to run its work. A caller of
+/// The pool has as many *permits* as workers, and a thread needs one to run its work. A caller of
 /// [`install`](Self::install), [`join`](Self::join), [`scope`](Self::scope) or
-/// [`invoke`](Self::invoke) takes a free place and runs on its own thread. If none is free, or the
+/// [`invoke`](Self::invoke) takes a free permit and runs on its own thread. If none is free, or the
 /// pool has a start hook or a stack size, it waits while a worker runs the call.
 ///
 /// Dropping the pool finishes the work that it has accepted and joins its threads. Dropped from one
@@ -145,7 +145,7 @@ impl ForkJoinPool {
     }
 
     /// Like [`spawn`](Self::spawn), but `f` goes ahead of all ordinary jobs, and starts even while
-    /// every place is held. One extra thread serves urgent jobs in turn, so keep them short.
+    /// every permit is held. One extra thread serves urgent jobs in turn, so keep them short.
     ///
     /// ```
     /// let pool = forkweave::ForkJoinPool::new(1)?;

@@ -5,18 +5,18 @@ use std::thread;
 
 use forkweave::{current_num_threads, current_thread_index, join, scope, spawn};
 
-use crate::common::{Log, await_parked, for_each, hold_places, in_pools, on_worker, pool};
+use crate::common::{Log, await_parked, for_each, hold_permits, in_pools, on_worker, pool};
 use crate::support::{Latch, wait_until, watchdog};
 
 #[test]
-fn no_two_threads_hold_a_place_at_once() {
+fn no_two_threads_hold_a_permit_at_once() {
     watchdog(|| {
         for threads in [1, 2, 3] {
             let pool = pool(threads);
-            let places: Vec<_> = (0..threads).map(|_| Mutex::new(())).collect();
+            let permits: Vec<_> = (0..threads).map(|_| Mutex::new(())).collect();
             let leaf = |_| {
-                let place = &places[current_thread_index().expect("a job holds a place")];
-                let _held = place.try_lock().expect("nobody else is in this place");
+                let permit = &permits[current_thread_index().expect("a job holds a permit")];
+                let _held = permit.try_lock().expect("nobody else holds this permit");
                 thread::yield_now();
             };
             thread::scope(|callers| {
@@ -35,7 +35,7 @@ fn no_two_threads_hold_a_place_at_once() {
 }
 
 #[test]
-fn places_are_numbered_from_zero() {
+fn permits_are_numbered_from_zero() {
     in_pools(&[4], || {
         let (all, indices) = (Latch::new(4), Log::new());
         for_each(0..4, &|_| {
@@ -47,7 +47,7 @@ fn places_are_numbered_from_zero() {
 }
 
 #[test]
-fn a_caller_gives_its_place_back() {
+fn a_caller_gives_its_permit_back() {
     watchdog(|| {
         let pool = pool(1);
         assert_eq!(current_thread_index(), None);
@@ -58,7 +58,7 @@ fn a_caller_gives_its_place_back() {
 }
 
 #[test]
-fn a_caller_takes_a_free_place_on_its_own_thread() {
+fn a_caller_takes_a_free_permit_on_its_own_thread() {
     watchdog(|| {
         let pool = pool(2);
         await_parked(&pool);
@@ -70,10 +70,10 @@ fn a_caller_takes_a_free_place_on_its_own_thread() {
 }
 
 #[test]
-fn a_caller_queues_when_no_place_is_free() {
+fn a_caller_queues_when_no_permit_is_free() {
     watchdog(|| {
         let pool = pool(2);
-        let gate = hold_places(&pool, 2);
+        let gate = hold_permits(&pool, 2);
         thread::scope(|threads| {
             threads.spawn(|| pool.install(|| assert!(gate.is_open())));
             wait_until("the caller is queued", || pool.stats().injector_depth == 1);
@@ -96,7 +96,7 @@ fn a_job_queued_behind_a_caller_runs_when_it_leaves() {
 }
 
 #[test]
-fn entering_again_reuses_the_place() {
+fn entering_again_reuses_the_permit() {
     watchdog(|| {
         let pool = pool(1);
         let here = || (thread::current().id(), current_thread_index());

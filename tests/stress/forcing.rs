@@ -1,6 +1,6 @@
-//! Owners that pop their frames just as thieves rescue them.
+//! Owners that pop their frames just as thieves force their publication.
 //!
-//! A thief rescues a frame when its owner has not forked for some microseconds. Here the owner forks
+//! A thief forces publication when an owner has not forked for some microseconds. Here the owner forks
 //! a burst of frames, and then pops them between leaves of about that length.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
