@@ -194,7 +194,14 @@ impl PoolState {
             publish_need(needs_worker);
         }
         if needs_worker {
-            wakeups.worker = self.workers.wake_one();
+            // One searcher is enough for progress. But on a busy machine it may be waiting for a
+            // core, and a producer that has filled the queue meanwhile should not wait with it.
+            let enough = if self.producers.is_empty() {
+                1
+            } else {
+                MAX_SEARCHERS
+            };
+            wakeups.worker = self.workers.wake_one(enough);
         }
         self.fast_pushes = self.fast_push_allowance();
         wakeups

@@ -253,15 +253,16 @@ impl WorkerSet {
         self.timer_leader = Some((sleeper, due));
     }
 
+    /// Whether a new task would have to wake a worker.
     #[inline]
     pub fn needs_wake_up(&self) -> bool {
         self.count(WorkerStatus::Searching) == 0 && self.count(WorkerStatus::Asleep) > 0
     }
 
-    /// Makes a sleeper search, unless somebody is searching already. The caller unparks it.
+    /// Makes a sleeper search, unless `enough` workers are searching. The caller unparks it.
     #[inline]
-    pub fn wake_one(&mut self) -> Option<Arc<WorkerShared>> {
-        if !self.needs_wake_up() {
+    pub fn wake_one(&mut self, enough: usize) -> Option<Arc<WorkerShared>> {
+        if self.count(WorkerStatus::Searching) >= enough || self.sleepers.is_empty() {
             return None;
         }
         let newest = self.sleepers.back().copied();
