@@ -135,7 +135,7 @@ impl PanicHandler {
     }
 
     /// The same handler behind a new reference count, for a thread that clones it often.
-    pub(crate) fn relay(&self) -> Self {
+    pub(crate) fn local_clone(&self) -> Self {
         let target = self.clone();
         self.0.as_ref().map_or_else(Self::default, |_| {
             Self::new(move |panic| target.handle(panic))

@@ -1,8 +1,8 @@
 //! The cancellation that the running code is subject to, and how forked work inherits it.
 //!
-//! Each reason to stop is an [`Ambient`] on the stack of the thread that introduced it, linked to
+//! Each reason to stop is an [`CancelScope`] on the stack of the thread that introduced it, linked to
 //! the one outside. Borrowed work points at that chain, at no cost to the fork. Work that may
-//! outlive the stack takes an [`Inherited`], a heap copy made at most once for each link.
+//! outlive the stack takes an [`OwnedCancelScope`], a heap copy made at most once for each link.
 //!
 //! A check walks outwards until it meets a link that has a copy, and asks that. A link that is
 //! walked through often is given one, because only copies cache their answer: see [`link`](super::link).
@@ -13,14 +13,14 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::ptr;
 
 use super::link::{Walks, note_step};
-use super::source::Source;
-use super::{CancelReason, CancelToken, Cancelled, Inherited, Sibling, TaskRef};
+use super::source::CancelSource;
+use super::{CancelGroup, CancelReason, CancelToken, Cancelled, OwnedCancelScope, TaskRef};
 use crate::frames::{self, Context, FinishedFrame, PublicFrame};
 use crate::sync::{Deadline, OnceLock, const_thread_local};
 
 const_thread_local! {
     /// Null, or a link that outlives the innermost `enter` on this thread.
-    static CURRENT: Cell<*const Ambient<'static>> = Cell::new(ptr::null());
+    static CURRENT: Cell<*const CancelScope<'static>> = Cell::new(ptr::null());
 }
 
 pub(super) fn reason(requested: bool, deadline: Deadline) -> Option<CancelReason> {
@@ -65,7 +65,7 @@ pub fn checkpoint() -> Result<(), Cancelled> {
 /// ```
 #[inline]
 pub fn cancel_reason() -> Option<CancelReason> {
-    Ambient::with_current(|current| {
+    CancelScope::with_current(|current| {
         let current = current?;
         reason(current.is_requested(), current.deadline)
     })
@@ -89,68 +89,56 @@ pub fn cancel_reason() -> Option<CancelReason> {
 /// });
 /// ```
 pub fn shielded<R>(f: impl FnOnce() -> R) -> R {
-    Ambient::nest(Cause::Shield, Deadline::Never, f)
+    CancelScope::nest(ScopeKind::Shield, Deadline::Never, f)
 }
 
-impl Sibling {
+impl CancelGroup {
     /// Runs `f` so that it, and all that it forks, sees [`cancel`](Self::cancel).
     #[inline]
     pub(crate) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        Ambient::with_current(|outer| {
-            let past_peers = match outer.map(|outer| outer.cause) {
-                Some(Cause::Sibling { own, past_peers }) if own.is_peer_of(self) => past_peers,
+        CancelScope::with_current(|outer| {
+            let past_peers = match outer.map(|outer| outer.kind) {
+                Some(ScopeKind::Group { own, past_peers }) if own.is_peer_of(self) => past_peers,
                 _ => outer,
             };
-            let cause = Cause::Sibling {
+            let kind = ScopeKind::Group {
                 own: self,
                 past_peers,
             };
-            Ambient::enter(Some(&Ambient::new(cause, outer, Deadline::Never)), f)
+            CancelScope::enter(Some(&CancelScope::new(kind, outer, Deadline::Never)), f)
         })
     }
 }
 
 #[derive(Clone, Copy)]
-enum Cause<'a> {
+enum ScopeKind<'a> {
     Token(&'a CancelToken),
-    Sibling {
-        own: &'a Sibling,
+    Group {
+        own: &'a CancelGroup,
         /// The nearest link outside that is not a peer of `own`.
-        past_peers: Option<&'a Ambient<'a>>,
+        past_peers: Option<&'a CancelScope<'a>>,
     },
-    Inherited(&'a Inherited),
+    Owned(&'a OwnedCancelScope),
     Shield,
     /// The outermost link of a task: what it inherited, and its own handle and pool if it has them.
-    Root(&'a Inherited, Option<(&'a TaskRef, &'a CancelToken)>),
+    Root(&'a OwnedCancelScope, Option<(&'a TaskRef, &'a CancelToken)>),
 }
 
 /// One link in the chain of reasons for which the running code may be asked to stop.
-pub(crate) struct Ambient<'a> {
-    cause: Cause<'a>,
-    outer: Option<&'a Ambient<'a>>,
+pub(crate) struct CancelScope<'a> {
+    kind: ScopeKind<'a>,
+    outer: Option<&'a CancelScope<'a>>,
     /// The earliest from here to the nearest shield.
     deadline: Deadline,
     walks: Walks,
-    copy: OnceLock<Inherited>,
+    copy: OnceLock<OwnedCancelScope>,
 }
 
-impl Inherited {
-    /// What the running code is subject to.
-    #[inline]
-    pub(crate) fn capture() -> Self {
-        Ambient::with_current(|current| match current {
-            None => Self::default(),
-            Some(link) => link
-                .existing_copy()
-                .unwrap_or_else(|| link.make_copy())
-                .clone(),
-        })
-    }
-
+impl OwnedCancelScope {
     /// Whether the running code is subject to exactly this chain.
     #[inline]
     pub(crate) fn is_current(&self) -> bool {
-        Ambient::with_current(|current| match current {
+        CancelScope::with_current(|current| match current {
             None => self.is_empty(),
             Some(link) => link
                 .existing_copy()
@@ -159,15 +147,27 @@ impl Inherited {
     }
 }
 
-impl<'a> Ambient<'a> {
+impl<'a> CancelScope<'a> {
+    /// What the running code is subject to.
     #[inline]
-    fn new(cause: Cause<'a>, outer: Option<&'a Self>, deadline: Deadline) -> Self {
-        let deadline = match (cause, outer) {
-            (Cause::Shield, _) | (_, None) => deadline,
+    pub(crate) fn capture() -> OwnedCancelScope {
+        CancelScope::with_current(|current| match current {
+            None => OwnedCancelScope::default(),
+            Some(link) => link
+                .existing_copy()
+                .unwrap_or_else(|| link.make_copy())
+                .clone(),
+        })
+    }
+
+    #[inline]
+    fn new(kind: ScopeKind<'a>, outer: Option<&'a Self>, deadline: Deadline) -> Self {
+        let deadline = match (kind, outer) {
+            (ScopeKind::Shield, _) | (_, None) => deadline,
             (_, Some(outer)) => outer.deadline.min(deadline),
         };
         Self {
-            cause,
+            kind,
             outer,
             deadline,
             walks: Walks::default(),
@@ -176,7 +176,7 @@ impl<'a> Ambient<'a> {
     }
 
     #[inline]
-    pub(crate) fn with_current<R>(f: impl FnOnce(Option<&Ambient<'_>>) -> R) -> R {
+    pub(crate) fn with_current<R>(f: impl FnOnce(Option<&CancelScope<'_>>) -> R) -> R {
         // SAFETY: `CURRENT` is null or outlives the innermost `enter`, which outlives this call.
         f(unsafe { CURRENT.with(Cell::get).as_ref() })
     }
@@ -189,7 +189,7 @@ impl<'a> Ambient<'a> {
 
     /// Runs `f` under `chain` alone.
     #[inline]
-    pub(crate) fn enter<R>(chain: Option<&Ambient<'_>>, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn enter<R>(chain: Option<&CancelScope<'_>>, f: impl FnOnce() -> R) -> R {
         let context = Context::of(chain.map_or(ptr::null(), ptr::from_ref));
         // SAFETY: `chain` is borrowed for the whole call.
         unsafe { Self::enter_context(context, f) }
@@ -202,7 +202,7 @@ impl<'a> Ambient<'a> {
     /// `context` came from this module, and the call that entered it outlives this one.
     #[inline]
     pub(crate) unsafe fn enter_context<R>(context: Context, f: impl FnOnce() -> R) -> R {
-        struct Restore(*const Ambient<'static>);
+        struct Restore(*const CancelScope<'static>);
         impl Drop for Restore {
             #[inline]
             fn drop(&mut self) {
@@ -222,29 +222,29 @@ impl<'a> Ambient<'a> {
     }
 
     #[inline]
-    fn nest<R>(cause: Cause<'_>, deadline: Deadline, f: impl FnOnce() -> R) -> R {
-        Ambient::with_current(|outer| {
-            Ambient::enter(Some(&Ambient::new(cause, outer, deadline)), f)
+    fn nest<R>(kind: ScopeKind<'_>, deadline: Deadline, f: impl FnOnce() -> R) -> R {
+        CancelScope::with_current(|outer| {
+            CancelScope::enter(Some(&CancelScope::new(kind, outer, deadline)), f)
         })
     }
 
     #[inline]
     pub(super) fn with_token<R>(token: &CancelToken, f: impl FnOnce() -> R) -> R {
-        Self::nest(Cause::Token(token), token.deadline(), f)
+        Self::nest(ScopeKind::Token(token), token.deadline(), f)
     }
 
     /// Runs `f` under `also` as well as the current chain, or alone if it was captured in a shield.
-    pub(crate) fn with_inherited<R>(also: &Inherited, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn with_owned<R>(also: &OwnedCancelScope, f: impl FnOnce() -> R) -> R {
         if also.is_shielded() {
             return Self::with_root(also, None, f);
         }
-        Self::nest(Cause::Inherited(also), also.deadline(), f)
+        Self::nest(ScopeKind::Owned(also), also.deadline(), f)
     }
 
     /// Runs a task's body under its own chain, whatever the thread was doing before.
     #[inline]
     pub(crate) fn with_root<R>(
-        parent: &Inherited,
+        parent: &OwnedCancelScope,
         own: Option<(&TaskRef, &CancelToken)>,
         f: impl FnOnce() -> R,
     ) -> R {
@@ -252,8 +252,8 @@ impl<'a> Ambient<'a> {
             return Self::enter(None, f);
         }
         Self::enter(
-            Some(&Ambient::new(
-                Cause::Root(parent, own),
+            Some(&CancelScope::new(
+                ScopeKind::Root(parent, own),
                 None,
                 parent.deadline(),
             )),
@@ -282,15 +282,15 @@ impl<'a> Ambient<'a> {
     #[inline(always)]
     fn step(&self) -> ControlFlow<bool, &Self> {
         note_step();
-        let (is_requested, next) = match self.cause {
-            Cause::Sibling { own, past_peers } if own.has_no_cancelled_peer() => {
+        let (is_requested, next) = match self.kind {
+            ScopeKind::Group { own, past_peers } if own.has_no_cancelled_peer() => {
                 (false, past_peers)
             }
-            Cause::Sibling { own, .. } => (own.is_cancelled(), self.outer),
-            Cause::Token(token) => (token.is_requested(), self.outer),
-            Cause::Inherited(chain) => (chain.is_requested(), self.outer),
-            Cause::Shield => (false, None),
-            Cause::Root(parent, own) => {
+            ScopeKind::Group { own, .. } => (own.is_cancelled(), self.outer),
+            ScopeKind::Token(token) => (token.is_requested(), self.outer),
+            ScopeKind::Owned(chain) => (chain.is_requested(), self.outer),
+            ScopeKind::Shield => (false, None),
+            ScopeKind::Root(parent, own) => {
                 let is_told = own.is_some_and(|(task, stop)| task.is_told_to_stop(stop));
                 (is_told || parent.is_requested(), None)
             }
@@ -325,13 +325,13 @@ impl<'a> Ambient<'a> {
 
     /// The heap copy of this chain, if one has been made.
     #[inline]
-    fn existing_copy(&self) -> Option<&Inherited> {
+    fn existing_copy(&self) -> Option<&OwnedCancelScope> {
         self.copy.get()
     }
 
     /// Copies the links that have no copy yet, outermost first: the chain may be too deep to recurse.
     #[cold]
-    fn make_copy(&self) -> &Inherited {
+    fn make_copy(&self) -> &OwnedCancelScope {
         let outers = std::iter::successors(self.outer, |link| link.outer);
         let uncopied: Vec<_> = outers
             .take_while(|link| link.copy.get().is_none())
@@ -343,19 +343,20 @@ impl<'a> Ambient<'a> {
     }
 
     /// The outer link has been copied already.
-    fn copy_link(&self) -> &Inherited {
+    fn copy_link(&self) -> &OwnedCancelScope {
         let outer = self.outer.and_then(Self::existing_copy);
         let outer = outer.cloned().unwrap_or_default();
-        let add = |source, outer| Inherited::new(source, outer, self.deadline);
-        let copy = match self.cause {
-            Cause::Token(token) => add(Source::Token(token.clone()), outer),
-            Cause::Sibling { own, .. } => add(Source::Token(own.token().clone()), outer),
-            Cause::Shield => add(Source::Shield, outer),
-            Cause::Inherited(chain) => chain.merged_with(outer),
-            Cause::Root(parent, Some((task, stop))) => {
-                add(Source::Task(task.clone(), stop.clone()), parent.clone())
-            }
-            Cause::Root(parent, None) => add(Source::Nothing, parent.clone()),
+        let add = |source, outer| OwnedCancelScope::new(source, outer, self.deadline);
+        let copy = match self.kind {
+            ScopeKind::Token(token) => add(CancelSource::Token(token.clone()), outer),
+            ScopeKind::Group { own, .. } => add(CancelSource::Token(own.token().clone()), outer),
+            ScopeKind::Shield => add(CancelSource::Shield, outer),
+            ScopeKind::Owned(chain) => chain.merged_with(outer),
+            ScopeKind::Root(parent, Some((task, stop))) => add(
+                CancelSource::Task(task.clone(), stop.clone()),
+                parent.clone(),
+            ),
+            ScopeKind::Root(parent, None) => add(CancelSource::Nothing, parent.clone()),
         };
         // Made beforehand, so that threads which race to copy a link do not block each other.
         self.copy.get_or_init(|| copy)

@@ -13,7 +13,7 @@ type Enter = Box<dyn FnOnce() -> Exit + Send>;
 /// One kind of context.
 trait Propagator: Send + Sync {
     fn capture(&self) -> Enter;
-    fn relay(&self) -> Arc<dyn Propagator>;
+    fn local_clone(&self) -> Arc<dyn Propagator>;
 }
 
 struct Hooks<C, E> {
@@ -37,7 +37,7 @@ where
         Box::new(move || Box::new(enter(value)))
     }
 
-    fn relay(&self) -> Arc<dyn Propagator> {
+    fn local_clone(&self) -> Arc<dyn Propagator> {
         Arc::new(Self {
             capture: Arc::clone(&self.capture),
             enter: Arc::new(Arc::clone(&*self.enter)),
@@ -81,9 +81,9 @@ impl Propagators {
     }
 
     /// The same behind new reference counts, for a thread that captures often.
-    pub(crate) fn relay(&self) -> Self {
+    pub(crate) fn local_clone(&self) -> Self {
         Self {
-            custom: self.custom.iter().map(|kind| kind.relay()).collect(),
+            custom: self.custom.iter().map(|kind| kind.local_clone()).collect(),
             ..*self
         }
     }
@@ -107,16 +107,16 @@ impl Propagators {
 
     /// The calling thread's context. A panic in user code goes to `handler`, here and later.
     #[inline]
-    pub(crate) fn capture(&self, handler: &PanicHandler) -> Carried {
+    pub(crate) fn capture(&self, handler: &PanicHandler) -> CapturedContext {
         if self.is_active() {
             self.capture_values(handler)
         } else {
-            Carried(None)
+            CapturedContext(None)
         }
     }
 
     #[cold]
-    fn capture_values(&self, handler: &PanicHandler) -> Carried {
+    fn capture_values(&self, handler: &PanicHandler) -> CapturedContext {
         let custom = self
             .custom
             .iter()
@@ -129,7 +129,7 @@ impl Propagators {
                 .flatten(),
         );
         let values: Vec<_> = custom.collect();
-        Carried((!values.is_empty()).then(|| {
+        CapturedContext((!values.is_empty()).then(|| {
             Box::new(Values {
                 values,
                 handler: handler.clone(),
@@ -168,14 +168,14 @@ impl fmt::Debug for Propagators {
 
 /// Captured context on its way to another thread: one word, which is null when there is none.
 #[derive(Default)]
-pub(crate) struct Carried(Option<Box<Values>>);
+pub(crate) struct CapturedContext(Option<Box<Values>>);
 
 struct Values {
     values: Vec<Enter>,
     handler: PanicHandler,
 }
 
-impl Carried {
+impl CapturedContext {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()

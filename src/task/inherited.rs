@@ -3,21 +3,21 @@
 use std::sync::Arc;
 
 use super::CancelToken;
-use super::link::{Link, note_step};
-use super::source::Source;
+use super::link::{CancelNode, note_step};
+use super::source::CancelSource;
 use crate::sync::Deadline;
 
 /// How many links a chain may gain, beyond doubling, before the spent ones are dropped.
 const SLACK: usize = 16;
 
-/// An owned copy of an [`Ambient`](super::Ambient) chain. The default is empty, and is never
+/// An owned copy of an [`CancelScope`](super::CancelScope) chain. The default is empty, and is never
 /// cancelled.
 #[derive(Clone, Default)]
-pub(crate) struct Inherited(Option<Arc<Link>>);
+pub(crate) struct OwnedCancelScope(Option<Arc<CancelNode>>);
 
-impl Inherited {
+impl OwnedCancelScope {
     /// Adds a link inside `outer`. `deadline` is that of the whole new chain.
-    pub(super) fn new(source: Source, outer: Self, deadline: Deadline) -> Self {
+    pub(super) fn new(source: CancelSource, outer: Self, deadline: Deadline) -> Self {
         let (outer, room) = match outer.0 {
             None => (None, SLACK),
             Some(full) if full.room == 0 => {
@@ -30,14 +30,14 @@ impl Inherited {
                 (Some(outer), room)
             }
         };
-        Self(Some(Link::new(source, outer, deadline, room)))
+        Self(Some(CancelNode::new(source, outer, deadline, room)))
     }
 
     /// A chain that is cancelled when this one or `other` is. This one has no shield.
     pub(super) fn merged_with(&self, other: Self) -> Self {
         let is_other = |link| other.0.as_ref().is_some_and(|it| Arc::ptr_eq(it, link));
         if other.is_empty() || self.links().any(is_other) {
-            return Self::new(Source::Nothing, self.clone(), self.deadline());
+            return Self::new(CancelSource::Nothing, self.clone(), self.deadline());
         }
         let deadline = self.deadline().min(other.deadline());
         self.links().fold(other, |chain, link| {
@@ -45,8 +45,8 @@ impl Inherited {
         })
     }
 
-    fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
-        self.0.iter().flat_map(Link::chain)
+    fn links(&self) -> impl Iterator<Item = &Arc<CancelNode>> {
+        self.0.iter().flat_map(CancelNode::chain)
     }
 
     /// See [`CancelToken::find_in_scope`].
@@ -54,10 +54,12 @@ impl Inherited {
         let (mut found, mut is_spawned) = (None, false);
         for link in self.links() {
             match &link.source {
-                Source::Token(own) | Source::Task(_, own) if own.has_origin_of(token) => {
+                CancelSource::Token(own) | CancelSource::Task(_, own)
+                    if own.has_origin_of(token) =>
+                {
                     found = found.or(Some(own));
                 }
-                Source::Task(..) => is_spawned = true,
+                CancelSource::Task(..) => is_spawned = true,
                 _ => {}
             }
         }
@@ -92,29 +94,29 @@ impl Inherited {
 
     #[inline]
     pub(super) fn is_requested(&self) -> bool {
-        self.0.as_ref().is_some_and(Link::is_requested)
+        self.0.as_ref().is_some_and(CancelNode::is_requested)
     }
 
     /// Makes [`is_requested`](Self::is_requested) one load, until something in the chain is cancelled.
     pub(super) fn subscribe(&self) {
-        self.0.iter().for_each(Link::subscribe);
+        self.0.iter().for_each(CancelNode::subscribe);
     }
 }
 
 /// Rebuilds a chain without the sources that no longer matter, unless that would save less than
 /// half of it. Otherwise a task that spawns its own successor would keep every ancestor alive.
 #[cold]
-fn compact(chain: &Arc<Link>) -> Option<Arc<Link>> {
+fn compact(chain: &Arc<CancelNode>) -> Option<Arc<CancelNode>> {
     let mut sources = chain.chain().map(|link| &link.source);
     let visible: Vec<_> = (sources.by_ref())
-        .take_while(|source| !matches!(source, Source::Shield))
+        .take_while(|source| !matches!(source, CancelSource::Shield))
         .collect();
     // Outermost first. Those behind a shield still count for `find`.
     let mut kept = distinct_active(sources);
     kept.push(if chain.is_shielded {
-        Source::Shield
+        CancelSource::Shield
     } else {
-        Source::Nothing
+        CancelSource::Nothing
     });
     kept.extend(distinct_active(visible.iter().copied()));
     // One cancelled source says as much as many. It is sought last, as a source may have been
@@ -129,17 +131,17 @@ fn compact(chain: &Arc<Link>) -> Option<Arc<Link>> {
         return None;
     }
     kept.into_iter().fold(None, |outer, source| {
-        Some(Link::new(source, outer, chain.deadline, SLACK))
+        Some(CancelNode::new(source, outer, chain.deadline, SLACK))
     })
 }
 
-fn distinct_active<'a>(sources: impl Iterator<Item = &'a Source>) -> Vec<Source> {
+fn distinct_active<'a>(sources: impl Iterator<Item = &'a CancelSource>) -> Vec<CancelSource> {
     let mut active: Vec<_> = sources
         .inspect(|_| note_step())
         .filter(|source| source.is_active())
         .cloned()
         .collect();
-    active.sort_unstable_by_key(Source::address);
+    active.sort_unstable_by_key(CancelSource::address);
     active.dedup_by_key(|source| source.address());
     active
 }

@@ -6,19 +6,19 @@ use crate::erased::Erased;
 use crate::sync::{SpinBudget, const_thread_local};
 
 /// Runs a wait with the calling thread's place lent out.
-pub(crate) type Lender = fn(&mut dyn FnMut());
+pub(crate) type BlockingHook = fn(&mut dyn FnMut());
 
 const_thread_local! {
-    static LENDER: Cell<Option<Lender>> = Cell::new(None);
+    static LENDER: Cell<Option<BlockingHook>> = Cell::new(None);
     static POLLING: SpinBudget = SpinBudget::new();
 }
 
-pub(crate) fn replace_lender(lender: Option<Lender>) -> Option<Lender> {
+pub(crate) fn replace_blocking_hook(lender: Option<BlockingHook>) -> Option<BlockingHook> {
     LENDER.with(|current| current.replace(lender))
 }
 
 /// Runs `wait`, which blocks, while another thread may use this one's place.
-pub(crate) fn lend_while<R>(wait: impl FnOnce() -> R) -> R {
+pub(crate) fn while_blocked<R>(wait: impl FnOnce() -> R) -> R {
     let lend = LENDER.with(Cell::get).unwrap_or(|wait| wait());
     let mut wait = Erased::new(|()| wait());
     lend(&mut || wait.call(()));
@@ -26,9 +26,9 @@ pub(crate) fn lend_while<R>(wait: impl FnOnce() -> R) -> R {
 }
 
 /// Returns once `done`: polls briefly, and then lends the place and calls `sleep` as often as needed.
-pub(crate) fn block(done: &dyn Fn() -> bool, sleep: &dyn Fn()) {
+pub(crate) fn spin_then_block(done: &dyn Fn() -> bool, sleep: &dyn Fn()) {
     if !POLLING.with(|budget| budget.spin_until(done)) {
-        lend_while(|| {
+        while_blocked(|| {
             while !done() {
                 sleep();
             }

@@ -41,7 +41,7 @@ use std::iter::successors;
 use std::sync::Arc;
 
 use super::dependents::Dependents;
-use super::source::Source;
+use super::source::CancelSource;
 use crate::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use crate::sync::{Deadline, OnceLock, unmodelled};
 
@@ -70,9 +70,9 @@ impl Walks {
     }
 }
 
-pub(super) struct Link {
-    pub source: Source,
-    outer: Option<Arc<Link>>,
+pub(super) struct CancelNode {
+    pub source: CancelSource,
+    outer: Option<Arc<CancelNode>>,
     /// The earliest from here to the nearest shield.
     pub deadline: Deadline,
     /// Whether there is a shield here or further out.
@@ -82,23 +82,23 @@ pub(super) struct Link {
     /// How many more links may be added before the chain is compacted.
     pub room: usize,
     /// Once `room` has run out: a shorter chain that means the same, if there is a much shorter one.
-    pub compacted: OnceLock<Option<Arc<Link>>>,
+    pub compacted: OnceLock<Option<Arc<CancelNode>>>,
     status: AtomicU8,
     walks: Walks,
     /// The address that it subscribed under, or zero. A link is moved as it is dropped.
     subscribed_as: AtomicUsize,
-    dependents: Dependents<Link>,
+    dependents: Dependents<CancelNode>,
 }
 
-impl Link {
+impl CancelNode {
     pub(super) fn new(
-        source: Source,
+        source: CancelSource,
         outer: Option<Arc<Self>>,
         deadline: Deadline,
         room: usize,
     ) -> Arc<Self> {
         Arc::new(Self {
-            is_shielded: matches!(source, Source::Shield)
+            is_shielded: matches!(source, CancelSource::Shield)
                 || outer.as_ref().is_some_and(|outer| outer.is_shielded),
             len: outer.as_ref().map_or(0, |outer| outer.len) + 1,
             source,
@@ -125,7 +125,7 @@ impl Link {
 
     fn visible_outer(&self) -> Option<&Arc<Self>> {
         match self.source {
-            Source::Shield => None,
+            CancelSource::Shield => None,
             _ => self.outer.as_ref(),
         }
     }
@@ -196,7 +196,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for CancelNode {
     fn drop(&mut self) {
         // A loop, because a chain can be a million links long.
         let mut outer = self.detach();
@@ -209,8 +209,9 @@ impl Drop for Link {
 /// Withdraws every cached answer that rests on a source, whose flag the caller is about to set.
 ///
 /// It may drop the last reference to a task, so the caller holds no lock.
-pub(super) fn invalidate(source: &Dependents<Link>) {
-    let members = |set: &Dependents<Link>| set.close().into_iter().filter_map(|it| it.upgrade());
+pub(super) fn invalidate(source: &Dependents<CancelNode>) {
+    let members =
+        |set: &Dependents<CancelNode>| set.close().into_iter().filter_map(|it| it.upgrade());
     // Stopping a pool does not cancel what was left behind by a task that has ended.
     let mut pending: Vec<_> = (members(source).filter(|link| !link.source.is_spent())).collect();
     if pending.is_empty() {

@@ -21,35 +21,33 @@ mod tests;
 mod token;
 mod wait;
 
-pub(crate) use ambient::Ambient;
+pub(crate) use ambient::CancelScope;
 pub use ambient::{cancel_reason, checkpoint, shielded};
 pub(crate) use cell::{
-    Outcome, Ran, RawHandle, TaskRef, Ticket, new_borrowed, new_raw, run_borrowed,
+    Outcome, PendingTask, Ran, RawHandle, TaskRef, new_borrowed, new_raw, run_borrowed,
 };
-pub(crate) use context::{Carried, Propagators};
+pub(crate) use context::{CapturedContext, Propagators};
 pub use error::{CancelReason, Cancelled, RejectReason, Rejected, TaskError, WaitError};
 pub use handle::{Canceller, Task};
-pub(crate) use inherited::Inherited;
-pub(crate) use lend::{Lender, block, lend_while, replace_lender};
+pub(crate) use inherited::OwnedCancelScope;
+pub(crate) use lend::{BlockingHook, replace_blocking_hook, spin_then_block, while_blocked};
 pub(crate) use owner::Owner;
-pub(crate) use pooled_box::{
-    PooledBox, PooledBox as Recycled, Unbox, empty_depot, inline_or_pooled,
-};
-pub(crate) use sibling::Sibling;
-pub(crate) use stall::{LONGEST_NAP, StallWatch};
+pub(crate) use pooled_box::{PooledBox, Unbox, empty_depot, inline_or_pooled};
+pub(crate) use sibling::CancelGroup;
+pub(crate) use stall::{LONGEST_STALL_CHECK, StallWatch};
 pub use token::CancelToken;
 pub(crate) use wait::Until;
 
-/// Makes a task in one allocation. The [`Ticket`] goes in a queue, and the [`Task`] to the user.
+/// Makes a task in one allocation. The [`PendingTask`] goes in a queue, and the [`Task`] to the user.
 ///
 /// Through `checkpoint`, the task sees the cancellation of the work that `parent` was captured in.
 #[inline]
-pub(crate) fn new<F, T, O>(closure: F, owner: O, parent: Inherited) -> (Ticket, Task<T>)
+pub(crate) fn new<F, T, O>(closure: F, owner: O, parent: OwnedCancelScope) -> (PendingTask, Task<T>)
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
     O: Owner + 'static,
 {
-    let (ticket, raw) = cell::new_raw(closure, owner, parent);
-    (ticket, Task::new(raw))
+    let (pending, raw) = cell::new_raw(closure, owner, parent);
+    (pending, Task::new(raw))
 }

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 
 use super::{
-    Ambient, CancelToken, Inherited, Owner, Ran, Sibling, Task, TaskError, Ticket, checkpoint,
+    CancelGroup, CancelScope, CancelToken, OwnedCancelScope, Owner, PendingTask, Ran, Task,
+    TaskError, checkpoint,
 };
 use crate::panic::{PanicHandler, Payload};
 use crate::sync::Parker;
@@ -76,7 +77,7 @@ struct Record {
 
 impl Record {
     /// A task that passes its output through `finish`.
-    fn of_task(finish: fn(Dropped) -> Dropped) -> (Self, Ticket, Task<Dropped>) {
+    fn of_task(finish: fn(Dropped) -> Dropped) -> (Self, PendingTask, Task<Dropped>) {
         let record = Self {
             runs: Tally::default(),
             unread_panics: Tally::default(),
@@ -96,11 +97,11 @@ impl Record {
             runs.add();
             finish(Dropped(output))
         };
-        let (ticket, task) = super::new(closure, pool, Inherited::default());
-        (record, ticket, task)
+        let (pending, task) = super::new(closure, pool, OwnedCancelScope::default());
+        (record, pending, task)
     }
 
-    fn new() -> (Self, Ticket, Task<Dropped>) {
+    fn new() -> (Self, PendingTask, Task<Dropped>) {
         Self::of_task(|output| output)
     }
 
@@ -114,15 +115,15 @@ impl Record {
     }
 }
 
-fn run(ticket: Ticket) -> Ran {
-    ticket.run(&CancelToken::new())
+fn run(pending: PendingTask) -> Ran {
+    pending.run(&CancelToken::new())
 }
 
 #[test]
 fn a_waiter_gets_the_output() {
     check(PREEMPTIONS, || {
-        let (record, ticket, task) = Record::new();
-        let worker = spawn(|| run(ticket));
+        let (record, pending, task) = Record::new();
+        let worker = spawn(|| run(pending));
         assert!(task.wait().is_ok());
         assert_eq!(worker.join().unwrap(), Ran::Returned);
         assert!(record.audit());
@@ -132,8 +133,8 @@ fn a_waiter_gets_the_output() {
 #[test]
 fn the_latest_waker_is_woken() {
     check(PREEMPTIONS, || {
-        let (record, ticket, mut task) = Record::new();
-        let worker = spawn(|| run(ticket));
+        let (record, pending, mut task) = Record::new();
+        let worker = spawn(|| run(pending));
         let parker = Parker::current();
         let mut waker = Waker::noop().clone();
         let mut polls = 0;
@@ -152,8 +153,8 @@ fn the_latest_waker_is_woken() {
 #[test]
 fn an_unread_output_is_dropped_once() {
     check(PREEMPTIONS, || {
-        let (record, ticket, task) = Record::new();
-        let worker = spawn(|| run(ticket));
+        let (record, pending, task) = Record::new();
+        let worker = spawn(|| run(pending));
         drop(task);
         worker.join().unwrap();
         assert!(record.audit());
@@ -164,9 +165,9 @@ fn an_unread_output_is_dropped_once() {
 fn a_cell_outlives_each_use_of_its_handle() {
     for keeps_reference in [false, true] {
         check(PREEMPTIONS, move || {
-            let (record, ticket, task) = Record::new();
+            let (record, pending, task) = Record::new();
             let reference = keeps_reference.then(|| task.task().clone());
-            let worker = spawn(|| run(ticket));
+            let worker = spawn(|| run(pending));
             task.task().owner().panic_handler();
             drop(task);
             if let Some(reference) = reference {
@@ -181,9 +182,9 @@ fn a_cell_outlives_each_use_of_its_handle() {
 #[test]
 fn an_unread_panic_is_reported_once() {
     check(PREEMPTIONS, || {
-        let (record, ticket, task) =
+        let (record, pending, task) =
             Record::of_task(|output| std::panic::resume_unwind(Box::new(output)));
-        let worker = spawn(|| run(ticket));
+        let worker = spawn(|| run(pending));
         drop(task);
         assert_eq!(worker.join().unwrap(), Ran::Panicked);
         assert_eq!(record.unread_panics.get(), 1);
@@ -192,10 +193,10 @@ fn an_unread_panic_is_reported_once() {
 }
 
 #[test]
-fn a_dropped_ticket_wakes_the_waiter() {
+fn a_discarded_task_wakes_the_waiter() {
     check(PREEMPTIONS, || {
-        let (record, ticket, task) = Record::new();
-        let queue = spawn(|| drop(ticket));
+        let (record, pending, task) = Record::new();
+        let queue = spawn(|| drop(pending));
         assert!(matches!(task.wait(), Err(TaskError::Discarded)));
         queue.join().unwrap();
         assert!(!record.audit());
@@ -203,11 +204,11 @@ fn a_dropped_ticket_wakes_the_waiter() {
 }
 
 #[test]
-fn one_of_two_tickets_runs_the_task() {
+fn one_of_two_claimants_runs_the_task() {
     check(PREEMPTIONS, || {
-        let (record, ticket, task) = Record::new();
-        let second = ticket.task().ticket();
-        let worker = spawn(|| run(ticket));
+        let (record, pending, task) = Record::new();
+        let second = pending.task().to_pending();
+        let worker = spawn(|| run(pending));
         let here = run(second);
         assert!(task.wait().is_ok());
         assert_ne!(worker.join().unwrap(), here);
@@ -218,9 +219,9 @@ fn one_of_two_tickets_runs_the_task() {
 #[test]
 fn all_sides_agree_on_whether_a_task_was_cancelled() {
     check(2, || {
-        let (record, ticket, task) = Record::new();
+        let (record, pending, task) = Record::new();
         let canceller = task.canceller();
-        let worker = spawn(|| run(ticket));
+        let worker = spawn(|| run(pending));
         let canceller = spawn(move || canceller.cancel());
         let seen = matches!(task.wait(), Err(TaskError::Cancelled));
         assert_eq!(canceller.join().unwrap(), seen);
@@ -238,8 +239,8 @@ fn cancelling_a_running_task_wakes_the_waiter_at_once() {
             starts.open();
             goes_on.wait();
         };
-        let (ticket, task) = super::new(closure, Pool::new(), Inherited::default());
-        let worker = spawn(|| run(ticket));
+        let (pending, task) = super::new(closure, Pool::new(), OwnedCancelScope::default());
+        let worker = spawn(|| run(pending));
         started.wait();
         let canceller = task.canceller();
         let canceller = spawn(move || canceller.cancel());
@@ -253,8 +254,8 @@ fn cancelling_a_running_task_wakes_the_waiter_at_once() {
 #[test]
 fn cancel_and_wait_outlasts_the_closure() {
     check(PREEMPTIONS, || {
-        let (record, ticket, task) = Record::new();
-        let worker = spawn(|| run(ticket));
+        let (record, pending, task) = Record::new();
+        let worker = spawn(|| run(pending));
         drop(task.cancel_and_wait());
         assert_eq!(record.closure_drops.count(), 1);
         worker.join().unwrap();
@@ -265,9 +266,9 @@ fn cancel_and_wait_outlasts_the_closure() {
 #[test]
 fn a_cancel_may_race_with_the_run_and_the_end_of_the_handle() {
     check(3, || {
-        let (record, ticket, task) = Record::new();
+        let (record, pending, task) = Record::new();
         let canceller = task.canceller();
-        let worker = spawn(|| run(ticket));
+        let worker = spawn(|| run(pending));
         let canceller = spawn(move || canceller.cancel());
         drop(task);
         worker.join().unwrap();
@@ -279,9 +280,9 @@ fn a_cancel_may_race_with_the_run_and_the_end_of_the_handle() {
 #[test]
 fn a_handle_that_cancels_on_drop_may_race_with_the_run() {
     check(PREEMPTIONS, || {
-        let (record, ticket, task) = Record::new();
+        let (record, pending, task) = Record::new();
         let reference = task.task().clone();
-        let worker = spawn(|| run(ticket));
+        let worker = spawn(|| run(pending));
         drop(task.cancel_on_drop());
         assert!(reference.is_settled());
         worker.join().unwrap();
@@ -291,8 +292,8 @@ fn a_handle_that_cancels_on_drop_may_race_with_the_run() {
 }
 
 /// The current chain with two more links, the outer of which is `token`'s.
-fn chain_below(token: &CancelToken) -> Inherited {
-    token.run(|| CancelToken::new().run(Inherited::capture))
+fn chain_below(token: &CancelToken) -> OwnedCancelScope {
+    token.run(|| CancelToken::new().run(CancelScope::capture))
 }
 
 /// loom does not try putting a store before our load if the storing thread loads the word first.
@@ -300,8 +301,8 @@ fn let_others_go_first() {
     loom::thread::yield_now();
 }
 
-fn is_cancelled(chain: &Inherited) -> bool {
-    Ambient::with_root(chain, None, checkpoint).is_err()
+fn is_cancelled(chain: &OwnedCancelScope) -> bool {
+    CancelScope::with_root(chain, None, checkpoint).is_err()
 }
 
 #[test]
@@ -381,9 +382,9 @@ fn a_running_task_that_subscribes_hears_its_handle_and_its_pool() {
                     assert!(checkpoint().is_err());
                 });
             };
-            let (ticket, task) = super::new(closure, Pool::new(), Inherited::default());
-            let relay = stop.relay();
-            let worker = spawn(move || ticket.run(&relay));
+            let (pending, task) = super::new(closure, Pool::new(), OwnedCancelScope::default());
+            let relay = stop.local_clone();
+            let worker = spawn(move || pending.run(&relay));
             started.wait();
             if stops_pool {
                 stop.cancel();
@@ -399,7 +400,7 @@ fn a_running_task_that_subscribes_hears_its_handle_and_its_pool() {
 #[test]
 fn a_check_that_skips_peers_agrees_with_a_failed_one() {
     check(PREEMPTIONS, || {
-        let outer = Arc::new(Sibling::default());
+        let outer = Arc::new(CancelGroup::default());
         // Made here, because loom cannot see the `OnceLock` that publishes it.
         outer.token();
         let failing = spawn({
@@ -408,7 +409,7 @@ fn a_check_that_skips_peers_agrees_with_a_failed_one() {
         });
         let_others_go_first();
         outer.run(|| {
-            Sibling::default().run(|| {
+            CancelGroup::default().run(|| {
                 let was_cancelled = outer.is_cancelled();
                 assert!(checkpoint().is_err() || !was_cancelled);
             });

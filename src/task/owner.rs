@@ -21,7 +21,7 @@ pub(crate) trait Owner: Send + Sync {
         self.panic_handler().report(payload);
     }
 
-    /// `cancel` claimed the task before it started, so its ticket is stale. Runs before the closure
+    /// `cancel` claimed the task before it started, so its pending task is stale. Runs before the closure
     /// is dropped.
     fn cancelled_in_queue(&self) {}
 

@@ -12,7 +12,7 @@ use crate::sync::OnceLock;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 
 /// The cancellation that the parts of one call share. It allocates only when used.
-pub(crate) struct Sibling {
+pub(crate) struct CancelGroup {
     token: OnceLock<CancelToken>,
     /// That of the thread that made it.
     failures: &'static Failures,
@@ -20,7 +20,7 @@ pub(crate) struct Sibling {
     counted: AtomicUsize,
 }
 
-impl Default for Sibling {
+impl Default for CancelGroup {
     #[inline]
     fn default() -> Self {
         Self {
@@ -31,7 +31,7 @@ impl Default for Sibling {
     }
 }
 
-impl Sibling {
+impl CancelGroup {
     pub(crate) fn cancel(&self) {
         if !self.is_cancelled() {
             // Before the token's flag, whose release then shows the count to all who see the flag.
@@ -71,7 +71,7 @@ impl Sibling {
     }
 }
 
-impl Drop for Sibling {
+impl Drop for CancelGroup {
     #[inline]
     fn drop(&mut self) {
         let counted = self.counted.load(Ordering::Relaxed);

@@ -2,12 +2,12 @@
 
 use std::sync::Weak;
 
-use super::link::Link;
+use super::link::CancelNode;
 use super::{CancelToken, TaskRef};
 
-/// What one [`Link`] adds to a chain.
+/// What one [`CancelNode`] adds to a chain.
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum CancelSource {
     Token(CancelToken),
     /// A task, and the token that stops its pool.
     Task(TaskRef, CancelToken),
@@ -17,7 +17,7 @@ pub(super) enum Source {
     Nothing,
 }
 
-impl Source {
+impl CancelSource {
     #[inline]
     pub(super) fn is_requested(&self) -> bool {
         match self {
@@ -51,7 +51,7 @@ impl Source {
     }
 
     /// Has `link` invalidated before this source is cancelled. False if it is too late for that.
-    pub(super) fn subscribe(&self, link: &Weak<Link>) -> bool {
+    pub(super) fn subscribe(&self, link: &Weak<CancelNode>) -> bool {
         match self {
             Self::Token(token) => token.dependents().add(link),
             Self::Task(..) if self.is_spent() => true,

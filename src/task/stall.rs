@@ -8,8 +8,8 @@ use crate::sync::{Deadline, Parker};
 
 /// A waiter whose task has not started sleeps for this long at first, and then for twice as long
 /// each time.
-const FIRST_NAP: Duration = Duration::from_millis(1);
-pub(crate) const LONGEST_NAP: Duration = Duration::from_millis(50);
+const FIRST_STALL_CHECK: Duration = Duration::from_millis(1);
+pub(crate) const LONGEST_STALL_CHECK: Duration = Duration::from_millis(50);
 
 /// Paces one wait's calls of [`Owner::start_if_stalled`](super::Owner::start_if_stalled).
 pub(crate) struct StallWatch {
@@ -21,7 +21,7 @@ pub(crate) struct StallWatch {
 impl StallWatch {
     pub(crate) fn new() -> Self {
         Self {
-            nap: Cell::new(FIRST_NAP),
+            nap: Cell::new(FIRST_STALL_CHECK),
             started: Cell::new(None),
         }
     }
@@ -29,19 +29,19 @@ impl StallWatch {
     /// Parks until `deadline`, or for less while `task` may be stuck in a queue.
     pub(crate) fn park(&self, parker: &Parker, task: Option<&TaskRef>, deadline: Deadline) {
         match task.filter(|task| !task.is_claimed() && task.owner().may_stall()) {
-            Some(task) => self.nap(task, |wake| parker.park_until(wake.min(deadline))),
+            Some(task) => self.sleep_and_check(task, |wake| parker.park_until(wake.min(deadline))),
             None => parker.park_until(deadline),
         }
     }
 
     /// Calls `sleep_until`, and then has `task` started if it is stuck.
-    pub(crate) fn nap(&self, task: &TaskRef, sleep_until: impl FnOnce(Deadline)) {
+    pub(crate) fn sleep_and_check(&self, task: &TaskRef, sleep_until: impl FnOnce(Deadline)) {
         // A model must not depend on the clock, and must find a lost wake-up that a nap would hide.
         if cfg!(forkweave_loom) {
             return sleep_until(Deadline::Never);
         }
         let nap = self.nap.get();
-        self.nap.set((nap * 2).min(LONGEST_NAP));
+        self.nap.set((nap * 2).min(LONGEST_STALL_CHECK));
         sleep_until(Deadline::after(nap));
         let started = (self.started.take()).filter(|started| started.id() == task.id());
         let start = || !task.is_claimed() && task.owner().start_if_stalled(task);

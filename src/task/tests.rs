@@ -1,8 +1,8 @@
 //! What cancellation costs, counted in links visited, and what only the crate can ask of it.
 
 use super::link::STEPS;
-use super::source::Source;
-use super::{Ambient, CancelToken, Inherited, Owner, Sibling, checkpoint, shielded};
+use super::source::CancelSource;
+use super::{CancelGroup, CancelScope, CancelToken, OwnedCancelScope, Owner, checkpoint, shielded};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 
@@ -21,13 +21,13 @@ impl Owner for NoPool {
 
 /// Runs `f` as a task that was spawned here, in a pool that `stop` stops.
 fn run_as_task<T: Send + 'static>(stop: &CancelToken, f: impl FnOnce() -> T + Send + 'static) -> T {
-    let (ticket, task) = super::new(f, NoPool(PanicHandler::default()), Inherited::capture());
-    ticket.run(stop);
+    let (pending, task) = super::new(f, NoPool(PanicHandler::default()), CancelScope::capture());
+    pending.run(stop);
     task.wait().unwrap()
 }
 
-fn under<R>(chain: &Inherited, f: impl FnOnce() -> R) -> R {
-    Ambient::with_root(chain, None, f)
+fn under<R>(chain: &OwnedCancelScope, f: impl FnOnce() -> R) -> R {
+    CancelScope::with_root(chain, None, f)
 }
 
 /// Calls itself through `level`, [`DEPTH`] deep, and asserts that the cost is that of so many checks
@@ -53,13 +53,13 @@ fn settle() {
 #[test]
 fn an_error_handled_at_each_level_costs_only_that_level() {
     assert_linear(8, |deeper| {
-        let failed = Sibling::default();
+        let failed = CancelGroup::default();
         failed.run(|| {
             settle();
             failed.cancel();
             checkpoint().unwrap_err();
         });
-        Sibling::default().run(deeper);
+        CancelGroup::default().run(deeper);
     });
 }
 
@@ -97,13 +97,15 @@ fn checks_far_below_a_cancellation_are_linear() {
 }
 
 /// A heap chain with a link for each token, checked as it grows.
-fn chain_of(tokens: &[CancelToken]) -> Inherited {
-    tokens.iter().fold(Inherited::default(), |chain, token| {
-        under(&chain, || {
-            checkpoint().unwrap();
-            token.run(Inherited::capture)
+fn chain_of(tokens: &[CancelToken]) -> OwnedCancelScope {
+    tokens
+        .iter()
+        .fold(OwnedCancelScope::default(), |chain, token| {
+            under(&chain, || {
+                checkpoint().unwrap();
+                token.run(CancelScope::capture)
+            })
         })
-    })
 }
 
 #[test]
@@ -121,10 +123,10 @@ fn a_long_chain_of_spawns_is_linear_and_hears_its_outermost_token() {
 #[test]
 fn many_children_of_one_link_compact_its_chain_once() {
     let tokens: Vec<_> = (0..DEPTH / 4).map(|_| CancelToken::new()).collect();
-    let mut chain = Inherited::default();
+    let mut chain = OwnedCancelScope::default();
     for token in &tokens {
-        let source = || Source::Token(token.clone());
-        let child = || Inherited::new(source(), chain.clone(), Deadline::Never);
+        let source = || CancelSource::Token(token.clone());
+        let child = || OwnedCancelScope::new(source(), chain.clone(), Deadline::Never);
         let (first, steps) = (child(), STEPS.get());
         child();
         assert_eq!(STEPS.get(), steps);
@@ -135,24 +137,27 @@ fn many_children_of_one_link_compact_its_chain_once() {
 #[test]
 fn a_chain_keeps_only_the_sources_that_still_matter() {
     let kept = CancelToken::new();
-    let shapes: [(&dyn Fn() -> Inherited, bool); 4] = [
+    let shapes: [(&dyn Fn() -> OwnedCancelScope, bool); 4] = [
         (
-            &|| kept.run(|| CancelToken::new().run(Inherited::capture)),
+            &|| kept.run(|| CancelToken::new().run(CancelScope::capture)),
             false,
         ),
-        (&|| shielded(|| kept.run(Inherited::capture)), false),
-        (&|| cancelled().run(|| shielded(Inherited::capture)), false),
-        (&|| cancelled().run(Inherited::capture), true),
+        (&|| shielded(|| kept.run(CancelScope::capture)), false),
+        (
+            &|| cancelled().run(|| shielded(CancelScope::capture)),
+            false,
+        ),
+        (&|| cancelled().run(CancelScope::capture), true),
     ];
     let chains = shapes.map(|(generation, is_cancelled)| {
-        let chain = (0..DEPTH).fold(Inherited::default(), |chain, _| {
+        let chain = (0..DEPTH).fold(OwnedCancelScope::default(), |chain, _| {
             let chain = under(&chain, generation);
             assert!(chain.len() < 40);
             assert_eq!(chain.is_requested(), is_cancelled);
             chain
         });
         // Enough empty links to compact it again.
-        (0..40).fold(chain, |chain, _| under(&chain, Inherited::capture))
+        (0..40).fold(chain, |chain, _| under(&chain, CancelScope::capture))
     });
     kept.cancel();
     assert_eq!(
@@ -171,7 +176,7 @@ fn cancelled() -> CancelToken {
 fn stopping_a_pool_spares_the_cache_of_what_an_ended_task_left() {
     let stop = CancelToken::new();
     let left = run_as_task(&stop, || {
-        CancelToken::new().run(|| (settle(), Inherited::capture()).1)
+        CancelToken::new().run(|| (settle(), CancelScope::capture()).1)
     });
     stop.cancel();
     let before = STEPS.get();
@@ -192,7 +197,7 @@ fn a_recursion_of_fallible_forks_is_checked_without_a_cache() {
     fn descend(depth: usize, token: &CancelToken) {
         checkpoint().unwrap();
         if depth > 0 {
-            return Sibling::default().run(|| descend(depth - 1, token));
+            return CancelGroup::default().run(|| descend(depth - 1, token));
         }
         assert!(token.dependents().close().is_empty());
     }
@@ -201,14 +206,14 @@ fn a_recursion_of_fallible_forks_is_checked_without_a_cache() {
 
 #[test]
 fn a_check_sees_a_failure_beyond_any_number_of_peers() {
-    fn descend(depth: usize, outermost: &Sibling) {
+    fn descend(depth: usize, outermost: &CancelGroup) {
         match depth {
             0 => (checkpoint().unwrap(), outermost.cancel()).1,
-            _ => Sibling::default().run(|| descend(depth - 1, outermost)),
+            _ => CancelGroup::default().run(|| descend(depth - 1, outermost)),
         }
         checkpoint().unwrap_err();
     }
-    let outermost = Sibling::default();
+    let outermost = CancelGroup::default();
     outermost.run(|| descend(100, &outermost));
 }
 
@@ -219,10 +224,10 @@ fn label_in_scope(token: &CancelToken) -> Option<(u64, bool)> {
 #[test]
 fn a_relay_is_found_through_shields_and_long_chains() {
     let token = CancelToken::new();
-    token.labelled_relay(7).run(|| {
+    token.labelled_clone(7).run(|| {
         assert_eq!(label_in_scope(&CancelToken::new()), None);
-        let first = shielded(Inherited::capture);
-        let last = (0..100).fold(first, |chain, _| under(&chain, Inherited::capture));
+        let first = shielded(CancelScope::capture);
+        let last = (0..100).fold(first, |chain, _| under(&chain, CancelScope::capture));
         assert_eq!(under(&last, || label_in_scope(&token)), Some((7, false)));
     });
     assert_eq!(label_in_scope(&token), None);
@@ -231,7 +236,7 @@ fn a_relay_is_found_through_shields_and_long_chains() {
 #[test]
 fn a_stop_token_is_found_from_its_task_and_from_what_that_spawns() {
     let stop = CancelToken::new();
-    let found = run_as_task(&stop.labelled_relay(7), move || {
+    let found = run_as_task(&stop.labelled_clone(7), move || {
         let direct = label_in_scope(&stop);
         [
             direct,

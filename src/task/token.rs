@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ambient::{self, Ambient};
+use super::CancelReason;
+use super::ambient::{self, CancelScope};
 use super::dependents::Dependents;
-use super::link::{self, Link};
-use super::{CancelReason, Inherited};
+use super::link::{self, CancelNode};
 use crate::sync::atomic::{AtomicBool, Ordering, fence};
 use crate::sync::{Deadline, Instant};
 
@@ -25,16 +25,16 @@ use crate::sync::{Deadline, Instant};
 /// assert_eq!(checkpoint(), Ok(()));
 /// ```
 #[derive(Clone)]
-pub struct CancelToken(Arc<State>);
+pub struct CancelToken(Arc<FlagState>);
 
-struct State {
+struct FlagState {
     requested: AtomicBool,
     deadline: Deadline,
-    /// In a [relay](CancelToken::relay), the token that it stands for.
+    /// In a [relay](CancelToken::local_clone), the token that it stands for.
     origin: Option<CancelToken>,
     /// Means something only to whoever made the relay.
     label: u64,
-    dependents: Dependents<Link>,
+    dependents: Dependents<CancelNode>,
 }
 
 impl CancelToken {
@@ -54,7 +54,7 @@ impl CancelToken {
     }
 
     fn until(deadline: Deadline) -> Self {
-        Self(Arc::new(State {
+        Self(Arc::new(FlagState {
             requested: AtomicBool::new(false),
             deadline,
             origin: None,
@@ -64,13 +64,13 @@ impl CancelToken {
     }
 
     /// Follows this token behind a new reference count, for a thread that clones it often.
-    pub(crate) fn relay(&self) -> Self {
-        self.labelled_relay(0)
+    pub(crate) fn local_clone(&self) -> Self {
+        self.labelled_clone(0)
     }
 
-    /// A [relay](Self::relay) that can be told apart from the token's others.
-    pub(crate) fn labelled_relay(&self, label: u64) -> Self {
-        Self(Arc::new(State {
+    /// A [relay](Self::local_clone) that can be told apart from the token's others.
+    pub(crate) fn labelled_clone(&self, label: u64) -> Self {
+        Self(Arc::new(FlagState {
             requested: AtomicBool::new(false),
             deadline: self.deadline(),
             origin: Some(self.origin().clone()),
@@ -100,7 +100,7 @@ impl CancelToken {
     /// Runs `f` so that it, and all that it forks or spawns, sees this token as well as any that
     /// the caller runs under.
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        Ambient::with_token(self, f)
+        CancelScope::with_token(self, f)
     }
 
     /// The clone or relay of this token that the running code is under, by `run` or as a task's stop
@@ -108,7 +108,7 @@ impl CancelToken {
     ///
     /// A task that has ended may have been forgotten. This walks the whole chain, so it is slow.
     pub(crate) fn find_in_scope(&self) -> Option<(Self, bool)> {
-        Inherited::capture().find(self)
+        CancelScope::capture().find(self)
     }
 
     pub(crate) fn label(&self) -> u64 {
@@ -139,7 +139,7 @@ impl CancelToken {
         self.0.deadline
     }
 
-    pub(super) fn dependents(&self) -> &Dependents<Link> {
+    pub(super) fn dependents(&self) -> &Dependents<CancelNode> {
         &self.origin().0.dependents
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::{StallWatch, TaskRef, block};
+use super::{StallWatch, TaskRef, spin_then_block};
 use crate::sync::{Deadline, Parker};
 
 /// What a wait is for. The two differ for a task that was cancelled while it ran.
@@ -26,7 +26,7 @@ impl TaskRef {
     /// Blocks, and runs nothing meanwhile.
     pub(crate) fn block(&self, until: Until, deadline: Deadline) {
         let watch = StallWatch::new();
-        block(
+        spin_then_block(
             &|| self.has_reached(until) || deadline.has_passed(),
             &|| {
                 let parker = Parker::current();

@@ -4,11 +4,11 @@ use std::mem;
 
 use super::runnable::{Run, RunOutcome, Runnable};
 use crate::sync::Instant;
-use crate::task::{CancelToken, Carried};
+use crate::task::{CancelToken, CapturedContext};
 
 /// Empty in most pools, and then it costs a task nothing.
 pub(crate) struct TaskMeta {
-    pub context: Carried,
+    pub context: CapturedContext,
     pub ready_since: Option<Instant>,
 }
 

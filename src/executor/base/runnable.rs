@@ -8,7 +8,7 @@ use smallbox::{SmallBox, smallbox};
 
 use crate::panic::{PanicHandler, Payload, catch};
 use crate::sync::{Deadline, Instant};
-use crate::task::{CancelToken, PooledBox, Ran, Ticket};
+use crate::task::{CancelToken, PendingTask, PooledBox, Ran};
 
 /// A task that has not started, as [`shutdown_now`](crate::executor::Executor::shutdown_now) and a
 /// custom [`RejectionPolicy`](crate::executor::RejectionPolicy) receive it.
@@ -81,8 +81,8 @@ impl Runnable {
     }
 
     #[inline]
-    pub(crate) fn from_ticket(ticket: Ticket) -> Self {
-        Self::new(Some(ticket))
+    pub(crate) fn from_pending(pending: PendingTask) -> Self {
+        Self::new(Some(pending))
     }
 
     /// See [`Run::run`].
@@ -141,9 +141,9 @@ impl<F: FnOnce() + Send> Run for DetachedTask<F> {
     }
 }
 
-impl Run for Option<Ticket> {
+impl Run for Option<PendingTask> {
     fn run(&mut self, stop: &CancelToken) -> RunOutcome {
-        match self.take().map(|ticket| ticket.run(stop)) {
+        match self.take().map(|pending| pending.run(stop)) {
             Some(Ran::Returned | Ran::Cancelled) => RunOutcome::Returned,
             Some(Ran::Panicked) => RunOutcome::Panicked(None),
             Some(Ran::Stale) | None => RunOutcome::Skipped,
@@ -151,8 +151,8 @@ impl Run for Option<Ticket> {
     }
 
     fn cancel(&self) {
-        if let Some(ticket) = self {
-            ticket.task().cancel();
+        if let Some(pending) = self {
+            pending.task().cancel();
         }
     }
 }

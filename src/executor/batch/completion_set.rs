@@ -13,7 +13,7 @@ use crate::executor::queue::{Route, TaskLocation};
 use crate::executor::state::{GiveUpWhen, StepOutcome};
 use crate::executor::submit::once;
 use crate::sync::{Deadline, Parker};
-use crate::task::{Rejected, Task, TaskError, block};
+use crate::task::{Rejected, Task, TaskError, spin_then_block};
 
 /// A result, with the index that
 /// [`CompletionService::submit`](crate::executor::CompletionService::submit) gave its task.
@@ -134,7 +134,7 @@ impl<'a, T: Send + 'static> CompletionSet<'a, T> {
                 reader.park_until(deadline);
             }
         };
-        block(
+        spin_then_block(
             &|| self.completions.has_finished() || deadline.has_passed(),
             &sleep,
         );

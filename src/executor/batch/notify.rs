@@ -7,7 +7,7 @@ use crate::executor::base::{Run, RunOutcome, Runnable};
 use crate::executor::pool::Pool;
 use crate::executor::queue::TaskLocation;
 use crate::executor::submit::{TaskFactory, WithHandle};
-use crate::task::{CancelToken, Task, Ticket};
+use crate::task::{CancelToken, PendingTask, Task};
 
 /// Makes a [`NotifyOnDone`] with the next index. The index is used up at once, because the task
 /// will report it even if a custom rejection policy then panics.
@@ -33,9 +33,9 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> TaskFactory<F> for No
     #[inline(always)]
     fn make(self, f: F, pool: &Pool, location: TaskLocation) -> (Runnable, Self::Handle) {
         let index = self.next_index.replace(self.next_index.get() + 1);
-        let (ticket, task) = WithHandle::task(f, pool, location);
+        let (pending, task) = WithHandle::task(f, pool, location);
         let notify = NotifyOnDone {
-            ticket: Some(ticket),
+            pending: Some(pending),
             completions: self.completions.clone(),
             index,
         };
@@ -43,31 +43,31 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> TaskFactory<F> for No
     }
 }
 
-/// Running or dropping a ticket leaves its task settled, so the index is reported after either.
+/// Running or dropping a pending task leaves its task settled, so the index is reported after either.
 struct NotifyOnDone {
     /// `None` once the index is reported.
-    ticket: Option<Ticket>,
+    pending: Option<PendingTask>,
     completions: CompletionQueue,
     index: usize,
 }
 
 impl Run for NotifyOnDone {
     fn run(&mut self, stop: &CancelToken) -> RunOutcome {
-        let ended = self.ticket.run(stop);
+        let ended = self.pending.run(stop);
         self.completions.push(self.index);
         ended
     }
 
     fn cancel(&self) {
-        self.ticket.cancel();
+        self.pending.cancel();
     }
 }
 
 impl Drop for NotifyOnDone {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket.take() {
-            drop(ticket);
+        if let Some(pending) = self.pending.take() {
+            drop(pending);
             self.completions.push(self.index);
         }
     }

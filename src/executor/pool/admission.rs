@@ -47,13 +47,13 @@ impl<'a> Reservation<'a> {
 
 /// Why a task was not admitted.
 #[derive(Clone, Copy)]
-pub(crate) struct Refusal {
+pub(crate) struct NotAdmitted {
     reason: RejectReason,
     depth: usize,
     is_overflow: bool,
 }
 
-impl Refusal {
+impl NotAdmitted {
     pub(super) const FORKED: Self = Self::outright(RejectReason::Forked, 0);
 
     /// A refusal to which no rejection policy applies.
@@ -87,10 +87,10 @@ pub(super) fn admit(
     pool: &Arc<Pool>,
     state: &mut PoolState,
     request: &mut RoomRequest,
-) -> Result<Option<WorkerId>, Refusal> {
+) -> Result<Option<WorkerId>, NotAdmitted> {
     state.recount();
     if state.phase() != Phase::Running {
-        return Err(Refusal::outright(RejectReason::ShutDown, state.depth()));
+        return Err(NotAdmitted::outright(RejectReason::ShutDown, state.depth()));
     }
     loop {
         match state.placement(*request) {
@@ -102,7 +102,7 @@ pub(super) fn admit(
             Placement::Nowhere => break,
         }
     }
-    Err(Refusal {
+    Err(NotAdmitted {
         reason: if request.may_start_thread {
             RejectReason::Full
         } else {
@@ -114,8 +114,8 @@ pub(super) fn admit(
 }
 
 /// Reserves room, if there is any now.
-pub(crate) fn reserve(pool: &Arc<Pool>, route: Route) -> Result<Reservation<'_>, Refusal> {
-    let mut state = pool.lock_unless_forked().ok_or(Refusal::FORKED)?;
+pub(crate) fn reserve(pool: &Arc<Pool>, route: Route) -> Result<Reservation<'_>, NotAdmitted> {
+    let mut state = pool.lock_unless_forked().ok_or(NotAdmitted::FORKED)?;
     let worker = admit(pool, &mut state, &mut RoomRequest::new(route))?;
     Ok(Reservation::new(state, route, worker))
 }
@@ -125,8 +125,8 @@ pub(crate) fn reserve(pool: &Arc<Pool>, route: Route) -> Result<Reservation<'_>,
 pub(crate) fn reserve_evicting(
     pool: &Arc<Pool>,
     route: Route,
-) -> Result<(Reservation<'_>, Option<Runnable>), Refusal> {
-    let mut state = pool.lock_unless_forked().ok_or(Refusal::FORKED)?;
+) -> Result<(Reservation<'_>, Option<Runnable>), NotAdmitted> {
+    let mut state = pool.lock_unless_forked().ok_or(NotAdmitted::FORKED)?;
     let mut request = RoomRequest::new(route);
     let refusal = match admit(pool, &mut state, &mut request) {
         Ok(worker) => return Ok((Reservation::new(state, route, worker), None)),
@@ -146,8 +146,8 @@ pub(crate) fn reserve_evicting(
 pub(crate) fn reserve_beyond_capacity(
     pool: &Arc<Pool>,
     route: Route,
-) -> Result<Reservation<'_>, Refusal> {
-    let mut state = pool.lock_unless_forked().ok_or(Refusal::FORKED)?;
+) -> Result<Reservation<'_>, NotAdmitted> {
+    let mut state = pool.lock_unless_forked().ok_or(NotAdmitted::FORKED)?;
     match admit(pool, &mut state, &mut RoomRequest::new(route)) {
         Err(refusal) if !refusal.is_overflow => Err(refusal),
         admitted => Ok(Reservation::new(state, route, admitted.unwrap_or(None))),
@@ -172,17 +172,17 @@ pub(crate) fn add_timer<F, R>(
     }
 }
 
-fn admit_timer(pool: &Arc<Pool>) -> Result<StateGuard<'_>, Refusal> {
-    let mut state = pool.lock_unless_forked().ok_or(Refusal::FORKED)?;
+fn admit_timer(pool: &Arc<Pool>) -> Result<StateGuard<'_>, NotAdmitted> {
+    let mut state = pool.lock_unless_forked().ok_or(NotAdmitted::FORKED)?;
     if state.phase() != Phase::Running {
-        return Err(Refusal::outright(RejectReason::ShutDown, state.depth()));
+        return Err(NotAdmitted::outright(RejectReason::ShutDown, state.depth()));
     }
     let size = state.size();
     if size < state.limits().max
         && pool.start_thread(&mut state, ThreadKind::Worker).is_err()
         && size == 0
     {
-        return Err(Refusal::outright(RejectReason::NoThread, state.depth()));
+        return Err(NotAdmitted::outright(RejectReason::NoThread, state.depth()));
     }
     Ok(state)
 }

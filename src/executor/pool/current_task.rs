@@ -6,7 +6,7 @@
 //! leaves forked work behind that still holds the token.
 //!
 //! Forked work must also know whether its task is waiting. Every wait in this crate goes through
-//! the thread's [`Lender`](crate::task::Lender), and a worker's publishes that in its
+//! the thread's [`BlockingHook`](crate::task::BlockingHook), and a worker's publishes that in its
 //! [`WaitingTask`].
 
 use std::cell::{Cell, RefCell};
@@ -17,7 +17,7 @@ use super::shared::Pool;
 use crate::executor::queue::WorkerId;
 use crate::executor::state::{Caller, TaskLabel, WaitingTask, WorkerShared};
 use crate::sync::const_thread_local;
-use crate::task::{Ambient, CancelToken, replace_lender};
+use crate::task::{CancelScope, CancelToken, replace_blocking_hook};
 
 const_thread_local! {
     /// The label of the innermost task on this thread.
@@ -29,7 +29,7 @@ const_thread_local! {
 /// A quick test that needs no pool: if it is false, [`caller`] gives `None` for every pool.
 #[inline]
 pub(super) fn may_be_in_task() -> bool {
-    identity::is_executor_thread() || Ambient::with_current(|scope| scope.is_some())
+    identity::is_executor_thread() || CancelScope::with_current(|scope| scope.is_some())
 }
 
 /// The running code, if it is part of one of this pool's tasks.
@@ -58,9 +58,9 @@ pub(crate) fn stop_token_for_caller(pool: &Pool) -> CancelToken {
 /// Runs `serve`, the life of a worker, so that its waits are published. `serve` must not unwind.
 pub(super) fn publish_waits(pool: &Arc<Pool>, shared: &Arc<WorkerShared>, serve: impl FnOnce()) {
     WORKER.with(|worker| worker.replace(Some((Arc::clone(pool), Arc::clone(shared)))));
-    replace_lender(Some(wait_in_task));
+    replace_blocking_hook(Some(wait_in_task));
     serve();
-    replace_lender(None);
+    replace_blocking_hook(None);
     WORKER.with(RefCell::take);
 }
 
@@ -116,7 +116,7 @@ impl LabelScope {
             is_waiting
         });
         Self {
-            stop: pool.stop_token().labelled_relay(label.to_bits()),
+            stop: pool.stop_token().labelled_clone(label.to_bits()),
             outer: LABEL.with(|current| current.replace(label)),
             is_inside_wait,
         }
@@ -125,7 +125,7 @@ impl LabelScope {
     /// Runs `tasks`, which must not unwind, under the token that it is given and no other.
     #[inline]
     pub fn run<R>(self, tasks: impl FnOnce(&CancelToken) -> R) -> R {
-        let result = Ambient::enter(None, || self.stop.run(|| tasks(&self.stop)));
+        let result = CancelScope::enter(None, || self.stop.run(|| tasks(&self.stop)));
         LABEL.with(|current| current.set(self.outer));
         if self.is_inside_wait {
             set_waiting(self.outer);

@@ -12,7 +12,7 @@ use crate::executor::config::{AdaptiveSizing, ExecutorConfig, Limits};
 use crate::executor::monitoring::BacklogMonitor;
 use crate::executor::queue::TimerShutdown;
 use crate::executor::state::PoolState;
-use crate::task::{empty_depot, lend_while};
+use crate::task::{empty_depot, while_blocked};
 
 /// Dropping it finishes the accepted tasks and joins the threads.
 pub(crate) struct PoolGuard(Arc<Pool>);
@@ -53,7 +53,7 @@ impl Drop for PoolGuard {
         if !self.id().owns_thread() && lifecycle::await_termination(self, Duration::MAX) {
             let last = self.lock().take_last_thread();
             // A worker contains every panic, so there is no error to pass on.
-            lend_while(|| _ = last.map(|thread| thread.join()));
+            while_blocked(|| _ = last.map(|thread| thread.join()));
             empty_depot();
         }
     }

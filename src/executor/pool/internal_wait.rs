@@ -124,15 +124,15 @@ impl InternalWaiter {
     /// Runs a task inside the one that waits for it, but not under that one's cancellation.
     fn run_here(&self, mut state: StateGuard<'_>, location: TaskLocation) -> StepOutcome {
         let Self { pool, caller } = self;
-        if let Some(assignment) = state.take_for(location, caller.worker) {
+        if let Some(to_run) = state.take_for(location, caller.worker) {
             // Before the release, so that work which the waiter forked cannot lend the same permit.
             let scope = LabelScope::new(pool, caller.worker);
             drop(state);
             let count_completed = || pool.count(|counts| &mut counts.completed);
             scope.run(|stop| {
-                drop(running::run_assignment(
+                drop(running::run_and_clean_up(
                     pool,
-                    assignment,
+                    to_run,
                     stop,
                     count_completed,
                     Pool::lock,

@@ -12,7 +12,7 @@ use crate::executor::config::Limits;
 use crate::executor::queue::TimerShutdown;
 use crate::executor::state::{Phase, PoolState, ThreadKind};
 use crate::sync::Deadline;
-use crate::task::{RejectReason, lend_while};
+use crate::task::{RejectReason, while_blocked};
 
 /// Starts the missing core threads, and says how many it started before any failure.
 pub(crate) fn prestart(pool: &Arc<Pool>) -> (usize, io::Result<()>) {
@@ -106,5 +106,5 @@ pub(crate) fn await_termination(pool: &Pool, timeout: Duration) -> bool {
     let (deadline, caller) = (Deadline::after(timeout), current_task::caller(pool));
     let holds_up_worker =
         |state: &PoolState| caller.is_some_and(|caller| state.is_held_up_by(caller));
-    lend_while(|| pool.wait_for_termination(deadline, holds_up_worker))
+    while_blocked(|| pool.wait_for_termination(deadline, holds_up_worker))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::admission::{self, Refusal, Reservation};
+use super::admission::{self, NotAdmitted, Reservation};
 use super::shared::Pool;
 use super::{current_task, pacing};
 use crate::executor::queue::Route;
@@ -12,7 +12,7 @@ use crate::executor::state::{
     RoomRequest, Signal,
 };
 use crate::sync::Deadline;
-use crate::task::lend_while;
+use crate::task::while_blocked;
 
 /// Blocks until there is room, `deadline` passes or `gives_up`. That is asked before each sleep,
 /// and may keep the waker to end it. The pool's own tasks are also refused as `give_up_when` says.
@@ -22,7 +22,7 @@ pub(crate) fn reserve_blocking(
     deadline: Deadline,
     give_up_when: GiveUpWhen,
     mut gives_up: impl FnMut(&Waker) -> bool,
-) -> Result<Reservation<'_>, Refusal> {
+) -> Result<Reservation<'_>, NotAdmitted> {
     let attempt = || match admission::reserve(pool, route) {
         Err(refusal) if refusal.is_overflow() && !deadline.has_passed() => Err(refusal.depth()),
         answer => Ok(answer),
@@ -49,15 +49,15 @@ pub(crate) fn reserve_blocking(
             RoomAttempt::InLine(refusal) if deadline.has_passed() || gives_up(&waker) => {
                 return Err(refusal);
             }
-            RoomAttempt::InLine(_) => lend_while(|| signal.sleep(deadline)),
+            RoomAttempt::InLine(_) => while_blocked(|| signal.sleep(deadline)),
         }
     }
 }
 
 enum RoomAttempt<'a> {
-    Answered(Result<Reservation<'a>, Refusal>),
+    Answered(Result<Reservation<'a>, NotAdmitted>),
     /// The producer will be woken to try again. This is its answer if it stops waiting.
-    InLine(Refusal),
+    InLine(NotAdmitted),
 }
 
 /// One producer's wait for room. Dropping it withdraws from the line. A future's must be dropped
@@ -91,7 +91,7 @@ impl<'a> RoomWait<'a> {
         }
     }
 
-    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<Reservation<'a>, Refusal>> {
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<Reservation<'a>, NotAdmitted>> {
         match self.attempt(waker, None, GiveUpWhen::Deadlocked) {
             RoomAttempt::Answered(answer) => Poll::Ready(answer),
             RoomAttempt::InLine(_) => Poll::Pending,
@@ -107,7 +107,7 @@ impl<'a> RoomWait<'a> {
         self.drop_spent_wakers();
         let waker = waker.clone();
         let Some(mut state) = self.pool.lock_unless_forked() else {
-            return RoomAttempt::Answered(Err(Refusal::FORKED));
+            return RoomAttempt::Answered(Err(NotAdmitted::FORKED));
         };
         let (previous, route) = (self.producer, self.request.route);
         self.spent_wakers[0] = self.withdraw(&mut state);

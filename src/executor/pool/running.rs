@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::lifecycle;
 use super::shared::{Pool, StateGuard};
 use crate::executor::base::{RunOutcome, Runnable};
-use crate::executor::state::{Assignment, Cleanup};
+use crate::executor::state::{Cleanup, TaskToRun};
 use crate::panic::Panic;
 use crate::sync::{Deadline, Instant};
 use crate::task::CancelToken;
@@ -15,9 +15,9 @@ use crate::task::CancelToken;
 /// If that took the lock, through `lock`, it is returned still held. A worker can then take the
 /// next task of the same key or timer itself, where a release would wake another worker for it.
 #[inline(always)]
-pub(super) fn run_assignment<'a>(
+pub(super) fn run_and_clean_up<'a>(
     pool: &'a Arc<Pool>,
-    Assignment { mut task, cleanup }: Assignment,
+    TaskToRun { mut task, cleanup }: TaskToRun,
     stop: &CancelToken,
     count_completed: impl Fn(),
     lock: fn(&Pool) -> StateGuard<'_>,

@@ -10,7 +10,7 @@ use super::{lifecycle, running};
 use crate::executor::base::tuning::RECHECK;
 use crate::executor::queue::WorkerId;
 use crate::executor::state::{
-    Assignment, BlockedOn, Caller, IdleAction, Phase, ThreadKind, WorkerShared,
+    BlockedOn, Caller, IdleAction, Phase, TaskToRun, ThreadKind, WorkerShared,
 };
 use crate::sync::Deadline;
 use crate::task::CancelToken;
@@ -57,9 +57,9 @@ impl ExecutorThread {
             }
             None => self.wait_for_task(state, &mut pacing),
         };
-        while let Some(assignment) = next {
+        while let Some(to_run) = next {
             let scope = LabelScope::new(&self.pool, self.id);
-            next = scope.run(|stop| self.run_tasks(stop, assignment, &mut pacing));
+            next = scope.run(|stop| self.run_tasks(stop, to_run, &mut pacing));
         }
     }
 
@@ -70,9 +70,9 @@ impl ExecutorThread {
     fn run_tasks(
         &self,
         stop: &CancelToken,
-        mut next: Assignment,
+        mut next: TaskToRun,
         pacing: &mut Pacing,
-    ) -> Option<Assignment> {
+    ) -> Option<TaskToRun> {
         let pool = &self.pool;
         let count_completed = || self.shared.count_completed();
         loop {
@@ -81,7 +81,7 @@ impl ExecutorThread {
             } else {
                 Pool::lock
             };
-            let state = running::run_assignment(pool, next, stop, count_completed, lock)
+            let state = running::run_and_clean_up(pool, next, stop, count_completed, lock)
                 .unwrap_or_else(|| {
                     while !stop.is_shared()
                         && let Some(mut task) = pool.pop_front()
@@ -96,9 +96,9 @@ impl ExecutorThread {
                 return None;
             }
             next = match state.take_next(self.id) {
-                Some(assignment) => {
+                Some(to_run) => {
                     pacing.took_under_lock(state.has_backlog());
-                    assignment
+                    to_run
                 }
                 None => self.wait_for_task(state, pacing)?,
             };
@@ -113,7 +113,7 @@ impl ExecutorThread {
         &'a self,
         mut state: StateGuard<'a>,
         pacing: &mut Pacing,
-    ) -> Option<Assignment> {
+    ) -> Option<TaskToRun> {
         pacing.begin_idling();
         let mut expendable_since = None;
         loop {
@@ -121,10 +121,10 @@ impl ExecutorThread {
             let has_backlog = state.has_backlog();
             drop(state);
             match action {
-                IdleAction::Run(assignment) => {
+                IdleAction::Run(to_run) => {
                     pacing.took_under_lock(has_backlog);
                     pacing.found_task();
-                    return Some(assignment);
+                    return Some(to_run);
                 }
                 IdleAction::Retire => return None,
                 IdleAction::Search => pacing.search(|| self.pool.needs_worker()),
@@ -154,12 +154,12 @@ impl ExecutorThread {
         let mut state = pool.lock();
         let mut retire_at = Deadline::after(state.limits().keep_alive);
         loop {
-            if let Some(assignment) = state.take_assigned(self.id) {
+            if let Some(to_run) = state.take_assigned(self.id) {
                 drop(state);
                 LabelScope::new(pool, self.id).run(|stop| {
-                    drop(running::run_assignment(
+                    drop(running::run_and_clean_up(
                         pool,
-                        assignment,
+                        to_run,
                         stop,
                         count_completed,
                         Pool::lock,

@@ -32,7 +32,6 @@
 //! A task is accepted under the lock, only while the pool is running and has a worker. A worker
 //! retires under the lock, and the last one does so only when it finds no task and no timer.
 
-mod assignment;
 mod blocked;
 mod caller;
 mod internal_wait;
@@ -40,9 +39,9 @@ mod placement;
 mod pool_state;
 mod producers;
 mod signal;
+mod task_to_run;
 mod workers;
 
-pub(super) use assignment::{Assignment, Cleanup};
 pub(super) use blocked::{BlockedOn, BlockedWait, BlockedWaitId};
 pub(super) use caller::{Caller, TaskLabel, WaitingTask};
 pub(super) use internal_wait::{GiveUpWhen, NextStep, StepOutcome};
@@ -50,4 +49,5 @@ pub(super) use placement::{Placement, RoomRequest};
 pub(super) use pool_state::{IdleAction, Phase, PoolState, Wakeups};
 pub(super) use producers::{ProducerId, ProducerKind};
 pub(super) use signal::Signal;
+pub(super) use task_to_run::{Cleanup, TaskToRun};
 pub(super) use workers::{ThreadKind, WorkerShared};

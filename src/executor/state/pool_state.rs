@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::{iter, mem};
 
-use super::assignment::Assignment;
 use super::blocked::{BlockedOn, BlockedWait, BlockedWaitId, BlockedWaits};
 use super::caller::{Caller, TaskLabel};
 use super::internal_wait::{self, GiveUpWhen, NextStep, StepOutcome};
 use super::placement::{self, Need, Placement, RoomRequest};
 use super::producers::{ProducerId, ProducerKind, WaitingProducers};
+use super::task_to_run::TaskToRun;
 use super::workers::{ThreadKind, WorkerSet, WorkerShared, WorkerStatus};
 use crate::executor::base::Runnable;
 use crate::executor::base::tuning::MAX_SEARCHERS;
@@ -53,7 +53,7 @@ impl Wakeups {
 
 /// What an idle worker must do next.
 pub(crate) enum IdleAction {
-    Run(Assignment),
+    Run(TaskToRun),
     Retire,
     /// Poll the pool's `needs_worker` flag, and ask again.
     Search,
@@ -461,15 +461,15 @@ impl PoolState {
     }
 
     /// A worker's first task, or a spare's next.
-    pub fn take_assigned(&mut self, id: WorkerId) -> Option<Assignment> {
+    pub fn take_assigned(&mut self, id: WorkerId) -> Option<TaskToRun> {
         self.workers.take_assigned(id)
     }
 
     /// The next queued task or due timer.
     #[inline(always)]
-    pub fn take_next(&mut self, id: WorkerId) -> Option<Assignment> {
-        let queued = self.queue.pop(id).map(Assignment::from);
-        queued.or_else(|| self.timers.fire_earliest().map(Assignment::from))
+    pub fn take_next(&mut self, id: WorkerId) -> Option<TaskToRun> {
+        let queued = self.queue.pop(id).map(TaskToRun::from);
+        queued.or_else(|| self.timers.fire_earliest().map(TaskToRun::from))
     }
 
     /// Retires a worker between tasks if the pool has too many, and says whether it did.
@@ -501,9 +501,9 @@ impl PoolState {
             self.retire(id);
             return IdleAction::Retire;
         }
-        if let Some(assignment) = self.take_next(id) {
+        if let Some(to_run) = self.take_next(id) {
             self.workers.set(id, WorkerStatus::Busy);
-            return IdleAction::Run(assignment);
+            return IdleAction::Run(to_run);
         }
         let retire_at = self.keep_alive_deadline(expendable_since);
         let awaits_futures = self.admissible_producer(ProducerKind::Future).is_some();
@@ -585,12 +585,12 @@ impl PoolState {
 
     /// What `thread` must run for [`NextStep::Run`], unless a worker has just taken it from the
     /// front.
-    pub fn take_for(&mut self, location: TaskLocation, thread: WorkerId) -> Option<Assignment> {
+    pub fn take_for(&mut self, location: TaskLocation, thread: WorkerId) -> Option<TaskToRun> {
         match location {
             TaskLocation::Queue(address) => {
-                self.queue.take_for(address, thread).map(Assignment::from)
+                self.queue.take_for(address, thread).map(TaskToRun::from)
             }
-            TaskLocation::Timer(timer) => self.timers.fire(timer).map(Assignment::from),
+            TaskLocation::Timer(timer) => self.timers.fire(timer).map(TaskToRun::from),
             TaskLocation::Outside => None,
         }
     }
@@ -605,8 +605,8 @@ impl PoolState {
 
     /// Has `spare` take the [`NextStep::Run`] for `location`, on the permit of `lender`.
     pub fn lend_permit(&mut self, lender: WorkerId, spare: WorkerId, location: TaskLocation) {
-        if let Some(assignment) = self.take_for(location, spare) {
-            self.workers.lend_permit(lender, spare, assignment);
+        if let Some(to_run) = self.take_for(location, spare) {
+            self.workers.lend_permit(lender, spare, to_run);
         }
     }
 

@@ -5,7 +5,7 @@ use std::task::{Wake, Waker};
 
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Deadline, Parker};
-use crate::task::block;
+use crate::task::spin_then_block;
 
 /// Unlike a parker's token, it can be read by others. So a thread that has been woken, but has not
 /// yet run, is not counted towards a deadlock.
@@ -38,7 +38,7 @@ impl Signal {
     pub fn block(self: &Arc<Self>, deadline: Deadline, is_over: impl FnOnce(Waker) -> bool) {
         if !is_over(Waker::from(Arc::clone(self))) {
             let is_woken = || self.is_raised() || deadline.has_passed();
-            block(&is_woken, &|| self.sleep(deadline));
+            spin_then_block(&is_woken, &|| self.sleep(deadline));
         }
     }
 

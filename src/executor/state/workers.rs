@@ -7,8 +7,8 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 use slab::Slab;
 
-use super::assignment::Assignment;
 use super::caller::{Caller, WaitingTask};
+use super::task_to_run::TaskToRun;
 use crate::executor::base::shrink;
 use crate::executor::queue::WorkerId;
 use crate::sync::unmodelled::{AtomicU64, Ordering::Relaxed};
@@ -76,7 +76,7 @@ struct WorkerRecord {
     status: WorkerStatus,
     shared: Arc<WorkerShared>,
     /// A task that only this thread may run: a worker's first, or a spare's next.
-    assigned: Option<Assignment>,
+    assigned: Option<TaskToRun>,
     /// A spare is using this thread's permit.
     has_lent: bool,
     /// The thread whose permit this spare is using.
@@ -157,12 +157,12 @@ impl WorkerSet {
         self.largest = self.largest.max(self.size());
     }
 
-    pub fn give_first_task(&mut self, id: WorkerId, assignment: Assignment) {
-        self.records[id].assigned = Some(assignment);
+    pub fn give_first_task(&mut self, id: WorkerId, to_run: TaskToRun) {
+        self.records[id].assigned = Some(to_run);
         self.set(id, WorkerStatus::Busy);
     }
 
-    pub fn take_assigned(&mut self, id: WorkerId) -> Option<Assignment> {
+    pub fn take_assigned(&mut self, id: WorkerId) -> Option<TaskToRun> {
         self.records[id].assigned.take()
     }
 
@@ -187,12 +187,12 @@ impl WorkerSet {
         self.idle_spares.last().copied()
     }
 
-    /// Has `spare` run `assignment` on the permit of `lender`.
-    pub fn lend_permit(&mut self, lender: WorkerId, spare: WorkerId, assignment: Assignment) {
+    /// Has `spare` run `to_run` on the permit of `lender`.
+    pub fn lend_permit(&mut self, lender: WorkerId, spare: WorkerId, to_run: TaskToRun) {
         self.records[lender].has_lent = true;
         self.set(spare, WorkerStatus::BusySpare);
         let spare = &mut self.records[spare];
-        (spare.assigned, spare.lender) = (Some(assignment), Some(lender));
+        (spare.assigned, spare.lender) = (Some(to_run), Some(lender));
         spare.shared.parker.unpark();
     }
 

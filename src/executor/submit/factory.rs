@@ -3,7 +3,7 @@
 use crate::executor::base::Runnable;
 use crate::executor::pool::{ExecutorOwner, Pool};
 use crate::executor::queue::TaskLocation;
-use crate::task::{self, Inherited, Task, Ticket};
+use crate::task::{self, OwnedCancelScope, PendingTask, Task};
 
 /// Turns a closure into a task for the queue, and a handle for its submitter.
 pub(crate) trait TaskFactory<F>: Copy {
@@ -30,13 +30,17 @@ pub(crate) struct WithHandle;
 
 impl WithHandle {
     #[inline(always)]
-    pub fn task<F, T>(f: F, pool: &Pool, location: TaskLocation) -> (Ticket, Task<T>)
+    pub fn task<F, T>(f: F, pool: &Pool, location: TaskLocation) -> (PendingTask, Task<T>)
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         // As in Java, a submitted task does not inherit the cancellation of its submitter.
-        task::new(f, ExecutorOwner::new(pool, location), Inherited::default())
+        task::new(
+            f,
+            ExecutorOwner::new(pool, location),
+            OwnedCancelScope::default(),
+        )
     }
 }
 
@@ -45,7 +49,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> TaskFactory<F> for Wi
 
     #[inline(always)]
     fn make(self, f: F, pool: &Pool, location: TaskLocation) -> (Runnable, Task<T>) {
-        let (ticket, handle) = Self::task(f, pool, location);
-        (Runnable::from_ticket(ticket), handle)
+        let (pending, handle) = Self::task(f, pool, location);
+        (Runnable::from_pending(pending), handle)
     }
 }

@@ -7,7 +7,7 @@ use super::factory::TaskFactory;
 use super::submission::Submission;
 use crate::executor::config::RejectionPolicy;
 use crate::executor::pool::Pool;
-use crate::executor::pool::admission::{self, Refusal};
+use crate::executor::pool::admission::{self, NotAdmitted};
 use crate::executor::pool::room_wait::RoomWait;
 use crate::executor::queue::{Route, TaskLocation};
 use crate::executor::state::GiveUpWhen;
@@ -96,7 +96,7 @@ fn apply_policy<'a, F, P: TaskFactory<F>>(
     pool: &'a Arc<Pool>,
     route: Route,
     submission: Submission<'a, F, P>,
-    refusal: Refusal,
+    refusal: NotAdmitted,
 ) -> Result<P::Handle, Rejected<F>> {
     let block = |submission: Submission<'a, F, P>, deadline| {
         let queued =

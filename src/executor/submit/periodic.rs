@@ -16,8 +16,8 @@ use crate::executor::queue::{TaskLocation, TimerId};
 use crate::panic::{Panic, PanicHandler, Payload, catch};
 use crate::sync::{Deadline, Instant, Mutex};
 use crate::task::{
-    self, CancelToken, Carried, Inherited, Owner, RejectReason, Rejected, Task, TaskRef, Ticket,
-    Until,
+    self, CancelToken, CapturedContext, OwnedCancelScope, Owner, PendingTask, RejectReason,
+    Rejected, Task, TaskRef, Until,
 };
 
 /// What a fixed-rate task does about the ticks that passed while it, or the pool, was busy.
@@ -80,11 +80,11 @@ struct Series<F> {
     body: F,
     cadence: Cadence,
     due: Deadline,
-    context: Carried,
+    context: CapturedContext,
     pool: Arc<Pool>,
     shared: Arc<SeriesShared>,
     /// `None` once a panic has ended the series.
-    ticket: Option<Ticket>,
+    pending: Option<PendingTask>,
 }
 
 pub(crate) fn schedule_periodic<F>(
@@ -108,7 +108,7 @@ where
     let context = pool.capture_meta(|| None).context;
     let make_task = |body, timer| {
         let shared = Arc::<SeriesShared>::default();
-        let (ticket, handle) = new_handle(pool, timer, &shared);
+        let (pending, handle) = new_handle(pool, timer, &shared);
         let series = Series {
             body,
             cadence,
@@ -116,14 +116,14 @@ where
             context,
             pool: Arc::clone(pool),
             shared,
-            ticket: Some(ticket),
+            pending: Some(pending),
         };
         (Runnable::new(series), handle)
     };
     admission::add_timer(pool, due, true, body, make_task)
 }
 
-fn new_handle(pool: &Pool, timer: TimerId, shared: &Arc<SeriesShared>) -> (Ticket, Task<()>) {
+fn new_handle(pool: &Pool, timer: TimerId, shared: &Arc<SeriesShared>) -> (PendingTask, Task<()>) {
     let shared = Arc::clone(shared);
     let owner = SeriesOwner {
         executor: ExecutorOwner::new(pool, TaskLocation::Timer(timer)),
@@ -133,7 +133,7 @@ fn new_handle(pool: &Pool, timer: TimerId, shared: &Arc<SeriesShared>) -> (Ticke
         let message = mem::take(&mut shared.status.lock().panic_message);
         resume_unwind(Box::new(message))
     };
-    task::new(deliver_panic, owner, Inherited::default())
+    task::new(deliver_panic, owner, OwnedCancelScope::default())
 }
 
 impl<F: FnMut() + Send> Series<F> {
@@ -149,7 +149,7 @@ impl<F: FnMut() + Send> Series<F> {
             (Err(payload), _) => {
                 let panic = Panic::new(payload);
                 self.shared.status.lock().panic_message = panic.message().to_owned();
-                self.ticket.take().map(|ticket| ticket.run(stop));
+                self.pending.take().map(|pending| pending.run(stop));
                 return RunOutcome::Panicked(Some(panic.into_payload()));
             }
         }
@@ -162,7 +162,7 @@ impl<F: FnMut() + Send> Run for Series<F> {
         // Set before the check, so that whoever cancels and then waits either stops this run or
         // sees it.
         self.shared.status.lock().is_running = true;
-        let is_live = (self.ticket.as_ref()).is_some_and(|ticket| !ticket.task().is_claimed());
+        let is_live = (self.pending.as_ref()).is_some_and(|pending| !pending.task().is_claimed());
         let ended = if is_live {
             self.run_body(stop)
         } else {
@@ -177,7 +177,7 @@ impl<F: FnMut() + Send> Run for Series<F> {
     }
 
     fn cancel(&self) {
-        self.ticket.cancel();
+        self.pending.cancel();
     }
 
     fn ready_since(&self) -> Option<Instant> {

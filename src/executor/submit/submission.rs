@@ -6,7 +6,7 @@ use std::task::Waker;
 use super::factory::TaskFactory;
 use crate::executor::base::{RunOutcome, Runnable, TaskMeta};
 use crate::executor::config::CustomPolicy;
-use crate::executor::pool::admission::{Refusal, Reservation};
+use crate::executor::pool::admission::{NotAdmitted, Reservation};
 use crate::executor::pool::{Pool, current_task, room_wait};
 use crate::executor::queue::{Route, TaskLocation};
 use crate::executor::state::GiveUpWhen;
@@ -49,7 +49,7 @@ impl<'a, F, P: TaskFactory<F>> Submission<'a, F, P> {
         deadline: Deadline,
         give_up_when: GiveUpWhen,
         gives_up: impl FnMut(&Waker) -> bool,
-    ) -> Result<P::Handle, (Self, Refusal)> {
+    ) -> Result<P::Handle, (Self, NotAdmitted)> {
         match room_wait::reserve_blocking(self.pool, route, deadline, give_up_when, gives_up) {
             Ok(reservation) => Ok(self.enqueue(reservation)),
             Err(refusal) => Err((self, refusal)),
@@ -79,7 +79,7 @@ impl<'a, F, P: TaskFactory<F>> Submission<'a, F, P> {
     pub fn offer_to(
         self,
         policy: &CustomPolicy,
-        refusal: Refusal,
+        refusal: NotAdmitted,
     ) -> Result<P::Handle, Rejected<F>> {
         let pool = self.pool;
         pool.count(|counts| &mut counts.rejected);
@@ -97,7 +97,7 @@ impl<'a, F, P: TaskFactory<F>> Submission<'a, F, P> {
         }
     }
 
-    pub fn reject(self, refusal: Refusal) -> Rejected<F> {
+    pub fn reject(self, refusal: NotAdmitted) -> Rejected<F> {
         self.pool.count(|counts| &mut counts.rejected);
         refusal.hand_back(self.closure)
     }

@@ -22,5 +22,5 @@ pub fn blocking<R>(f: impl FnOnce() -> R) -> R {
     if WorkerContext::with_current(|cx| cx.is_none()) {
         return f();
     }
-    task::lend_while(|| sys::unpinned(f))
+    task::while_blocked(|| sys::unpinned(f))
 }

@@ -7,7 +7,7 @@ use super::scope::ScopeWith;
 use crate::forkjoin::worker::{discard, discard_and_resume};
 use crate::panic::catch;
 use crate::sync::Mutex;
-use crate::task::Sibling;
+use crate::task::CancelGroup;
 
 const ONLY_FAILURE_SKIPS: &str = "nothing is skipped unless something has failed";
 
@@ -106,7 +106,7 @@ pub(crate) fn until_error<R, E>(forks: impl FnOnce(&FirstError<E>) -> R) -> Resu
 /// The first error among some forks, and the means of cancelling the others.
 pub(crate) struct FirstError<E> {
     error: Mutex<Option<E>>,
-    siblings: Sibling,
+    siblings: CancelGroup,
 }
 
 impl<E> FirstError<E> {
@@ -114,7 +114,7 @@ impl<E> FirstError<E> {
     fn new() -> Self {
         Self {
             error: Mutex::new(None),
-            siblings: Sibling::default(),
+            siblings: CancelGroup::default(),
         }
     }
 

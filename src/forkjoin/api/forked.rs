@@ -75,13 +75,13 @@ impl<'a, T> Forked<'a, T> {
     #[inline(always)]
     fn join_in(self, cx: &WorkerContext<'_>) -> T {
         let id = self.handle.task().id().address();
-        let Some(Job::Fork { ticket, token, .. }) = cx.local().take_job(self.position, id) else {
+        let Some(Job::Fork { pending, token, .. }) = cx.local().take_job(self.position, id) else {
             return Self::join_in_place(cx, self.handle);
         };
         if let (Some(scope), Some(token)) = (self.scope, token) {
             scope.take_back(token, cx.local().steal_id());
         }
-        match self.handle.run_if_sole(ticket) {
+        match self.handle.run_if_sole(pending) {
             Ok(value) => value,
             Err((handle, _ticket)) => Self::join_in_place(cx, handle),
         }
@@ -123,7 +123,7 @@ fn run_or_wait(cx: &WorkerContext<'_>, fork: &TaskRef) {
         fork.set_waker(Waker::from(Arc::clone(parker)));
         // We may not run the fork's siblings, so a spare thread should.
         if !fork.has_ended() {
-            task::lend_while(|| parker.park());
+            task::while_blocked(|| parker.park());
         }
     };
     if !fork.has_ended() {

@@ -7,7 +7,7 @@ use crate::forkjoin::enter::as_pool_work;
 use crate::forkjoin::worker::discard;
 use crate::panic::catch;
 use crate::stack;
-use crate::task::Sibling;
+use crate::task::CancelGroup;
 
 /// Computes all the tasks, which may borrow, and returns their results in order.
 ///
@@ -35,7 +35,7 @@ use crate::task::Sibling;
 /// [`checkpoint`](crate::checkpoint) fail. The panic continues once they have all ended.
 pub fn invoke_all<T: RecursiveTask>(tasks: impl IntoIterator<Item = T>) -> Vec<T::Output> {
     let mut slots: Vec<_> = tasks.into_iter().map(|task| (Some(task), None)).collect();
-    let failure = Sibling::default();
+    let failure = CancelGroup::default();
     if let Err(payload) =
         catch(|| as_pool_work(|| failure.run(|| compute_all(&mut slots, &failure))))
     {
@@ -48,7 +48,10 @@ pub fn invoke_all<T: RecursiveTask>(tasks: impl IntoIterator<Item = T>) -> Vec<T
     slots.into_iter().filter_map(|(_, output)| output).collect()
 }
 
-fn compute_all<T: RecursiveTask>(slots: &mut [(Option<T>, Option<T::Output>)], failure: &Sibling) {
+fn compute_all<T: RecursiveTask>(
+    slots: &mut [(Option<T>, Option<T::Output>)],
+    failure: &CancelGroup,
+) {
     match slots {
         _ if failure.is_cancelled() => {}
         [] => {}

@@ -294,8 +294,8 @@ fn run_after_diversion(halves: &mut dyn FnMut()) -> Result<(), Payload> {
 /// Joins on a real frame stack, having entered the global pool or captured the user's context.
 fn join_anew(a: Half<'_>, b: Half<'_>) {
     enter::in_current_pool(|cx| {
-        let carried = cx.capture();
+        let captured = cx.capture();
         // SAFETY: they are those of the thread's current frame stack.
-        unsafe { join_on(cx.local().frames().poll_words(), a, || carried.run(b)) };
+        unsafe { join_on(cx.local().frames().poll_words(), a, || captured.run(b)) };
     });
 }

@@ -6,7 +6,7 @@ use crate::forkjoin::job::{Job, QueuedTask};
 use crate::forkjoin::queue::{NOWHERE, Position};
 use crate::forkjoin::registry::Priority;
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context, run_task};
-use crate::task::{self, Carried, Inherited, Ticket};
+use crate::task::{self, CancelScope, CapturedContext, PendingTask};
 use crate::{exhaustion, stack};
 
 /// A computation that splits itself, like Java's `RecursiveTask` and `RecursiveAction`.
@@ -54,13 +54,13 @@ pub trait RecursiveTask: Send + Sized {
             #[inline(always)]
             |cx| {
                 let registry = global::unless_in(cx);
-                let carried = cx.map_or_else(|| capture_context(registry), WorkerContext::capture);
+                let captured = cx.map_or_else(|| capture_context(registry), WorkerContext::capture);
                 let owner = TaskOwner::new(registry, TaskKind::Fork);
-                let run = fork_closure(self, carried);
-                let (ticket, handle) = task::new_raw(run, owner, Inherited::capture());
+                let run = fork_closure(self, captured);
+                let (pending, handle) = task::new_raw(run, owner, CancelScope::capture());
                 let position = match cx {
-                    Some(cx) => cx.local().push_job(Job::fork(ticket, None)),
-                    None => fork_from_outside(ticket),
+                    Some(cx) => cx.local().push_job(Job::fork(pending, None)),
+                    None => fork_from_outside(pending),
                 };
                 Forked::new(handle, position, registry.id(), None)
             },
@@ -79,17 +79,17 @@ pub trait RecursiveTask: Send + Sized {
 #[inline(always)]
 pub(super) fn fork_closure<T: RecursiveTask>(
     task: T,
-    carried: Carried,
+    captured: CapturedContext,
 ) -> impl FnOnce() -> T::Output + Send {
     // A recursion that forks one half and calls `compute` on the other passes no other check.
     stack::check_not_overflowing();
     exhaustion::note_progress();
-    move || carried.run(|| task.compute())
+    move || captured.run(|| task.compute())
 }
 
 #[cold]
-fn fork_from_outside(ticket: Ticket) -> Position {
-    let (registry, task) = (global::registry(), QueuedTask::Required(ticket));
+fn fork_from_outside(pending: PendingTask) -> Position {
+    let (registry, task) = (global::registry(), QueuedTask::Required(pending));
     let has_threads = registry.process().is_current();
     match has_threads
         .then(|| registry.injector().admit_continuation())

@@ -21,7 +21,7 @@ use crate::forkjoin::queue::{NOWHERE, Position};
 use crate::forkjoin::registry::Registry;
 use crate::forkjoin::worker::{self, TaskKind, TaskOwner, WorkerContext, capture_context};
 use crate::panic::{PanicHandler, Payload};
-use crate::task::{self, Ambient, Inherited, Owner, TaskRef};
+use crate::task::{self, CancelScope, OwnedCancelScope, Owner, TaskRef};
 
 /// Runs `f` with a [`Scope`] to spawn borrowing jobs in, and returns once they have all ended.
 ///
@@ -157,8 +157,9 @@ impl<'scope> Scope<'scope> {
             let run = fork_closure(task, capture_context(registry));
             // SAFETY: the job's token keeps the scope open until the task has been claimed, and whoever
             // runs it has either that token or the handle, which borrows the scope.
-            let (ticket, handle) = unsafe { task::new_borrowed(run, owner, Inherited::capture()) };
-            let position = self.submit(home, |token| Job::fork(ticket, Some(token)));
+            let (pending, handle) =
+                unsafe { task::new_borrowed(run, owner, CancelScope::capture()) };
+            let position = self.submit(home, |token| Job::fork(pending, Some(token)));
             Forked::new(handle, position, registry.id(), Some(&self.raw))
         })
     }
@@ -193,16 +194,16 @@ impl<'scope> Scope<'scope> {
 
     /// Adds the spawner's cancellation and thread-local context, where they are not the scope's own.
     fn with_spawners_context(&self, body: Body<'scope>) -> Body<'scope> {
-        let carried = capture_context(self.registry());
+        let captured = capture_context(self.registry());
         let inherited = match self.raw.scope().is_in_context() {
-            true => Inherited::default(),
-            false => Inherited::capture(),
+            true => OwnedCancelScope::default(),
+            false => CancelScope::capture(),
         };
-        if carried.is_empty() && inherited.is_empty() {
+        if captured.is_empty() && inherited.is_empty() {
             return body;
         }
         Body::new(move |scope: &RawScope| {
-            carried.run(|| Ambient::with_inherited(&inherited, || body.call(scope)));
+            captured.run(|| CancelScope::with_owned(&inherited, || body.call(scope)));
         })
     }
 }

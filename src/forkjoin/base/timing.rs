@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::task::LONGEST_NAP;
+use crate::task::LONGEST_STALL_CHECK;
 
 /// A search that is not worth polling for still lasts this long, which is time for about one look.
 pub(crate) const BRIEF_SEARCH: Duration = Duration::from_nanos(500);
@@ -30,4 +30,4 @@ pub(crate) const DEAREST_THEFT: Duration = Duration::from_micros(10);
 pub(crate) const STALL: Duration = Duration::from_millis(600);
 
 /// The same for the other holders of such a permit, each of which was started because of the stall.
-pub(crate) const FURTHER_STALL: Duration = LONGEST_NAP.saturating_mul(2);
+pub(crate) const FURTHER_STALL: Duration = LONGEST_STALL_CHECK.saturating_mul(2);

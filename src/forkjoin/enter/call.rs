@@ -12,7 +12,7 @@ use crate::forkjoin::registry::{Backlog, Priority, Registry};
 use crate::forkjoin::worker::dedicated::BusyWorker;
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context};
 use crate::stack;
-use crate::task::{self, Inherited};
+use crate::task::{self, CancelScope};
 
 /// A [`Call`] that may be run on another thread.
 type SendCall<'a> = dyn FnMut(&WorkerContext<'_>) + Send + 'a;
@@ -113,14 +113,14 @@ fn must_queue(registry: &Registry) -> bool {
 
 #[cold]
 fn queue_and_wait(registry: &Registry, call: &mut SendCall<'_>) -> Result<(), Refusal> {
-    let (carried, parent) = (capture_context(registry), Inherited::capture());
+    let (captured, parent) = (capture_context(registry), CancelScope::capture());
     // The caller is blocked meanwhile, so these tasks bound themselves and need no capacity.
     let admission = registry.injector().admit(usize::MAX, Backlog::Queued);
     let admission = admission.map_err(|_| Refusal::ShutDown)?;
-    let run = || carried.run(|| WorkerContext::expect_current(call));
+    let run = || captured.run(|| WorkerContext::expect_current(call));
     let owner = TaskOwner::new(registry, TaskKind::Required);
-    let outcome = task::run_borrowed(run, owner, parent, |ticket, task| {
-        registry.inject(admission, QueuedTask::Required(ticket), Priority::Normal);
+    let outcome = task::run_borrowed(run, owner, parent, |pending, task| {
+        registry.inject(admission, QueuedTask::Required(pending), Priority::Normal);
         external_wait::wait_for_task(task);
     });
     outcome.unwrap_required();
@@ -145,7 +145,7 @@ pub(super) fn substitute_with_thread(stopped: &Registry) -> Option<PoolHandle> {
 
 #[cold]
 fn run_here_in_substitute(stopped: &Registry, call: &mut Call<'_>) {
-    task::lend_while(|| {
+    task::while_blocked(|| {
         // Nested calls share one substitute, and so one limit on the stack.
         if !guest::reenter(|pool| pool.substitutes_for(stopped), call) {
             let config = stopped.config().for_substitute(stopped.id(), 0);

@@ -36,7 +36,7 @@ pub(super) fn wait(
         let worker = cx.and_then(BusyWorker::of);
         match worker.filter(|worker| ptr::eq(&**worker.parker(), parker)) {
             Some(worker) => worker.help_until(is_done, &park),
-            None => task::block(is_done, &park),
+            None => task::spin_then_block(is_done, &park),
         }
     });
 }

@@ -7,7 +7,7 @@ use crate::exhaustion;
 use crate::forkjoin::registry::{Afterwards, KeepAlive, Permit, Registry};
 use crate::forkjoin::worker::{Role, WorkerContext, activate};
 use crate::panic::catch;
-use crate::task::{self, Ambient};
+use crate::task::{self, CancelScope};
 
 /// A call's closure, without its type, so that the ways into a pool are compiled only once.
 pub(super) type Call<'a> = dyn FnMut(&WorkerContext<'_>) + 'a;
@@ -44,7 +44,7 @@ pub(super) fn run_as_guest(
     call: &mut Call<'_>,
 ) -> Result<(), Refusal> {
     // We lend our permit in the pool that we come from, since the call's forks may call back into it.
-    task::lend_while(|| {
+    task::while_blocked(|| {
         let alive = keep_open(registry).ok_or(Refusal::ShutDown)?;
         if reenter(|entered| ptr::eq(entered, registry), call) {
             return Ok(());
@@ -66,8 +66,8 @@ pub(super) fn reenter(is_wanted: impl Fn(&Registry) -> bool, call: &mut Call<'_>
             let was_lent = cx.permit().resume();
             scopeguard::defer! { _ = was_lent && cx.lend_permit(); }
             // The frame stack must hear of any cancellation that was entered since it was left.
-            Ambient::with_current(|chain| {
-                Ambient::enter(chain, || Activity::Running.during(|| call(cx)));
+            CancelScope::with_current(|chain| {
+                CancelScope::enter(chain, || Activity::Running.during(|| call(cx)));
             });
         });
     };
@@ -87,9 +87,9 @@ pub(super) fn run_in_new_context(
         let mut run = || Activity::Running.during(|| call(cx));
         // The frame stack must hear of the caller's cancellation.
         let result = catch(|| {
-            Ambient::with_current(|chain| match chain {
+            CancelScope::with_current(|chain| match chain {
                 None => run(),
-                chain => Ambient::enter(chain, run),
+                chain => CancelScope::enter(chain, run),
             });
         });
         active.deactivate(Afterwards::Sleep);

@@ -56,7 +56,7 @@ impl PoolHandle {
         self.live().is_none_or(|registry| {
             !WorkerContext::has_entered(registry)
                 && !registry.is_own_thread()
-                && task::lend_while(|| registry.await_threads(deadline))
+                && task::while_blocked(|| registry.await_threads(deadline))
         })
     }
 }

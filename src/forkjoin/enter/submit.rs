@@ -4,7 +4,10 @@ use crate::forkjoin::job::QueuedTask;
 use crate::forkjoin::registry::{Admission, Backlog, Priority, Registry};
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context, push_task};
 use crate::stack;
-use crate::task::{self, Carried, Inherited, RejectReason, Rejected, StallWatch, Task, Ticket};
+use crate::task::{
+    self, CancelScope, CapturedContext, OwnedCancelScope, PendingTask, RejectReason, Rejected,
+    StallWatch, Task,
+};
 use crate::task::{Unbox, inline_or_pooled};
 
 /// A closure that does not fit in this lies outside its task's cell, which may stay queued for a while
@@ -34,8 +37,13 @@ where
 {
     // An endless chain of spawns and waits must fail here: once it is accepted, the next task will run.
     stack::check();
-    let (ticket, task) = new_task(registry, f, capture_context(registry), Inherited::capture());
-    submit(registry, destination, ticket);
+    let (pending, task) = new_task(
+        registry,
+        f,
+        capture_context(registry),
+        CancelScope::capture(),
+    );
+    submit(registry, destination, pending);
     task
 }
 
@@ -45,8 +53,13 @@ pub(crate) fn spawn_detached(
     destination: Destination,
     f: impl FnOnce() + Send + 'static,
 ) {
-    let (ticket, _) = new_task(registry, f, capture_context(registry), Inherited::default());
-    submit(registry, destination, ticket);
+    let (pending, _) = new_task(
+        registry,
+        f,
+        capture_context(registry),
+        OwnedCancelScope::default(),
+    );
+    submit(registry, destination, pending);
 }
 
 pub(crate) fn try_spawn<F, T>(registry: &Registry, f: F) -> Result<Task<T>, Rejected<F>>
@@ -56,12 +69,12 @@ where
 {
     stack::check();
     // Capturing runs user code, which must not happen between admission and the push.
-    let carried = capture_context(registry);
+    let captured = capture_context(registry);
     match admit(registry, Destination::Anywhere, Backlog::QueuedOrLent) {
         Err((reason, depth)) => Err(Rejected::new(f, reason, depth)),
         Ok(admitted) => {
-            let (ticket, task) = new_task(registry, f, carried, Inherited::capture());
-            enqueue(registry, admitted, Destination::Anywhere, ticket);
+            let (pending, task) = new_task(registry, f, captured, CancelScope::capture());
+            enqueue(registry, admitted, Destination::Anywhere, pending);
             Ok(task)
         }
     }
@@ -70,31 +83,31 @@ where
 fn new_task<F, T>(
     registry: &Registry,
     f: F,
-    carried: Carried,
-    parent: Inherited,
-) -> (Ticket, Task<T>)
+    captured: CapturedContext,
+    parent: OwnedCancelScope,
+) -> (PendingTask, Task<T>)
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
     let owner = TaskOwner::new(registry, TaskKind::Spawned);
     inline_or_pooled!(f: F, InlineSpace, {
-        task::new(move || carried.run(|| Unbox::<F>::unbox(f)()), owner, parent)
+        task::new(move || captured.run(|| Unbox::<F>::unbox(f)()), owner, parent)
     })
 }
 
-fn submit(registry: &Registry, destination: Destination, ticket: Ticket) {
+fn submit(registry: &Registry, destination: Destination, pending: PendingTask) {
     let watch = StallWatch::new();
     let wait_for_room = |deadline| {
         (registry.injector()).wait_for_room(registry.config().queue_capacity, deadline);
     };
     loop {
         match admit(registry, destination, Backlog::Queued) {
-            Ok(admitted) => return enqueue(registry, admitted, destination, ticket),
+            Ok(admitted) => return enqueue(registry, admitted, destination, pending),
             // The pool stalled while we waited for room, and a spare has run the task.
-            Err((RejectReason::Full, _)) if ticket.task().has_ended() => return,
+            Err((RejectReason::Full, _)) if pending.task().has_ended() => return,
             Err((RejectReason::Full, _)) => {
-                task::lend_while(|| watch.nap(ticket.task(), wait_for_room));
+                task::while_blocked(|| watch.sleep_and_check(pending.task(), wait_for_room));
             }
             Err((reason @ RejectReason::Forked, _)) => panic!("forkweave: cannot spawn: {reason}"),
             Err(_) => return,
@@ -132,14 +145,25 @@ fn admit(
     admission.map(Admitted::ThroughGate)
 }
 
-fn enqueue(registry: &Registry, admitted: Admitted, destination: Destination, ticket: Ticket) {
+fn enqueue(
+    registry: &Registry,
+    admitted: Admitted,
+    destination: Destination,
+    pending: PendingTask,
+) {
     let Admitted::ThroughGate(admission) = admitted else {
         return WorkerContext::expect_current(|cx| {
             let generation = cx.generation().saturating_add(1);
-            push_task(cx, QueuedTask::Spawned { ticket, generation });
+            push_task(
+                cx,
+                QueuedTask::Spawned {
+                    pending,
+                    generation,
+                },
+            );
         });
     };
-    let task = QueuedTask::spawned(ticket);
+    let task = QueuedTask::spawned(pending);
     match destination {
         Destination::Anywhere => registry.inject(admission, task, Priority::Normal),
         Destination::Urgent => registry.inject(admission, task, Priority::Urgent),

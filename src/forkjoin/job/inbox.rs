@@ -9,7 +9,7 @@ use std::mem;
 
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::task::{TaskRef, Ticket};
+use crate::task::{PendingTask, TaskRef};
 
 pub(crate) struct Inbox<J> {
     /// Written under the lock. Whoever sets it then unparks the scope's owner.
@@ -20,8 +20,8 @@ pub(crate) struct Inbox<J> {
 struct Posted<J> {
     /// Oldest first.
     jobs: Vec<J>,
-    /// The owner's ticket for the drain task. Idle workers are offered a second.
-    drain_task: Option<Ticket>,
+    /// The owner's pending task for the drain task. Idle workers are offered a second.
+    drain_task: Option<PendingTask>,
 }
 
 impl<J> Inbox<J> {
@@ -38,7 +38,11 @@ impl<J> Inbox<J> {
 
     /// Adds `job`. If the inbox was empty, this returns the new drain task, which the caller must
     /// offer to the owner and to idle workers.
-    pub(crate) fn post(&self, job: J, new_drain_task: impl FnOnce() -> Ticket) -> Option<TaskRef> {
+    pub(crate) fn post(
+        &self,
+        job: J,
+        new_drain_task: impl FnOnce() -> PendingTask,
+    ) -> Option<TaskRef> {
         let mut posted = self.posted.lock();
         posted.jobs.push(job);
         (posted.jobs.len() == 1).then(|| {
@@ -57,19 +61,19 @@ impl<J> Inbox<J> {
     }
 
     /// For an owner that will run the task.
-    pub(crate) fn take_drain_task(&self) -> Option<Ticket> {
-        (self.has_drain_task()).then(|| self.take_ticket(&mut self.posted.lock()))?
+    pub(crate) fn take_drain_task(&self) -> Option<PendingTask> {
+        (self.has_drain_task()).then(|| self.take_pending(&mut self.posted.lock()))?
     }
 
     /// For the drain task.
     pub(crate) fn take_jobs(&self) -> Vec<J> {
         let mut posted = self.posted.lock();
-        let (jobs, _own_ticket) = (mem::take(&mut posted.jobs), self.take_ticket(&mut posted));
+        let (jobs, _own_ticket) = (mem::take(&mut posted.jobs), self.take_pending(&mut posted));
         drop(posted);
         jobs
     }
 
-    fn take_ticket(&self, posted: &mut Posted<J>) -> Option<Ticket> {
+    fn take_pending(&self, posted: &mut Posted<J>) -> Option<PendingTask> {
         self.has_drain_task.store(false, Ordering::Relaxed);
         posted.drain_task.take()
     }

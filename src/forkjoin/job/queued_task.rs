@@ -1,33 +1,33 @@
 //! Work that is not part of any level, and so is run only by an idle thread or by its own waiter.
 
-use crate::task::{TaskRef, Ticket};
+use crate::task::{PendingTask, TaskRef};
 
 /// An item of the injector, or of a thread's task deque.
 pub(crate) enum QueuedTask {
     /// It came from `spawn`, and `shutdown_now` skips it.
     Spawned {
-        ticket: Ticket,
+        pending: PendingTask,
         /// How many tasks in a row have spawned one another, down to this one, without passing through
         /// the injector.
         generation: u8,
     },
     /// It is part of a computation that somebody may be waiting for, so it always runs.
-    Required(Ticket),
+    Required(PendingTask),
 }
 
 impl QueuedTask {
     /// A spawned task of generation zero.
-    pub(crate) fn spawned(ticket: Ticket) -> Self {
+    pub(crate) fn spawned(pending: PendingTask) -> Self {
         Self::Spawned {
-            ticket,
+            pending,
             generation: 0,
         }
     }
 
     /// Whether it was cancelled, or was run by its waiter, while it was queued.
     pub(crate) fn is_stale(&self) -> bool {
-        let (Self::Spawned { ticket, .. } | Self::Required(ticket)) = self;
-        ticket.task().is_claimed()
+        let (Self::Spawned { pending, .. } | Self::Required(pending)) = self;
+        pending.task().is_claimed()
     }
 }
 
@@ -40,8 +40,8 @@ pub(crate) enum AwaitedTask {
 impl From<AwaitedTask> for QueuedTask {
     fn from(awaited: AwaitedTask) -> Self {
         match awaited {
-            AwaitedTask::Spawned(task) => Self::spawned(task.ticket()),
-            AwaitedTask::Required(task) => Self::Required(task.ticket()),
+            AwaitedTask::Spawned(task) => Self::spawned(task.to_pending()),
+            AwaitedTask::Required(task) => Self::Required(task.to_pending()),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::frames::Context;
 use crate::panic::{PanicHandler, Payload, catch};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, Parker};
-use crate::task::{Ambient, Ticket, Unbox, inline_or_pooled};
+use crate::task::{CancelScope, PendingTask, Unbox, inline_or_pooled};
 use crate::{stack, sys};
 
 /// The part of a scope that all its threads share. It lives on the owner's stack.
@@ -49,7 +49,7 @@ impl State {
 
     /// Whether the running code is under the same cancellation as the scope.
     pub(crate) fn is_in_context(&self) -> bool {
-        Ambient::current_context() == self.context
+        CancelScope::current_context() == self.context
     }
 
     #[inline]
@@ -98,7 +98,7 @@ impl<'a> ScopeShare<'a> {
         f: impl FnOnce(&ScopeShare<'_>) -> R,
     ) -> R {
         let state = State {
-            context: Ambient::current_context(),
+            context: CancelScope::current_context(),
             origin,
             inbox: Inbox::new(),
             has_panicked: AtomicBool::new(false),
@@ -147,12 +147,12 @@ impl<'a> ScopeShare<'a> {
     /// Runs `f` under the cancellation that the scope was opened under.
     pub(crate) fn in_context(&self, f: impl FnOnce()) {
         // SAFETY: the owner is inside that context for as long as the scope is open.
-        unsafe { Ambient::enter_context(self.context, f) }
+        unsafe { CancelScope::enter_context(self.context, f) }
     }
 
     #[inline]
     pub(crate) fn is_in_context(&self) -> bool {
-        Ambient::current_context() == self.context
+        CancelScope::current_context() == self.context
     }
 
     /// A token for a job that is about to be pushed on this thread's current deque.
@@ -198,13 +198,13 @@ impl<'a> ScopeShare<'a> {
                     .unwrap_or_else(|payload| self.record_panic(payload, handler));
                 self.put_back(token);
             }
-            Job::Fork { ticket, token, .. } => {
+            Job::Fork { pending, token, .. } => {
                 if !self.is_exhausted.get() {
-                    ticket.task().run_part();
+                    pending.task().run_part();
                     self.is_exhausted.set(self.scope().is_exhausted());
                 }
                 // A skipped fork's closure goes here, while the token still keeps its borrows alive.
-                drop(ticket);
+                drop(pending);
                 token.into_iter().for_each(|token| self.put_back(token));
             }
         }
@@ -326,7 +326,7 @@ pub(crate) enum Job {
     Scoped(ScopeJob),
     /// A forked `RecursiveTask`, with a token if it was forked in a scope.
     Fork {
-        ticket: Ticket,
+        pending: PendingTask,
         token: Option<ScopeToken>,
         /// The stack pointer at the fork, which is the same for all those that one loop makes.
         forked_at: usize,
@@ -335,9 +335,9 @@ pub(crate) enum Job {
 
 impl Job {
     #[inline(always)]
-    pub(crate) fn fork(ticket: Ticket, token: Option<ScopeToken>) -> Self {
+    pub(crate) fn fork(pending: PendingTask, token: Option<ScopeToken>) -> Self {
         Self::Fork {
-            ticket,
+            pending,
             token,
             forked_at: sys::stack::pointer(),
         }
@@ -373,7 +373,7 @@ unsafe impl Item for Job {
     fn id(&self) -> usize {
         match self {
             Self::Scoped(_) => 0,
-            Self::Fork { ticket, .. } => ticket.task().id().address(),
+            Self::Fork { pending, .. } => pending.task().id().address(),
         }
     }
 
@@ -391,12 +391,12 @@ unsafe impl Item for Job {
     /// A fork that was claimed while it was queued.
     #[inline]
     fn is_stale(&self) -> bool {
-        matches!(self, Self::Fork { ticket, .. } if ticket.task().is_claimed())
+        matches!(self, Self::Fork { pending, .. } if pending.task().is_claimed())
     }
 
     fn discard(self) {
-        if let Self::Fork { ticket, token, .. } = self {
-            drop(ticket);
+        if let Self::Fork { pending, token, .. } = self {
+            drop(pending);
             token.into_iter().for_each(ScopeToken::release);
         }
     }

@@ -11,7 +11,7 @@ use crate::forkjoin::base::timing::FURTHER_STALL;
 use crate::sync::atomic::{AtomicU64, Ordering};
 use crate::sync::{Instant, Mutex};
 use crate::sys::OsThread;
-use crate::task::LONGEST_NAP;
+use crate::task::LONGEST_STALL_CHECK;
 
 const NOBODY: u64 = u64::MAX;
 
@@ -66,8 +66,9 @@ impl Progress {
         let mut last = self.last_sample.lock();
         let age = |sample: &Sample| now.saturating_duration_since(sample.taken);
         // Many waiters cost no more system calls than one, until there is a verdict to confirm.
-        if last.is_some_and(|last| last.blocked_for < FURTHER_STALL && age(&last) < LONGEST_NAP / 2)
-        {
+        if last.is_some_and(|last| {
+            last.blocked_for < FURTHER_STALL && age(&last) < LONGEST_STALL_CHECK / 2
+        }) {
             return Some((index, Duration::ZERO));
         }
         let job = (thread, self.starts.load(Ordering::Relaxed));
@@ -77,7 +78,7 @@ impl Progress {
         // A long gap between two samples counts for less, as the whole process may have been stopped.
         let extend = |last: Sample| match thread.is_runnable() {
             true => last.blocked_for,
-            false => last.blocked_for + age(&last).min(LONGEST_NAP),
+            false => last.blocked_for + age(&last).min(LONGEST_STALL_CHECK),
         };
         let blocked_for =
             (last.filter(|last| last.job == job && is_idle(last))).map_or(Duration::ZERO, extend);

@@ -527,7 +527,7 @@ impl Registry {
         let mut skipped = Vec::new();
         for task in queued {
             match task {
-                QueuedTask::Spawned { ticket, .. } => skipped.push(ticket),
+                QueuedTask::Spawned { pending, .. } => skipped.push(pending),
                 required => self.requeue(required),
             }
         }

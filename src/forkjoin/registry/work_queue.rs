@@ -90,11 +90,11 @@ impl OwnerEnds {
 
     #[inline]
     pub(crate) fn stop_token(&self, pools: &CancelToken) -> &CancelToken {
-        self.stop.get_or_init(|| pools.relay())
+        self.stop.get_or_init(|| pools.local_clone())
     }
 
     pub(crate) fn propagators(&self, pools: &Propagators) -> &Propagators {
-        self.propagators.get_or_init(|| pools.relay())
+        self.propagators.get_or_init(|| pools.local_clone())
     }
 }
 
@@ -154,7 +154,7 @@ impl WorkQueue {
             tasks: ChaseLev::new(),
             first_jobs: TheDeque::new(),
             backoff: StealBackoff::default(),
-            panic_handler: panic_handler.relay(),
+            panic_handler: panic_handler.local_clone(),
             stop: OnceCell::new(),
             propagators: OnceCell::new(),
         };

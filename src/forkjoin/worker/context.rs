@@ -14,7 +14,7 @@ use crate::forkjoin::base::Event;
 use crate::forkjoin::registry::{KeepAlive, OwnedQueue, Registry};
 use crate::panic::PanicHandler;
 use crate::sync::const_thread_local;
-use crate::task::{self, Carried, Lender};
+use crate::task::{self, BlockingHook, CapturedContext};
 use crate::{frames, stack};
 
 // Neither has a destructor, so the library works inside other thread-locals' destructors.
@@ -122,11 +122,12 @@ impl<'a> WorkerContext<'a> {
     /// Runs `f` with this as the thread's current context.
     pub(crate) fn make_current<R>(&self, f: impl FnOnce() -> R) -> R {
         let outer = CURRENT.with(|current| current.replace(ptr::from_ref(self).cast()));
-        let lender: Lender = lend_current;
-        let outer_lender = task::replace_lender(self.registry.starts_threads().then_some(lender));
+        let lender: BlockingHook = lend_current;
+        let outer_hook =
+            task::replace_blocking_hook(self.registry.starts_threads().then_some(lender));
         scopeguard::defer! {
             CURRENT.with(|current| current.set(outer));
-            task::replace_lender(outer_lender);
+            task::replace_blocking_hook(outer_hook);
             // If `f` came back to the outer pool on another stack segment, it moved that pool's floor.
             frames::set_floor(stack::floor());
         }
@@ -245,10 +246,10 @@ impl<'a> WorkerContext<'a> {
 
     /// The user's thread-local context, for a fork.
     #[inline]
-    pub(crate) fn capture(&self) -> Carried {
+    pub(crate) fn capture(&self) -> CapturedContext {
         match self.propagates() {
             true => capture_context(self.registry),
-            false => Carried::default(),
+            false => CapturedContext::default(),
         }
     }
 
@@ -271,10 +272,10 @@ impl<'a> WorkerContext<'a> {
 
 /// The calling thread's thread-local context, for work that will run in `registry`'s pool.
 #[inline]
-pub(crate) fn capture_context(registry: &Registry) -> Carried {
+pub(crate) fn capture_context(registry: &Registry) -> CapturedContext {
     let propagators = &registry.config().propagators;
     if !propagators.is_active() {
-        return Carried::default();
+        return CapturedContext::default();
     }
     WorkerContext::with_current(|cx| match cx.filter(|cx| cx.is_in(registry)) {
         Some(cx) => (cx.local.ends().propagators(propagators)).capture(cx.panic_handler()),
@@ -289,7 +290,7 @@ pub(crate) fn is_in_runaway() -> bool {
     })
 }
 
-/// The [`Lender`] of a thread that is in a pool.
+/// The [`BlockingHook`] of a thread that is in a pool.
 fn lend_current(wait: &mut dyn FnMut()) {
     WorkerContext::with_current(|cx| {
         let lender = cx.filter(|cx| cx.lend_permit());

@@ -11,7 +11,7 @@ use crate::forkjoin::job::{Ancestry, Job, Label, QueuedTask};
 use crate::forkjoin::job::{RawScope, ScopeShare, ScopeState, ScopeToken};
 use crate::forkjoin::queue::Item;
 use crate::forkjoin::registry::{Priority, Registry, Stolen};
-use crate::task::{self, Ambient, Inherited, Ticket};
+use crate::task::{self, CancelScope, OwnedCancelScope, PendingTask};
 
 /// Says when a thread should stop running a stolen batch, and leave the rest to others.
 pub(super) type ShouldStop<'a> = &'a dyn Fn() -> bool;
@@ -27,7 +27,7 @@ pub(super) fn run_stolen(cx: &WorkerContext<'_>, stolen: Stolen<'_>, should_stop
         } => {
             cx.note_start(1);
             let label = Label::new([frame.address(), 0], ancestry);
-            run_labelled(cx, label, || Ambient::run_stolen(frame)).release();
+            run_labelled(cx, label, || CancelScope::run_stolen(frame)).release();
             victim.unpark();
         }
         Stolen::Jobs(first, more, ancestry) => {
@@ -44,16 +44,19 @@ pub(super) fn run_stolen(cx: &WorkerContext<'_>, stolen: Stolen<'_>, should_stop
 /// Runs a task on a thread that is in the middle of nothing else.
 pub(crate) fn run_task(cx: &WorkerContext<'_>, task: QueuedTask) {
     match task {
-        QueuedTask::Spawned { ticket, generation } => {
+        QueuedTask::Spawned {
+            pending,
+            generation,
+        } => {
             cx.set_generation(generation);
-            run_spawned(cx, ticket);
+            run_spawned(cx, pending);
         }
-        QueuedTask::Required(ticket) if ticket.task().is_claimed() => {}
-        QueuedTask::Required(ticket) => {
+        QueuedTask::Required(pending) if pending.task().is_claimed() => {}
+        QueuedTask::Required(pending) => {
             cx.note_start(1);
             let ancestry = Ancestry::unknown(cx.local().queue().origin().child());
-            let label = Label::new([ticket.task().id().address(), 0], ancestry);
-            run_labelled(cx, label, || ticket.task().run_part());
+            let label = Label::new([pending.task().id().address(), 0], ancestry);
+            run_labelled(cx, label, || pending.task().run_part());
         }
     }
 }
@@ -61,9 +64,9 @@ pub(crate) fn run_task(cx: &WorkerContext<'_>, task: QueuedTask) {
 /// Runs a task on top of other work, whose waiters must not take what it forks for their own.
 pub(super) fn run_unrelated_task(cx: &WorkerContext<'_>, task: QueuedTask) {
     match task {
-        QueuedTask::Spawned { ticket, .. } => {
+        QueuedTask::Spawned { pending, .. } => {
             let label = Label::root(cx.local().queue().origin());
-            run_labelled(cx, label, || run_spawned(cx, ticket));
+            run_labelled(cx, label, || run_spawned(cx, pending));
         }
         // It gets a label of its own anyway.
         required => run_task(cx, required),
@@ -107,10 +110,10 @@ fn run_jobs(
             let token = job.scope().new_token();
             run_in_scope(cx, token, ancestry, first, more, should_stop);
         }
-        Job::Fork { ticket, .. } if more.is_empty() => {
+        Job::Fork { pending, .. } if more.is_empty() => {
             if !first.is_stale() {
                 let label = Label::new(first.addresses(), ancestry);
-                run_labelled(cx, label, || ticket.task().run_part());
+                run_labelled(cx, label, || pending.task().run_part());
             }
             first.discard();
         }
@@ -206,8 +209,8 @@ fn set_aside(cx: &WorkerContext<'_>, job: Job) {
         let token = token.scope().new_token();
         post(cx.registry(), token.scope(), job);
         token.release();
-    } else if let Job::Fork { ticket, .. } = job {
-        offer_required(cx, ticket);
+    } else if let Job::Fork { pending, .. } = job {
+        offer_required(cx, pending);
     }
 }
 
@@ -226,9 +229,9 @@ pub(crate) fn post(registry: &Registry, scope: &ScopeState, job: Job) {
     scope.owner().unpark();
     WorkerContext::with_current(|cx| {
         if let Some(cx) = cx.filter(|cx| cx.is_in(registry)) {
-            offer_required(cx, drain_task.ticket());
+            offer_required(cx, drain_task.to_pending());
         } else if let Some(admission) = registry.injector().admit_continuation() {
-            let task = QueuedTask::Required(drain_task.ticket());
+            let task = QueuedTask::Required(drain_task.to_pending());
             registry.inject(admission, task, Priority::Normal);
         }
     });
@@ -240,10 +243,10 @@ pub(crate) fn post_targeted(registry: &Registry, scope: &ScopeState, job: Job, i
     let Some(admission) = admission.flatten() else {
         return post(registry, scope, job);
     };
-    let ticket = new_scope_task(registry, scope, |cx, ancestry| {
+    let pending = new_scope_task(registry, scope, |cx, ancestry| {
         run_jobs(cx, job, Vec::new(), ancestry, NEVER);
     });
-    registry.inject_targeted(admission, QueuedTask::Required(ticket), index);
+    registry.inject_targeted(admission, QueuedTask::Required(pending), index);
 }
 
 /// A task that does some of `scope`'s work on whichever thread claims it.
@@ -251,9 +254,9 @@ fn new_scope_task(
     registry: &Registry,
     scope: &ScopeState,
     run: impl FnOnce(&WorkerContext<'_>, Ancestry) + Send + 'static,
-) -> Ticket {
+) -> PendingTask {
     let ancestry = Ancestry::unknown(scope.origin().child());
     let run = move || WorkerContext::expect_current(|cx| run(cx, ancestry));
     let owner = TaskOwner::new(registry, TaskKind::Required);
-    task::new(run, owner, Inherited::default()).0
+    task::new(run, owner, OwnedCancelScope::default()).0
 }

@@ -65,14 +65,14 @@ fn between_hooks(
     let (registry, thread) = (cx.registry(), &cx.registry().config().thread);
     let starting = activate(cx, registry.count_as_active(), permit);
     // If a spare's hook lent its permit, the next spare's hook would too, and so on up to the limit.
-    let lender = (cx.role() == Role::Temporary).then(|| task::replace_lender(None));
+    let lender = (cx.role() == Role::Temporary).then(|| task::replace_blocking_hook(None));
     if thread.on_start.is_some() {
         // The hook may take long, and we may have been the last searcher.
         registry.ensure_searcher(Some(cx.local().queue()));
     }
     let mut exiting = None;
     thread.between_hooks(index, || {
-        lender.map(task::replace_lender);
+        lender.map(task::replace_blocking_hook);
         starting.deactivate(Afterwards::Search);
         work();
         exiting = Some(activate(cx, registry.count_as_active(), None));

@@ -46,10 +46,11 @@ impl TaskOrder {
 fn pop_own(cx: &WorkerContext<'_>) -> Option<QueuedTask> {
     loop {
         match cx.local().pop_task()? {
-            QueuedTask::Spawned { ticket, generation }
-                if generation >= LAST_GENERATION && cx.local().has_tasks() =>
-            {
-                cx.registry().requeue(QueuedTask::spawned(ticket));
+            QueuedTask::Spawned {
+                pending,
+                generation,
+            } if generation >= LAST_GENERATION && cx.local().has_tasks() => {
+                cx.registry().requeue(QueuedTask::spawned(pending));
             }
             task => return Some(task),
         }

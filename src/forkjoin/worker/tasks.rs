@@ -11,7 +11,7 @@ use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::sync::atomic::{Ordering, fence};
 use crate::sys::Process;
-use crate::task::{Owner, TaskRef, Ticket, Until};
+use crate::task::{Owner, PendingTask, TaskRef, Until};
 use crate::{exhaustion, stack};
 
 /// Puts `task` in the thread's own deque.
@@ -22,9 +22,9 @@ pub(crate) fn push_task(cx: &WorkerContext<'_>, task: QueuedTask) {
 }
 
 /// Offers idle workers a required task that its waiter may well claim first.
-pub(super) fn offer_required(cx: &WorkerContext<'_>, ticket: Ticket) {
+pub(super) fn offer_required(cx: &WorkerContext<'_>, pending: PendingTask) {
     sweep_own_deque(cx);
-    push_task(cx, QueuedTask::Required(ticket));
+    push_task(cx, QueuedTask::Required(pending));
 }
 
 /// Notes that a task in the thread's own deque or in the injector was claimed in place.
@@ -64,11 +64,11 @@ fn hand_on_if_adopted(cx: &WorkerContext<'_>) {
 }
 
 /// Runs a spawned task, unless it has been claimed or the pool has been stopped. Never unwinds.
-pub(super) fn run_spawned(cx: &WorkerContext<'_>, ticket: Ticket) {
+pub(super) fn run_spawned(cx: &WorkerContext<'_>, pending: PendingTask) {
     let stop = cx.local().ends().stop_token(cx.registry().stop_token());
-    if !ticket.task().is_claimed() && !stop.is_requested() {
+    if !pending.task().is_claimed() && !stop.is_requested() {
         cx.note_start(1);
-        ticket.run(stop);
+        pending.run(stop);
     }
 }
 
@@ -76,12 +76,12 @@ pub(super) fn run_spawned(cx: &WorkerContext<'_>, ticket: Ticket) {
 fn run_awaited(cx: &WorkerContext<'_>, task: &TaskRef) {
     let _alive = cx.keep_alive_if_adopted();
     match cx.local().pop_task() {
-        Some(QueuedTask::Spawned { ticket, .. }) if ticket.task().id() == task.id() => {
-            run_spawned(cx, ticket);
+        Some(QueuedTask::Spawned { pending, .. }) if pending.task().id() == task.id() => {
+            run_spawned(cx, pending);
         }
         other => {
             other.into_iter().for_each(|other| push_task(cx, other));
-            run_spawned(cx, task.ticket());
+            run_spawned(cx, task.to_pending());
             note_stale_task(cx);
         }
     }

@@ -110,6 +110,6 @@ fn sleep(cx: &WorkerContext<'_>, park: &dyn Fn()) {
         must_lend
     });
     if must_lend {
-        task::lend_while(park);
+        task::while_blocked(park);
     }
 }

@@ -5,18 +5,18 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::state::State;
+use super::state::TaskState;
 use super::{Outcome, Ran, TaskRef};
 use crate::panic::catch;
 use crate::stack;
 use crate::sync::{Mutex, UnsafeCell};
 use crate::task::dependents::Dependents;
-use crate::task::link::Link;
-use crate::task::{Ambient, CancelToken, Inherited, Owner, PooledBox};
+use crate::task::link::CancelNode;
+use crate::task::{CancelScope, CancelToken, OwnedCancelScope, Owner, PooledBox};
 
 /// What the thread that claimed a task does with it.
 #[derive(Clone, Copy)]
-pub(super) enum Action<'a> {
+pub(super) enum ClaimAction<'a> {
     /// Runs a task that can be cancelled, also by the token that stops its pool.
     Run(&'a CancelToken),
     /// Runs a part of a larger computation, which has no cancellation of its own.
@@ -30,7 +30,7 @@ pub(super) enum Action<'a> {
 pub(super) struct Header {
     /// First, so that all that a worker touches lies together: the rest of this, and the stage.
     pub listeners: Mutex<Listeners>,
-    pub state: State,
+    pub state: TaskState,
     pub vtable: &'static VTable,
 }
 
@@ -39,13 +39,13 @@ pub(super) struct Header {
 pub(super) struct Listeners {
     pub waker: Option<Waker>,
     /// Made on first use, which most tasks never come to.
-    pub dependents: Option<Arc<Dependents<Link>>>,
+    pub dependents: Option<Arc<Dependents<CancelNode>>>,
 }
 
-/// The methods of [`Cell`] with these names. Each must be given a cell of the type that the table
+/// The methods of [`TaskCell`] with these names. Each must be given a cell of the type that the table
 /// was made for.
 pub(super) struct VTable {
-    pub resolve: unsafe fn(&TaskRef, Action<'_>) -> Ran,
+    pub resolve: unsafe fn(&TaskRef, ClaimAction<'_>) -> Ran,
     pub take_outcome: unsafe fn(&TaskRef, *mut ()),
     pub dispose_of_outcome: unsafe fn(&TaskRef),
     pub owner: unsafe fn(&TaskRef) -> &dyn Owner,
@@ -55,27 +55,27 @@ pub(super) struct VTable {
 }
 
 #[repr(C)]
-struct Cell<F, T, O> {
+struct TaskCell<F, T, O> {
     header: Header,
     stage: UnsafeCell<Stage<F, T>>,
     owner: O,
 }
 
 union Stage<F, T> {
-    queued: ManuallyDrop<(F, Inherited)>,
+    queued: ManuallyDrop<(F, OwnedCancelScope)>,
     outcome: ManuallyDrop<Outcome<T>>,
 }
 
 #[inline]
-pub(super) fn allocate<F, T, O>(closure: F, owner: O, parent: Inherited) -> NonNull<Header>
+pub(super) fn allocate<F, T, O>(closure: F, owner: O, parent: OwnedCancelScope) -> NonNull<Header>
 where
     F: FnOnce() -> T,
     O: Owner + 'static,
 {
-    let cell = PooledBox::new_with(|| Cell::<F, T, O> {
+    let cell = PooledBox::new_with(|| TaskCell::<F, T, O> {
         header: Header {
-            state: State::fresh(),
-            vtable: &Cell::<F, T, O>::VTABLE,
+            state: TaskState::fresh(),
+            vtable: &TaskCell::<F, T, O>::VTABLE,
             listeners: Mutex::default(),
         },
         stage: UnsafeCell::new(Stage {
@@ -86,7 +86,7 @@ where
     cell.into_raw().cast()
 }
 
-impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
+impl<F: FnOnce() -> T, T, O: Owner + 'static> TaskCell<F, T, O> {
     const IS_LARGE: bool = stack::is_large::<(F, T)>();
 
     const VTABLE: VTable = VTable {
@@ -117,7 +117,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
     ///
     /// The caller owns the stage, which holds the closure.
     #[inline]
-    unsafe fn take_closure(&self) -> (F, Inherited) {
+    unsafe fn take_closure(&self) -> (F, OwnedCancelScope) {
         // SAFETY: as the caller promises.
         (self.stage).with_mut(|stage| unsafe { ManuallyDrop::take(&mut (*stage).queued) })
     }
@@ -136,7 +136,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
     /// # Safety
     ///
     /// The caller has just claimed the task.
-    unsafe fn resolve(task: &TaskRef, action: Action<'_>) -> Ran {
+    unsafe fn resolve(task: &TaskRef, action: ClaimAction<'_>) -> Ran {
         // SAFETY: the table belongs to this type.
         let cell = unsafe { Self::of(task) };
         // SAFETY: the claim gives us the stage, which still holds the closure.
@@ -147,12 +147,12 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
             (cell.stage).with_mut(|stage| unsafe { (*stage).outcome = outcome });
         };
         let own = match action {
-            Action::Run(stop) => Some((task, stop)),
-            Action::RunPart => None,
-            Action::Cancel | Action::Discard => {
+            ClaimAction::Run(stop) => Some((task, stop)),
+            ClaimAction::RunPart => None,
+            ClaimAction::Cancel | ClaimAction::Discard => {
                 cell.owner.panic_handler().discard(closure);
                 store(match action {
-                    Action::Discard => Outcome::Discarded,
+                    ClaimAction::Discard => Outcome::Discarded,
                     _ => Outcome::Cancelled,
                 });
                 return Ran::Cancelled;
@@ -160,7 +160,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
         };
         // Stored from inside, so that a large value is not copied through each layer.
         let run = || store(Outcome::Returned(closure()));
-        match catch(|| Ambient::with_root(&parent, own, run)) {
+        match catch(|| CancelScope::with_root(&parent, own, run)) {
             Ok(()) => Ran::Returned,
             Err(payload) => {
                 store(Outcome::Panicked(payload));
@@ -174,7 +174,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
     /// # Safety
     ///
     /// As for `resolve`.
-    unsafe fn resolve_with_room(task: &TaskRef, action: Action<'_>) -> Ran {
+    unsafe fn resolve_with_room(task: &TaskRef, action: ClaimAction<'_>) -> Ran {
         // SAFETY: as the caller promises.
         let resolve = || unsafe { Self::resolve(task, action) };
         catch(|| stack::with_room_for::<(F, T), _>(resolve)).unwrap_or_else(|exhausted| {
@@ -253,6 +253,6 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> Cell<F, T, O> {
 }
 
 #[cold]
-fn run_under<T>(parent: &Inherited, closure: impl FnOnce() -> T) -> T {
-    Ambient::with_root(parent, None, closure)
+fn run_under<T>(parent: &OwnedCancelScope, closure: impl FnOnce() -> T) -> T {
+    CancelScope::with_root(parent, None, closure)
 }

@@ -1,15 +1,15 @@
 //! The task cell: one allocation that holds a closure, and later its outcome.
 //!
-//! Three kinds of counted reference point at it. A [`Ticket`] waits in a queue, a [`RawHandle`]
+//! Three kinds of counted reference point at it. A [`PendingTask`] waits in a queue, a [`RawHandle`]
 //! reads the outcome, and a [`TaskRef`] can only look, cancel or claim. Because any of them can
-//! claim the closure where it lies, a waiter can run a task from the middle of a queue; the ticket
+//! claim the closure where it lies, a waiter can run a task from the middle of a queue; the pending task
 //! left behind is then stale, and running or dropping it does nothing.
 //!
 //! # Who may touch what
 //!
 //! - The stage holds the closure until a thread sets `CLAIMED`. That thread alone owns the stage
 //!   until it sets `FINISHED`, with release, having stored the outcome. It holds or borrows a
-//!   reference throughout, and a ticket claims before it lets go. So an unfinished task always has
+//!   reference throughout, and a pending task claims before it lets go. So an unfinished task always has
 //!   a reference besides its handle's.
 //! - Setting `FINISHED` hands the outcome to the handle if `HANDLE` is set and `CANCELLED` is not.
 //!   Otherwise the finisher disposes of it. The handle clears `HANDLE` with acquire, and disposes of
@@ -24,22 +24,22 @@
 //! # The common path
 //!
 //! A task that is run and then read costs two read-modify-writes. One claims it. The other sets
-//! `FINISHED` and gives up the ticket's reference together, which is allowed only when it leaves
+//! `FINISHED` and gives up the pending task's reference together, which is allowed only when it leaves
 //! nothing to wake or dispose of. The handle then sees by a plain load that it is alone, so the
 //! cell is freed on the handle's thread, which is usually the one that made it.
 #![expect(unsafe_code)]
 
 mod layout;
+mod pending;
 mod raw_handle;
 mod reference;
 mod state;
-mod ticket;
 
+pub(crate) use pending::PendingTask;
 pub(crate) use raw_handle::RawHandle;
 pub(crate) use reference::TaskRef;
-pub(crate) use ticket::Ticket;
 
-use super::{Inherited, Owner};
+use super::{OwnedCancelScope, Owner};
 use crate::exhaustion::{self, Cause, StackExhausted};
 use crate::panic::{Payload, abort_on_unwind};
 
@@ -63,7 +63,7 @@ impl<T> Outcome<T> {
     }
 }
 
-/// What running a ticket came to.
+/// What running a pending task came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ran {
     Returned,
@@ -75,7 +75,11 @@ pub(crate) enum Ran {
 }
 
 #[inline]
-pub(crate) fn new_raw<F, T, O>(closure: F, owner: O, parent: Inherited) -> (Ticket, RawHandle<T>)
+pub(crate) fn new_raw<F, T, O>(
+    closure: F,
+    owner: O,
+    parent: OwnedCancelScope,
+) -> (PendingTask, RawHandle<T>)
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
@@ -90,8 +94,8 @@ where
 pub(crate) fn run_borrowed<F, T, O>(
     closure: F,
     owner: O,
-    parent: Inherited,
-    run: impl FnOnce(Ticket, &TaskRef),
+    parent: OwnedCancelScope,
+    run: impl FnOnce(PendingTask, &TaskRef),
 ) -> Outcome<T>
 where
     F: FnOnce() -> T + Send,
@@ -99,9 +103,9 @@ where
     O: Owner + 'static,
 {
     // SAFETY: this call does not end until the closure is gone, and the outcome has been taken.
-    let (ticket, handle) = unsafe { new_borrowed(closure, owner, parent) };
+    let (pending, handle) = unsafe { new_borrowed(closure, owner, parent) };
     abort_on_unwind(|| {
-        run(ticket, handle.task());
+        run(pending, handle.task());
         assert!(handle.task().has_ended() && !handle.task().state().is_cancelled());
     });
     handle.into_outcome()
@@ -112,13 +116,13 @@ where
 /// # Safety
 ///
 /// All that `F` and `T` borrow must outlive both the handle's use and the call that claims the task,
-/// whether that runs it or drops its ticket.
+/// whether that runs it or drops its pending task.
 #[inline]
 pub(crate) unsafe fn new_borrowed<F, T, O>(
     closure: F,
     owner: O,
-    parent: Inherited,
-) -> (Ticket, RawHandle<T>)
+    parent: OwnedCancelScope,
+) -> (PendingTask, RawHandle<T>)
 where
     F: FnOnce() -> T + Send,
     T: Send,
@@ -127,7 +131,7 @@ where
     let header = layout::allocate(closure, owner, parent);
     // SAFETY: a new cell counts two references, one of them the handle's, and its output is a `T`.
     unsafe {
-        let ticket = Ticket::new(TaskRef::from_raw(header));
-        (ticket, RawHandle::new(TaskRef::from_raw(header)))
+        let pending = PendingTask::new(TaskRef::from_raw(header));
+        (pending, RawHandle::new(TaskRef::from_raw(header)))
     }
 }

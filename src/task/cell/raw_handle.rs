@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 
-use super::{Outcome, TaskRef, Ticket};
+use super::{Outcome, PendingTask, TaskRef};
 
 /// The right to a task's outcome. Dropping it detaches the task, unless told to cancel it.
 pub(crate) struct RawHandle<T> {
@@ -57,16 +57,16 @@ impl<T> RawHandle<T> {
         }
     }
 
-    /// Runs the task as a plain call, with no atomic write, if `ticket` is its only other reference
+    /// Runs the task as a plain call, with no atomic write, if `pending` is its only other reference
     /// and nothing has happened to it yet. A panic unwinds to the caller.
     #[inline]
-    pub(crate) fn run_if_sole(self, ticket: Ticket) -> Result<T, (Self, Ticket)> {
-        let is_sole = ticket.task().id() == self.task.id() && self.task.state().is_fresh();
+    pub(crate) fn run_if_sole(self, pending: PendingTask) -> Result<T, (Self, PendingTask)> {
+        let is_sole = pending.task().id() == self.task.id() && self.task.state().is_fresh();
         let (true, Some(run)) = (is_sole, self.task.header().vtable.unwrap_and_run) else {
-            return Err((self, ticket));
+            return Err((self, pending));
         };
         let header = self.task.as_raw();
-        mem::forget((self, ticket));
+        mem::forget((self, pending));
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: a fresh task is unclaimed with two references, and we have given up both. The call
         // initialises `value` unless it unwinds.

@@ -4,11 +4,11 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::layout::{Action, Header};
+use super::layout::{ClaimAction, Header};
 use super::state::Snapshot;
-use super::{Ran, Ticket};
+use super::{PendingTask, Ran};
 use crate::task::dependents::Dependents;
-use crate::task::link::{self, Link};
+use crate::task::link::{self, CancelNode};
 use crate::task::{CancelToken, Owner, RejectReason};
 
 /// Tells live tasks apart.
@@ -90,31 +90,31 @@ impl TaskRef {
     }
 
     /// The links that have cached that this task is not cancelled.
-    pub(in crate::task) fn dependents(&self) -> Arc<Dependents<Link>> {
+    pub(in crate::task) fn dependents(&self) -> Arc<Dependents<CancelNode>> {
         let dependents = &mut self.header().listeners.lock().dependents;
         Arc::clone(dependents.get_or_insert_with(|| Arc::new(Dependents::new())))
     }
 
-    /// A second ticket, for running the task from wherever it is queued.
-    pub(crate) fn ticket(&self) -> Ticket {
-        Ticket::new(self.clone())
+    /// A second pending task, for running the task from wherever it is queued.
+    pub(crate) fn to_pending(&self) -> PendingTask {
+        PendingTask::new(self.clone())
     }
 
     /// Runs a fork or a scope's job where it lies, unless it has been claimed. Never unwinds.
     #[inline]
     pub(crate) fn run_part(&self) -> Ran {
-        self.try_resolve(Action::RunPart)
+        self.try_resolve(ClaimAction::RunPart)
     }
 
     /// Drops the closure where it lies, and says whether it was still there to drop.
     #[inline]
     pub(crate) fn discard(&self) -> bool {
-        self.try_resolve(Action::Discard) != Ran::Stale
+        self.try_resolve(ClaimAction::Discard) != Ran::Stale
     }
 
     /// Claims the task and carries out `action`, unless somebody else has claimed it.
     #[inline]
-    fn try_resolve(&self, action: Action<'_>) -> Ran {
+    fn try_resolve(&self, action: ClaimAction<'_>) -> Ran {
         if self.is_claimed() || !self.header().state.claim() {
             return Ran::Stale;
         }
@@ -128,7 +128,7 @@ impl TaskRef {
     ///
     /// The caller has just claimed the task.
     #[inline]
-    pub(super) unsafe fn resolve(&self, action: Action<'_>) -> Ran {
+    pub(super) unsafe fn resolve(&self, action: ClaimAction<'_>) -> Ran {
         // SAFETY: as the caller promises, and the table is this cell's own.
         unsafe { (self.header().vtable.resolve)(self, action) }
     }
@@ -158,7 +158,7 @@ impl TaskRef {
         if state.cancel_unclaimed() {
             self.owner().cancelled_in_queue();
             // SAFETY: we have just claimed the task.
-            unsafe { self.finish(self.resolve(Action::Cancel), false) };
+            unsafe { self.finish(self.resolve(ClaimAction::Cancel), false) };
             return true;
         }
         if self.is_settled() {

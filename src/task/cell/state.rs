@@ -22,9 +22,9 @@ const REFERENCE: usize = 1 << 7;
 const FRESH: usize = HANDLE | (2 * REFERENCE);
 
 /// Every change is a read-modify-write, so an acquire sees all the releases before it.
-pub(super) struct State(AtomicUsize);
+pub(super) struct TaskState(AtomicUsize);
 
-impl State {
+impl TaskState {
     #[inline]
     pub fn fresh() -> Self {
         Self(AtomicUsize::new(FRESH))

@@ -2,14 +2,14 @@
 
 use std::mem;
 
-use super::layout::Action;
+use super::layout::ClaimAction;
 use super::{Ran, TaskRef};
 use crate::task::CancelToken;
 
 /// A task's place in a queue. Dropping it resolves the handle as discarded, so no path can forget to.
-pub(crate) struct Ticket(TaskRef);
+pub(crate) struct PendingTask(TaskRef);
 
-impl Ticket {
+impl PendingTask {
     #[inline]
     pub(super) fn new(task: TaskRef) -> Self {
         Self(task)
@@ -28,7 +28,7 @@ impl Ticket {
             return Ran::Stale;
         }
         // SAFETY: we have just claimed the task.
-        let ran = unsafe { self.0.resolve(Action::Run(stop)) };
+        let ran = unsafe { self.0.resolve(ClaimAction::Run(stop)) };
         let is_stopped = stop.is_requested();
         if !is_stopped && state.try_finish_and_release() {
             // Our reference is spent, and the cell may be gone already.
@@ -40,7 +40,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for PendingTask {
     #[inline]
     fn drop(&mut self) {
         self.0.discard();

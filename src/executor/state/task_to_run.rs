@@ -3,7 +3,7 @@
 use crate::executor::base::Runnable;
 use crate::executor::queue::{Dequeued, Fired, Key, TimerId};
 
-pub(crate) struct Assignment {
+pub(crate) struct TaskToRun {
     pub task: Runnable,
     pub cleanup: Cleanup,
 }
@@ -17,14 +17,14 @@ pub(crate) enum Cleanup {
     Rearm(TimerId),
 }
 
-impl From<Dequeued> for Assignment {
+impl From<Dequeued> for TaskToRun {
     fn from(Dequeued { task, key }: Dequeued) -> Self {
         let cleanup = key.map_or(Cleanup::Nothing, Cleanup::ReleaseKey);
         Self { task, cleanup }
     }
 }
 
-impl From<Fired> for Assignment {
+impl From<Fired> for TaskToRun {
     fn from(Fired { task, series }: Fired) -> Self {
         let cleanup = series.map_or(Cleanup::Nothing, Cleanup::Rearm);
         Self { task, cleanup }
