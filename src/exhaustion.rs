@@ -41,6 +41,8 @@ pub(crate) enum Cause {
     Sibling,
     /// The stack was used up between two calls that could have grown it.
     PlainRecursion,
+    /// So many nested waits have each taken a thread.
+    Threads(usize),
 }
 
 impl StackExhausted {
@@ -66,6 +68,7 @@ impl fmt::Display for StackExhausted {
             Cause::Limit(bytes) => write!(f, "exceeded max_stack_growth = {bytes} bytes"),
             Cause::System(error) => write!(f, "was refused more stack by the system: {error}"),
             Cause::Sibling => f.write_str("ran out of stack in another fork (max_stack_growth)"),
+            Cause::Threads(count) => write!(f, "through waits has taken {count} threads"),
             Cause::PlainRecursion => {
                 f.write_str("filled the stack by calling `compute`, where `invoke` would grow it")
             }

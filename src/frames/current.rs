@@ -25,8 +25,12 @@ const_thread_local! {
 }
 
 /// Makes the calling thread's joins use the stack that it owns, until `f` returns.
+///
+/// # Safety
+///
+/// Meanwhile the slow paths of `join` find this same stack, as they do through the current context.
 #[inline]
-pub(crate) fn attach<L: 'static, R>(owner: FrameOwner<'_, L>, f: impl FnOnce() -> R) -> R {
+pub(crate) unsafe fn attach<L: 'static, R>(owner: FrameOwner<'_, L>, f: impl FnOnce() -> R) -> R {
     let outer = (POLL_WORDS.with(Cell::get), ATTACHED.with(Cell::get));
     scopeguard::defer! {
         POLL_WORDS.with(|words| words.set(outer.0));
@@ -37,7 +41,11 @@ pub(crate) fn attach<L: 'static, R>(owner: FrameOwner<'_, L>, f: impl FnOnce() -
 }
 
 /// Like [`attach`], for the rest of the thread's life.
-pub(crate) fn attach_for_good<L>(owner: FrameOwner<'static, L>) {
+///
+/// # Safety
+///
+/// As for `attach`.
+pub(crate) unsafe fn attach_for_good<L>(owner: FrameOwner<'static, L>) {
     point_at(owner);
 }
 

@@ -77,6 +77,11 @@ impl Rig {
         assert_eq!(ran.count(), 1);
     }
 
+    fn attached(&self, f: impl FnOnce()) {
+        // SAFETY: the models use no `join` but the rig's own.
+        unsafe { attach(self.owner(), f) };
+    }
+
     fn short_join(&self) {
         self.join(|| (), || ());
     }
@@ -221,7 +226,7 @@ fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
         let rig = Rig::new();
         let thief = rig.thief(Rig::force_and_steal);
         // SAFETY: nobody reads through these contexts.
-        attach(rig.owner(), || unsafe {
+        rig.attached(|| unsafe {
             with_context(outer, || {
                 rig.stack.signals().request();
                 with_context(inner, || rig.join(|| (), expect(inner)));
@@ -257,7 +262,7 @@ fn divide_indices(rig: &Rig, len: usize, item: impl Fn()) {
         // SAFETY: this is the first half of the `join` below.
         kept = unsafe { split.with_claims(take) };
     };
-    attach(rig.owner(), || rig.join(first, || rest = split.rest()));
+    rig.attached(|| rig.join(first, || rest = split.rest()));
     assert_eq!(rest, kept..len);
 }
 

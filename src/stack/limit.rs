@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::thread;
 
-use crate::exhaustion::Cause;
+use crate::exhaustion::{Cause, StackExhausted};
 use crate::scoped_ref::ScopedRef;
 use crate::sync::const_thread_local;
 use crate::sync::unmodelled::{AtomicUsize, Ordering::Relaxed};
@@ -71,12 +71,11 @@ impl Limit {
 }
 
 /// Calls `f` with the largest of `sizes` that the current limit allows, which is charged meanwhile.
-pub(super) fn charge(sizes: RangeInclusive<usize>, f: impl FnOnce(Result<usize, Cause>)) {
+pub(super) fn charge(sizes: RangeInclusive<usize>, f: impl FnOnce(usize)) {
     let charge = |limit: &Limit| {
-        let granted = limit.take(sizes);
-        let size = *granted.as_ref().unwrap_or(&0);
+        let size = (limit.take(sizes)).unwrap_or_else(|cause| StackExhausted::new(cause).raise());
         scopeguard::defer! { limit.used.fetch_sub(size, Relaxed); }
-        f(granted);
+        f(size);
     };
     CURRENT.with(|current| current.with(charge));
 }

@@ -118,16 +118,6 @@ pub(crate) fn check_not_overflowing() {
     }
 }
 
-/// Runs `f`, for which a thread was started, with that thread's stack charged to the current limit. If
-/// the limit has been reached, `f` still runs, but its first check for room panics.
-pub(crate) fn charge_thread(f: impl FnOnce()) {
-    const STDS_DEFAULT: usize = 2 << 20;
-    limit::charge(STDS_DEFAULT..=STDS_DEFAULT, |granted| match granted {
-        Ok(_) => f(),
-        Err(_) => with_floor(UNMEASURED - 1, STDS_DEFAULT, f),
-    });
-}
-
 /// Calls `f` with at least `extra` bytes above the floor.
 #[inline(never)]
 fn grow_if_low(extra: usize, f: &mut dyn FnMut()) {
@@ -141,10 +131,7 @@ fn grow_if_low(extra: usize, f: &mut dyn FnMut()) {
     match added {
         // A thread with a small stack needs this one for any work at all, so it is free.
         0 => run_on_segment(wanted, f),
-        _ => limit::charge(least..=wanted, |granted| match granted {
-            Ok(size) => run_on_segment(size, f),
-            Err(cause) => StackExhausted::new(cause).raise(),
-        }),
+        _ => limit::charge(least..=wanted, |size| run_on_segment(size, f)),
     }
 }
 
@@ -155,20 +142,15 @@ fn run_on_segment(size: usize, f: &mut dyn FnMut()) {
         None => Segment::map(size)
             .unwrap_or_else(|error| StackExhausted::new(Cause::System(error)).raise()),
     };
-    let result = with_floor(segment.end() + RED_ZONE, size, || segment.run(f));
-    _ = SPARE.try_with(|spare| spare.set(Some(segment)));
-    result.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
-}
-
-/// Runs `f` with another floor, and `size` more bytes counted as added.
-fn with_floor<R>(new_floor: usize, size: usize, f: impl FnOnce() -> R) -> R {
     let move_to = |(floor, added)| {
         FLOOR.with(|current| current.set(floor));
         ADDED.with(|current| current.set(added));
         frames::set_floor(floor);
     };
     let outer = (floor(), ADDED.with(Cell::get));
-    move_to((new_floor, outer.1 + size));
-    scopeguard::defer! { move_to(outer); }
-    f()
+    move_to((segment.end() + RED_ZONE, outer.1 + size));
+    let result = segment.run(f);
+    move_to(outer);
+    _ = SPARE.try_with(|spare| spare.set(Some(segment)));
+    result.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
 }

@@ -242,6 +242,35 @@ fn other_computations_are_shared_while_a_runaway_waits_for_a_stolen_half() {
 }
 
 #[test]
+fn finite_work_may_grow_its_stack_beside_a_runaway_that_is_caught() {
+    fn descend(levels: usize) {
+        if levels > 0 {
+            padded(|| join(|| descend(levels - 1), || ()));
+        }
+    }
+    watchdog(|| {
+        let pool = limited(3, 64 << 20);
+        let [stolen, unwound, released] = [2, 1, 1].map(Latch::new);
+        let runaway = || {
+            stolen.meet();
+            let payload = catch_unwind(joins).unwrap_err();
+            unwound.count_down();
+            resume_unwind(payload)
+        };
+        let caught = || join(runaway, || (stolen.meet(), released.wait()));
+        pool.join(
+            || assert!(catch_unwind(AssertUnwindSafe(caught)).is_err()),
+            || {
+                unwound.wait();
+                let outcome = catch_unwind(|| (0..20).for_each(|_| descend(1500)));
+                released.count_down();
+                assert!(outcome.is_ok());
+            },
+        );
+    });
+}
+
+#[test]
 fn a_runaway_through_a_stopped_pool_ends() {
     fn installs(pool: &ForkJoinPool) {
         padded(|| pool.install(|| installs(pool)));
@@ -268,8 +297,8 @@ fn a_runaway_that_takes_a_thread_for_each_level_ends() {
     }
     watchdog(|| {
         let builder = ForkJoinPool::builder().threads(2).max_spares(2);
-        let pool = Arc::new(builder.max_stack_growth(16 << 20).build().unwrap());
-        assert_mentions(&panic_message(|| waits(pool)), &["max_stack_growth"]);
+        let pool = Arc::new(builder.build().unwrap());
+        assert_mentions(&panic_message(|| waits(pool)), &["1024 threads"]);
     });
 }
 

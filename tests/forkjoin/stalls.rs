@@ -67,7 +67,7 @@ fn a_lock_may_be_held_across_any_call() {
 #[test]
 fn that_needs_no_spares_and_no_room_in_the_queue() {
     let builder = ForkJoinPool::builder().max_spares(0).queue_capacity(5);
-    check_blocked_pool(builder, call_in_every_way);
+    check_blocked_pool(builder.max_stack_growth(0), call_in_every_way);
 }
 
 #[test]
@@ -173,6 +173,22 @@ fn one_blocked_job_is_no_stall_while_another_computes() {
     check_no_stall(1, |compute, block| {
         let both = Latch::new(2);
         forkweave::join(|| (both.meet(), block()), || (both.meet(), compute()));
+    });
+}
+
+#[test]
+fn a_job_that_never_ends_does_not_hide_one_that_is_blocked() {
+    watchdog(|| {
+        let (pool, stop) = (pool(2), Arc::new(AtomicBool::new(false)));
+        let (started, stopped) = (Latch::new(2), Arc::clone(&stop));
+        let arrived = started.clone();
+        pool.spawn(move || {
+            arrived.meet();
+            while !stopped.load(SeqCst) {}
+        });
+        started.meet();
+        let call = || pool.install(|| stop.store(true, SeqCst));
+        with_jobs_blocked(1, |job| drop(pool.spawn(job)), 0, call);
     });
 }
 

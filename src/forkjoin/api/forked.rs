@@ -12,6 +12,7 @@ use crate::forkjoin::enter::{self, external_wait, global};
 use crate::forkjoin::job::{Job, RawScope};
 use crate::forkjoin::queue::Position;
 use crate::forkjoin::worker::{WorkerContext, note_stale_task, wait_for};
+use crate::panic::abort_on_unwind;
 use crate::stack;
 use crate::sync::Parker;
 use crate::task::{self, Ran, RawHandle, TaskRef};
@@ -75,12 +76,10 @@ impl<'a, T> Forked<'a, T> {
     #[inline(always)]
     fn join_in(self, cx: &WorkerContext<'_>) -> T {
         let id = self.handle.task().id().address();
-        let Some(Job::Fork { pending, token, .. }) = cx.local().take_job(self.position, id) else {
+        let Some(Job::Fork(fork)) = cx.local().take_job(self.position, id) else {
             return Self::join_in_place(cx, self.handle);
         };
-        if let (Some(scope), Some(token)) = (self.scope, token) {
-            scope.take_back(token, cx.local().steal_id());
-        }
+        let pending = fork.take_back(self.scope, cx.local().steal_id());
         match self.handle.run_if_sole(pending) {
             Ok(value) => value,
             Err((handle, _ticket)) => Self::join_in_place(cx, handle),
@@ -108,7 +107,15 @@ impl<'a, T> Forked<'a, T> {
             if pool == PoolId::NO_THREADS {
                 fork.run_part();
             }
-            stack::with_room(|| external_wait::wait_for_task(fork));
+            let wait = || external_wait::wait_for_task(fork);
+            // If the pool stalls, a spare runs the fork, and only this wait keeps its scope open.
+            stack::with_room(|| {
+                if scope.is_some() {
+                    abort_on_unwind(wait)
+                } else {
+                    wait()
+                }
+            });
         }
         handle.into_outcome().unwrap_required()
     }

@@ -155,8 +155,9 @@ impl<'scope> Scope<'scope> {
                 scope: self.raw.scope().into(),
             };
             let run = fork_closure(task, capture_context(registry));
-            // SAFETY: the job's token keeps the scope open until the task has been claimed, and whoever
-            // runs it has either that token or the handle, which borrows the scope.
+            // SAFETY: the job's token keeps the scope open until the task has been claimed, and the
+            // handle borrows the scope. Whoever runs the task has one of the two, or is a spare that the
+            // handle's holder waits for without unwinding.
             let (pending, handle) =
                 unsafe { task::new_borrowed(run, owner, CancelScope::capture()) };
             let position = self.submit(home, |token| Job::fork(pending, Some(token)));

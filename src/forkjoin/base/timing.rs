@@ -5,9 +5,6 @@ use std::time::Duration;
 
 use crate::task::LONGEST_STALL_CHECK;
 
-/// A search that is not worth polling for still lasts this long, which is time for about one look.
-pub(crate) const BRIEF_SEARCH: Duration = Duration::from_nanos(500);
-
 /// Each look may cost a victim some cache misses, so a search pauses for longer and longer between
 /// looks, up to this.
 pub(crate) const LONGEST_PAUSE: Duration = Duration::from_micros(2);
@@ -25,9 +22,12 @@ pub(crate) const MIN_FRAME_AGE: Duration = Duration::from_nanos(200);
 pub(crate) const CHEAPEST_THEFT: Duration = Duration::from_micros(1);
 pub(crate) const DEAREST_THEFT: Duration = Duration::from_micros(10);
 
-/// How long a job must be blocked before another may run on its permit. If the job then resumes, the
+/// How long all jobs must be blocked before another may run beside them. If they then resume, the
 /// pool is over its bound for a while, so ordinary waits for I/O must be shorter than this.
 pub(crate) const STALL: Duration = Duration::from_millis(600);
+
+/// The same for one job while others compute. They usually get to the queue, but may never end.
+pub(crate) const PARTIAL_STALL: Duration = Duration::from_secs(3);
 
 /// The same for the other holders of such a permit, each of which was started because of the stall.
 pub(crate) const FURTHER_STALL: Duration = LONGEST_STALL_CHECK.saturating_mul(2);

@@ -8,7 +8,7 @@ use super::handle::PoolHandle;
 use super::{external_wait, global};
 use crate::erased::Erased;
 use crate::forkjoin::job::QueuedTask;
-use crate::forkjoin::registry::{Backlog, Priority, Registry};
+use crate::forkjoin::registry::{Backlog, Priority, Registry, stall};
 use crate::forkjoin::worker::dedicated::BusyWorker;
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context};
 use crate::stack;
@@ -113,6 +113,7 @@ fn must_queue(registry: &Registry) -> bool {
 
 #[cold]
 fn queue_and_wait(registry: &Registry, call: &mut SendCall<'_>) -> Result<(), Refusal> {
+    stall::check_depth();
     let (captured, parent) = (capture_context(registry), CancelScope::capture());
     // The caller is blocked meanwhile, so these tasks bound themselves and need no capacity.
     let admission = registry.injector().admit(usize::MAX, Backlog::Queued);

@@ -5,7 +5,7 @@ use super::external_wait;
 use super::guest::{keep_open, may_run_here};
 use crate::erased::Erased;
 use crate::forkjoin::job::RawScope;
-use crate::forkjoin::registry::Registry;
+use crate::forkjoin::registry::{Registry, stall};
 use crate::forkjoin::worker::{WorkerContext, discard_and_resume, run_scope, scope_in};
 use crate::panic::catch;
 use crate::stack;
@@ -47,6 +47,7 @@ fn open(registry: &Registry, owner: ScopeOwner, f: &mut dyn FnMut(&RawScope)) {
 }
 
 fn open_and_wait(registry: &Registry, f: &mut dyn FnMut(&RawScope)) {
+    stall::check_depth();
     let parker = external_wait::parker();
     run_scope(registry, None, &parker, f, |share, _| {
         share.prepare_to_wait();

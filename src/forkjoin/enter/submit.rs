@@ -1,7 +1,7 @@
 //! Making a spawned task, admitting it, and putting it in a queue.
 
 use crate::forkjoin::job::QueuedTask;
-use crate::forkjoin::registry::{Admission, Backlog, Priority, Registry};
+use crate::forkjoin::registry::{Admission, Backlog, Priority, Registry, stall};
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context, push_task};
 use crate::stack;
 use crate::task::{
@@ -37,6 +37,7 @@ where
 {
     // An endless chain of spawns and waits must fail here: once it is accepted, the next task will run.
     stack::check();
+    stall::check_depth();
     let (pending, task) = new_task(
         registry,
         f,
@@ -68,6 +69,7 @@ where
     T: Send + 'static,
 {
     stack::check();
+    stall::check_depth();
     // Capturing runs user code, which must not happen between admission and the push.
     let captured = capture_context(registry);
     match admit(registry, Destination::Anywhere, Backlog::QueuedOrLent) {

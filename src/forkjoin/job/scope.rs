@@ -198,7 +198,7 @@ impl<'a> ScopeShare<'a> {
                     .unwrap_or_else(|payload| self.record_panic(payload, handler));
                 self.put_back(token);
             }
-            Job::Fork { pending, token, .. } => {
+            Job::Fork(Fork { pending, token, .. }) => {
                 if !self.is_exhausted.get() {
                     pending.task().run_part();
                     self.is_exhausted.set(self.scope().is_exhausted());
@@ -263,18 +263,6 @@ impl RawScope {
         // shows that we are on the share's thread.
         (here.number() == self.home).then(|| unsafe { self.share.as_ref() })
     }
-
-    /// Takes the token of a fork that code running under `here` has taken back from its deque.
-    #[inline]
-    pub(crate) fn take_back(&self, token: ScopeToken, here: StealId) {
-        match self.share_at(here) {
-            Some(share) => {
-                share.note_popped();
-                share.put_back(token);
-            }
-            None => token.release(),
-        }
-    }
 }
 
 /// A scope job's closure, without its type. It is kept inline if it is small.
@@ -321,33 +309,65 @@ impl ScopeJob {
     }
 }
 
+/// A forked `RecursiveTask`. If it was forked in a scope it may borrow, and its pending is never parted
+/// from its token but by a thread that keeps the scope open in some other way.
+pub(crate) struct Fork {
+    pending: PendingTask,
+    token: Option<ScopeToken>,
+    /// The stack pointer at the fork, which is the same for all those that one loop makes.
+    forked_at: usize,
+}
+
+impl Fork {
+    /// Runs the task, unless it has been claimed. Never unwinds.
+    #[inline]
+    pub(crate) fn run(&self) {
+        self.pending.task().run_part();
+    }
+
+    /// For the fork's joiner, which runs under `here` and has the fork's scope, if any, at hand.
+    #[inline(always)]
+    pub(crate) fn take_back(self, scope: Option<&RawScope>, here: StealId) -> PendingTask {
+        if let Some(token) = self.token {
+            match scope.expect("the fork has a scope").share_at(here) {
+                Some(share) => {
+                    share.note_popped();
+                    share.put_back(token);
+                }
+                None => token.release(),
+            }
+        }
+        self.pending
+    }
+
+    /// Panics if the fork is in a scope.
+    pub(crate) fn into_unscoped(self) -> PendingTask {
+        assert!(self.token.is_none());
+        self.pending
+    }
+}
+
 /// Work in a level's deque or in a scope's inbox. Whoever consumes it must release its token.
 pub(crate) enum Job {
     Scoped(ScopeJob),
-    /// A forked `RecursiveTask`, with a token if it was forked in a scope.
-    Fork {
-        pending: PendingTask,
-        token: Option<ScopeToken>,
-        /// The stack pointer at the fork, which is the same for all those that one loop makes.
-        forked_at: usize,
-    },
+    Fork(Fork),
 }
 
 impl Job {
     #[inline(always)]
     pub(crate) fn fork(pending: PendingTask, token: Option<ScopeToken>) -> Self {
-        Self::Fork {
+        Self::Fork(Fork {
             pending,
             token,
             forked_at: sys::stack::pointer(),
-        }
+        })
     }
 
     #[inline]
     pub(crate) fn token(&self) -> Option<&ScopeToken> {
         match self {
             Self::Scoped(job) => Some(&job.token),
-            Self::Fork { token, .. } => token.as_ref(),
+            Self::Fork(fork) => fork.token.as_ref(),
         }
     }
 
@@ -373,7 +393,7 @@ unsafe impl Item for Job {
     fn id(&self) -> usize {
         match self {
             Self::Scoped(_) => 0,
-            Self::Fork { pending, .. } => pending.task().id().address(),
+            Self::Fork(Fork { pending, .. }) => pending.task().id().address(),
         }
     }
 
@@ -383,7 +403,7 @@ unsafe impl Item for Job {
     fn batches_with(&self, other: &Self) -> bool {
         let forked_at = |job: &Self| match job {
             Self::Scoped(_) => None,
-            Self::Fork { forked_at, .. } => Some(*forked_at),
+            Self::Fork(Fork { forked_at, .. }) => Some(*forked_at),
         };
         forked_at(self) == forked_at(other) && self.scope_address() == other.scope_address()
     }
@@ -391,11 +411,11 @@ unsafe impl Item for Job {
     /// A fork that was claimed while it was queued.
     #[inline]
     fn is_stale(&self) -> bool {
-        matches!(self, Self::Fork { pending, .. } if pending.task().is_claimed())
+        matches!(self, Self::Fork(Fork { pending, .. }) if pending.task().is_claimed())
     }
 
     fn discard(self) {
-        if let Self::Fork { pending, token, .. } = self {
+        if let Self::Fork(Fork { pending, token, .. }) = self {
             drop(pending);
             token.into_iter().for_each(ScopeToken::release);
         }

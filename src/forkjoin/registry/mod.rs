@@ -18,5 +18,5 @@ pub(crate) use permits::{Afterwards, Permit};
 pub(crate) use progress::Progress;
 pub(crate) use queue_table::QueueRef;
 pub(crate) use shared::{Callbacks, KeepAlive, Registry};
-pub(crate) use threads::Assignment;
+pub(crate) use threads::{Assignment, StalledTask};
 pub(crate) use work_queue::{LevelData, OwnedQueue, OwnerEnds, Peek, Stolen, Thief, WorkQueue};

@@ -22,7 +22,7 @@ const IDLE_SHARE: u32 = 16;
 pub(crate) struct Progress {
     /// The permit's index in the upper half, and the thread in the lower. Only that thread writes it.
     holder: AtomicU64,
-    /// Rises whenever that thread starts a task or stolen work.
+    /// Rises whenever that thread takes a permit, or starts a task or stolen work.
     starts: AtomicU64,
     last_sample: Mutex<Option<Sample>>,
 }
@@ -48,6 +48,7 @@ impl Progress {
     /// Records the permit that the calling thread holds from now on.
     #[inline]
     pub(crate) fn set_permit(&self, permit: Option<Permit>) {
+        self.note_start();
         let holder =
             |permit: Permit| (permit.index() as u64) << 32 | u64::from(OsThread::current().0);
         // A stale value at worst delays a verdict: it takes many samples to reach one.
@@ -59,7 +60,7 @@ impl Progress {
         (self.starts).store(self.starts.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 
-    /// The index of the permit that is held, and for how long its holder has been seen blocked.
+    /// If the thread holds a permit and is blocked: its index, and for how long that has been seen.
     pub(super) fn observe(&self, now: Instant) -> Option<(usize, Duration)> {
         let holder = Some(self.holder.load(Ordering::Relaxed)).filter(|&it| it != NOBODY)?;
         let (index, thread) = ((holder >> 32) as usize, OsThread(holder as u32));
@@ -69,25 +70,26 @@ impl Progress {
         if last.is_some_and(|last| {
             last.blocked_for < FURTHER_STALL && age(&last) < LONGEST_STALL_CHECK / 2
         }) {
-            return Some((index, Duration::ZERO));
+            return None;
         }
         let job = (thread, self.starts.load(Ordering::Relaxed));
         let cpu_time = thread.cpu_time().unwrap_or_default();
-        let is_idle =
-            |last: &Sample| cpu_time.saturating_sub(last.cpu_time) <= age(last) / IDLE_SHARE;
         // A long gap between two samples counts for less, as the whole process may have been stopped.
-        let extend = |last: Sample| match thread.is_runnable() {
-            true => last.blocked_for,
-            false => last.blocked_for + age(&last).min(LONGEST_STALL_CHECK),
-        };
-        let blocked_for =
-            (last.filter(|last| last.job == job && is_idle(last))).map_or(Duration::ZERO, extend);
+        let span = |last: &Sample| age(last).min(LONGEST_STALL_CHECK);
+        let is_idle =
+            |last: &Sample| cpu_time.saturating_sub(last.cpu_time) <= span(last) / IDLE_SHARE;
+        let idle_since = last.filter(|last| last.job == job && is_idle(last));
+        // A thread that is runnable may be starved of CPU time, or may just be polling at this moment.
+        let is_asleep = idle_since.is_some() && !thread.is_runnable();
+        let blocked_for = idle_since.map_or(Duration::ZERO, |last| {
+            last.blocked_for + span(&last) * u32::from(is_asleep)
+        });
         *last = Some(Sample {
             job,
             cpu_time,
             taken: now,
             blocked_for,
         });
-        Some((index, blocked_for))
+        is_asleep.then_some((index, blocked_for))
     }
 }

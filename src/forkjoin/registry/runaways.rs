@@ -1,18 +1,17 @@
 //! Ending a recursion that has run out of stack, on all the threads that it has spread to.
 //!
 //! Each fork of an endless recursion is endless too. If a thread that had finished unwinding could steal
-//! from one that has not, the recursion would pass between them for ever. So while a thread that is
-//! unwinding waits for a stolen part, the whole computation is a *runaway*: nobody steals from it, and
-//! its threads get no more stack. The pool's other computations go on as usual.
+//! from one that has not, the recursion would pass between them for ever. So when a thread that is
+//! unwinding waits for a stolen part, that part is a *runaway*. Its threads get no more stack, and until
+//! it has ended nobody steals from the computation that it is in. Other computations go on as usual.
 
-use crate::forkjoin::job::Origin;
+use crate::forkjoin::job::{Awaited, Origin};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Default)]
 pub(crate) struct Runaways {
-    /// One for each thread that waits.
-    origins: Mutex<Vec<Origin>>,
+    list: Mutex<Vec<Awaited>>,
     /// Whether there are any. Written under the lock.
     any: AtomicBool,
 }
@@ -23,26 +22,28 @@ impl Runaways {
         self.any.load(Ordering::Relaxed)
     }
 
-    /// Whether the work at `origin` is part of one.
+    /// Whether there is one in the computation that `origin` is in.
     #[inline]
-    pub(crate) fn include(&self, origin: Origin) -> bool {
-        self.any() && (self.origins.lock().iter()).any(|it| it.is_in_computation_of(origin))
+    pub(super) fn any_beside(&self, origin: Origin) -> bool {
+        self.any() && (self.list.lock().iter()).any(|it| it.origin.is_in_computation_of(origin))
     }
 
-    pub(super) fn add(&self, origin: Origin) {
-        self.update(|origins| origins.push(origin));
+    /// A copy, so that the caller may take a work queue's lock, which comes before this one.
+    pub(crate) fn to_vec(&self) -> Vec<Awaited> {
+        self.list.lock().clone()
     }
 
-    pub(super) fn remove(&self, origin: Origin) {
-        self.update(|origins| {
-            let position = origins.iter().position(|&it| it == origin);
-            origins.swap_remove(position.expect("it was added"));
-        });
+    pub(super) fn add(&self, runaway: Awaited) {
+        self.update(|list| list.push(runaway));
     }
 
-    fn update(&self, change: impl FnOnce(&mut Vec<Origin>)) {
-        let mut origins = self.origins.lock();
-        change(&mut origins);
-        self.any.store(!origins.is_empty(), Ordering::Relaxed);
+    pub(super) fn remove(&self, runaway: Awaited) {
+        self.update(|list| list.retain(|other| other.address != runaway.address));
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Vec<Awaited>)) {
+        let mut list = self.list.lock();
+        change(&mut list);
+        self.any.store(!list.is_empty(), Ordering::Relaxed);
     }
 }

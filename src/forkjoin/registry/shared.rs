@@ -23,7 +23,7 @@ use super::threads::{Assignment, AssignmentKind, LiveThreads, Threads};
 use super::waiters::Waiters;
 use super::work_queue::{Thief, WorkQueue};
 use crate::forkjoin::base::{Config, Directory, Pins, PoolId, PoolStats};
-use crate::forkjoin::job::{Awaited, Origin, QueuedTask};
+use crate::forkjoin::job::{Awaited, QueuedTask};
 use crate::forkjoin::queue::free_outgrown_buffers;
 use crate::panic::{PanicHandler, abort_on_unwind};
 use crate::stack;
@@ -237,11 +237,11 @@ impl Registry {
         &self.runaways
     }
 
-    /// Counts the computation that `origin` is in among the [`Runaways`] while `wait` runs.
-    pub(crate) fn end_runaway(&self, origin: Origin, wait: impl FnOnce()) {
-        self.runaways.add(origin);
+    /// Counts `awaited` among the [`Runaways`] while `wait` runs.
+    pub(crate) fn end_runaway(&self, awaited: Awaited, wait: impl FnOnce()) {
+        self.runaways.add(awaited);
         scopeguard::defer! {
-            self.runaways.remove(origin);
+            self.runaways.remove(awaited);
             // If the panic is caught, the rest of the computation goes on, and can be stolen again.
             self.notify_work();
             self.waiters.wake_all();
@@ -564,7 +564,7 @@ impl Drop for Registry {
 }
 
 /// Counts its holder as active, which keeps the pool from terminating.
-pub(crate) struct KeepAlive<'a>(&'a Registry);
+pub(crate) struct KeepAlive<'a>(pub(super) &'a Registry);
 
 impl Drop for KeepAlive<'_> {
     fn drop(&mut self) {

@@ -15,9 +15,17 @@ pub(crate) enum Assignment {
     StandIn(usize),
     /// To run urgent tasks. One thread at a time does.
     Urgent,
-    /// To run one task that the pool has [stalled](super::stall) on. Its waiter has taken the permit.
-    /// `max_spares` does not count these: each waiting thread has one at most.
-    Awaited(AwaitedTask, Permit),
+    /// To run one task that the pool has [stalled](super::stall) on. `max_spares` does not count
+    /// these: each waiting thread has one at most.
+    Awaited(StalledTask),
+}
+
+/// Its waiter has taken the permit, and has counted the spare as active.
+pub(crate) struct StalledTask {
+    pub(super) task: AwaitedTask,
+    pub(super) permit: Permit,
+    /// How many such tasks wait for one another, down to this one.
+    pub(super) depth: usize,
 }
 
 /// An [`Assignment`] without its data.

@@ -122,7 +122,7 @@ impl<'a> Thief<'a> {
     fn may_steal_under(self, label: &Label) -> bool {
         self.awaited
             .is_none_or(|awaited| label.descends_from(awaited))
-            && !self.runaways.include(label.origin())
+            && !self.runaways.any_beside(label.origin())
     }
 }
 

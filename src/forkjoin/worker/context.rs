@@ -113,7 +113,8 @@ impl<'a> WorkerContext<'a> {
         let cx: &WorkerContext<'_> = Box::leak(Box::new(cx));
         NEWEST.with(|newest| newest.set(cx));
         CURRENT.with(|current| current.set(cx));
-        frames::attach_for_good(cx.local.frames());
+        // SAFETY: it is the current context's stack.
+        unsafe { frames::attach_for_good(cx.local.frames()) };
         frames::set_floor(stack::floor());
         registry.stack_limit().apply_for_good();
         cx
@@ -131,11 +132,13 @@ impl<'a> WorkerContext<'a> {
             // If `f` came back to the outer pool on another stack segment, it moved that pool's floor.
             frames::set_floor(stack::floor());
         }
-        frames::attach(self.local.frames(), || {
+        let run = || {
             frames::divert_joins(self.propagates());
             frames::set_floor(stack::floor());
             self.registry.stack_limit().apply(f)
-        })
+        };
+        // SAFETY: it is the current context's stack.
+        unsafe { frames::attach(self.local.frames(), run) }
     }
 
     #[inline(always)]
@@ -286,7 +289,10 @@ pub(crate) fn capture_context(registry: &Registry) -> CapturedContext {
 /// Whether the calling thread is running part of a recursion that has run out of stack elsewhere.
 pub(crate) fn is_in_runaway() -> bool {
     WorkerContext::with_current(|cx| {
-        cx.is_some_and(|cx| cx.registry.runaways().include(cx.local.origin()))
+        cx.is_some_and(|cx| {
+            let mut runaways = cx.registry.runaways().to_vec().into_iter();
+            runaways.any(|runaway| cx.local.queue().is_forking_for(runaway))
+        })
     })
 }
 

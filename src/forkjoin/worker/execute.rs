@@ -110,14 +110,14 @@ fn run_jobs(
             let token = job.scope().new_token();
             run_in_scope(cx, token, ancestry, first, more, should_stop);
         }
-        Job::Fork { pending, .. } if more.is_empty() => {
+        Job::Fork(fork) if more.is_empty() => {
             if !first.is_stale() {
                 let label = Label::new(first.addresses(), ancestry);
-                run_labelled(cx, label, || pending.task().run_part());
+                run_labelled(cx, label, || fork.run());
             }
             first.discard();
         }
-        Job::Fork { .. } => run_forks(cx, first, more, ancestry, should_stop),
+        Job::Fork(_) => run_forks(cx, first, more, ancestry, should_stop),
     }
 }
 
@@ -209,8 +209,8 @@ fn set_aside(cx: &WorkerContext<'_>, job: Job) {
         let token = token.scope().new_token();
         post(cx.registry(), token.scope(), job);
         token.release();
-    } else if let Job::Fork { pending, .. } = job {
-        offer_required(cx, pending);
+    } else if let Job::Fork(fork) = job {
+        offer_required(cx, fork.into_unscoped());
     }
 }
 

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 
 use crate::forkjoin::base::StealBackoff;
-use crate::forkjoin::job::{Job, Label, Origin, QueuedTask, StealId};
+use crate::forkjoin::job::{Awaited, Job, Label, Origin, QueuedTask, StealId};
 use crate::forkjoin::queue::{Position, TheDeque};
 use crate::forkjoin::registry::{LevelData, OwnerEnds, Registry, WorkQueue};
 use crate::frames::FrameOwner;
@@ -74,6 +74,12 @@ impl<'a> LocalQueue<'a> {
         self.origin.get()
     }
 
+    /// The work at `address`, as this thread waits for it.
+    pub(super) fn awaited(&self, address: usize) -> Awaited {
+        let origin = self.origin();
+        Awaited { address, origin }
+    }
+
     /// Runs `work` so that all that it forks carries `label`. It must not unwind, or leave a job queued.
     pub(super) fn with_label<R>(&self, label: Label, work: impl FnOnce() -> R) -> R {
         self.publish_all();
@@ -82,7 +88,7 @@ impl<'a> LocalQueue<'a> {
         let result = match self.relabel_if_empty(label) {
             Ok(outer) => {
                 let result = work();
-                drop(self.relabel_if_empty(outer));
+                assert!(self.relabel_if_empty(outer).is_ok(), "work was left queued");
                 result
             }
             Err(label) => self.in_new_level(label, work),

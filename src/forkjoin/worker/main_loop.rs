@@ -7,9 +7,9 @@ use super::search::{Patience, Search, SearchResult, Victim};
 use super::task_order::TaskOrder;
 use crate::activity::Activity;
 use crate::forkjoin::base::Event;
-use crate::forkjoin::job::AwaitedTask;
 use crate::forkjoin::registry::{Afterwards, Assignment, Permit, Priority, Registry};
-use crate::{stack, task};
+use crate::forkjoin::registry::{StalledTask, stall};
+use crate::task;
 
 /// Returns once the pool has terminated.
 pub(crate) fn run_worker(registry: &Registry, index: usize, role: Role) {
@@ -43,7 +43,7 @@ pub(crate) fn run_spare(registry: &Registry, index: usize, first: Assignment) {
                         serve_permit(cx, index, &|| registry.injector().is_terminated());
                     }
                     Assignment::Urgent => run_urgent_tasks(cx),
-                    Assignment::Awaited(task, permit) => run_awaited_task(cx, task, permit),
+                    Assignment::Awaited(stalled) => run_stalled_task(cx, stalled),
                 }
                 next = registry.next_assignment(kind);
             }
@@ -114,7 +114,7 @@ fn serve_permit(cx: &WorkerContext<'_>, index: usize, is_done: &dyn Fn() -> bool
     let mut patience = Patience::Adaptive;
     loop {
         if registry.has_too_many_searchers() {
-            patience = Patience::Brief;
+            patience = Patience::OneLook;
         }
         let victim = match search.run(patience, &is_interrupted) {
             SearchResult::Found(victim) => Some(victim),
@@ -221,10 +221,11 @@ fn run_urgent_tasks(cx: &WorkerContext<'_>) {
     active.deactivate(Afterwards::Sleep);
 }
 
-fn run_awaited_task(cx: &WorkerContext<'_>, task: AwaitedTask, permit: Permit) {
-    let active = activate(cx, cx.registry().count_as_active(), Some(permit));
-    // A recursion through waits takes one such thread for each level, and `max_spares` does not end it.
-    stack::charge_thread(|| Activity::Running.during(|| run_task(cx, task.into())));
-    cx.registry().note_stale_task();
-    active.deactivate(Afterwards::Sleep);
+fn run_stalled_task(cx: &WorkerContext<'_>, stalled: StalledTask) {
+    stall::take_over(cx.registry(), stalled, |task, permit, alive| {
+        let active = activate(cx, alive, Some(permit));
+        Activity::Running.during(|| run_task(cx, task));
+        cx.registry().note_stale_task();
+        active.deactivate(Afterwards::Sleep);
+    });
 }

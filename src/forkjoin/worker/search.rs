@@ -11,7 +11,7 @@ use super::context::WorkerContext;
 use super::execute::{ShouldStop, run_stolen};
 use crate::activity::Activity;
 use crate::forkjoin::base::Event;
-use crate::forkjoin::base::timing::{BRIEF_SEARCH, FORCE_PUBLISH_AFTER, LONGEST_PAUSE};
+use crate::forkjoin::base::timing::{FORCE_PUBLISH_AFTER, LONGEST_PAUSE};
 use crate::forkjoin::job::{Awaited, QueuedTask};
 use crate::forkjoin::queue::batch_size;
 use crate::forkjoin::registry::{Peek, QueueRef, Stolen, Thief, WorkQueue};
@@ -31,8 +31,8 @@ const_thread_local! {
 /// How long a search goes on.
 #[derive(Clone, Copy)]
 pub(super) enum Patience {
-    Brief,
-    /// Full if this thread's recent searches have saved it from sleeping, and otherwise brief.
+    OneLook,
+    /// Full if this thread's recent searches have saved it from sleeping, and otherwise one look.
     Adaptive,
     /// For when there is known to be work. Giving up early would only repeat the barrier that comes
     /// before sleep.
@@ -121,15 +121,15 @@ impl<'c, 'a> Search<'c, 'a> {
             None => &IDLE_BUDGET,
         };
         let limit = match patience {
-            Patience::Brief => None,
+            Patience::OneLook => None,
             Patience::Adaptive => budget.with(SpinBudget::grant),
             Patience::Full => Some(POLL_LIMIT),
         };
         let mut spinner = Spinner::start();
-        let poll = || self.poll(&mut spinner, limit.unwrap_or(BRIEF_SEARCH), is_interrupted);
+        let poll = || self.poll(&mut spinner, limit.unwrap_or_default(), is_interrupted);
         let result = Activity::Stealing.during(poll);
-        // What a brief search would have found as well says nothing about whether polling pays.
-        if limit.is_some() && spinner.elapsed() >= BRIEF_SEARCH {
+        // What the first look found says nothing about whether polling pays.
+        if limit.is_some() && !spinner.elapsed().is_zero() {
             budget.with(|budget| budget.record(!matches!(result, SearchResult::TimedOut)));
         }
         result
@@ -173,7 +173,7 @@ impl<'c, 'a> Search<'c, 'a> {
             if is_interrupted() {
                 return SearchResult::Interrupted;
             }
-            if now >= limit {
+            if now > limit {
                 return SearchResult::TimedOut;
             }
             if now >= look_at {

@@ -145,7 +145,8 @@ impl Owner for TaskOwner {
             task.cancel();
             self.in_own_pool(|cx| {
                 let wait = || task.block(Until::Ended, Deadline::Never);
-                cx.registry().end_runaway(cx.local().origin(), wait);
+                let runaway = cx.local().awaited(task.id().address());
+                cx.registry().end_runaway(runaway, wait);
             });
         }
     }

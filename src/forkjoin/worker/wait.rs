@@ -29,13 +29,13 @@ pub(crate) fn wait_for(
     is_done: &dyn Fn() -> bool,
     park: Park<'_>,
 ) {
-    let origin = cx.local().origin();
-    let help = || help_until(cx, Awaited { address, origin }, is_done, park);
+    let awaited = cx.local().awaited(address);
+    let help = || help_until(cx, awaited, is_done, park);
     if !is_done() {
         // The awaited work is using the caller's stack frame.
         abort_on_unwind(|| match is_runaway {
             false => help(),
-            true => cx.registry().end_runaway(origin, help),
+            true => cx.registry().end_runaway(awaited, help),
         });
     }
     // The thief has just come free, and our next fork should not wait for it to ask.
