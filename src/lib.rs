@@ -24,6 +24,11 @@
 //! Free functions use the pool that they are called in, and otherwise a global one that starts on
 //! first use. The features `tracing`, `metrics` and `timeline` are off by default.
 
+// Its `thread_local!` takes the place of std's throughout the crate.
+#[cfg(forkweave_sim)]
+#[macro_use]
+extern crate machine;
+
 mod activity;
 #[cfg(doctest)]
 mod compile_fail;

@@ -1,5 +1,6 @@
-//! Every atomic, cell, lock, thread and clock in the crate comes from here: std's normally, and
-//! loom's under `--cfg forkweave_loom`, so that the models check the code that ships.
+//! Every atomic, cell, lock, thread and clock in the crate comes from here: std's normally, loom's
+//! under `--cfg forkweave_loom`, and the simulated machine's in simulator/. So the models and the
+//! simulator run the code that ships.
 
 mod deadline;
 #[cfg(all(test, forkweave_loom))]
@@ -9,15 +10,22 @@ mod spin;
 
 use std::sync::{PoisonError, TryLockError};
 
+// `host` is std or what replaces the whole of it. loom replaces only `imp` and `thread`.
 #[cfg(forkweave_loom)]
 use loom::sync as imp;
-#[cfg(not(forkweave_loom))]
-use std::sync as imp;
+#[cfg(forkweave_sim)]
+use machine as host;
+#[cfg(not(forkweave_sim))]
+use std as host;
 
-pub(crate) use std::sync::OnceLock;
+#[cfg(not(forkweave_loom))]
+use host::sync as imp;
+pub(crate) use host::sync::OnceLock;
 /// For statics and for words that order nothing. loom's atomics cannot be made in a constant.
-pub(crate) use std::sync::atomic as unmodelled;
-pub(crate) use std::time::Instant;
+pub(crate) use host::sync::atomic as unmodelled;
+#[cfg(not(forkweave_loom))]
+pub(crate) use host::thread;
+pub(crate) use host::time::Instant;
 
 pub(crate) use deadline::Deadline;
 pub(crate) use imp::{MutexGuard, atomic};
@@ -25,14 +33,12 @@ pub(crate) use imp::{MutexGuard, atomic};
 pub(crate) use loom::{cell::UnsafeCell, thread};
 pub(crate) use parker::Parker;
 pub(crate) use spin::{POLL_LIMIT, SpinBudget, Spinner, try_yield};
-#[cfg(not(forkweave_loom))]
-pub(crate) use std::thread;
 
 /// Declares thread-locals with constant initialisers, which cost no check on access.
 macro_rules! const_thread_local {
     ($($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;)+) => {
         #[cfg(not(forkweave_loom))]
-        std::thread_local! { $($(#[$doc])* static $name: $type = const { $value };)+ }
+        thread_local! { $($(#[$doc])* static $name: $type = const { $value };)+ }
         #[cfg(forkweave_loom)]
         loom::thread_local! { $(static $name: $type = $value;)+ }
     };
@@ -50,10 +56,12 @@ impl<T> Mutex<T> {
     }
 
     #[inline]
+    #[cfg_attr(forkweave_sim, track_caller)]
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[cfg_attr(forkweave_sim, track_caller)]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         match self.0.try_lock() {
             Ok(guard) => Some(guard),
@@ -65,18 +73,19 @@ impl<T> Mutex<T> {
 
 /// A [`Mutex`] for statics, which the models do not see. loom's cannot be made in a constant.
 #[derive(Debug)]
-pub(crate) struct StaticMutex<T>(std::sync::Mutex<T>);
+pub(crate) struct StaticMutex<T>(host::sync::Mutex<T>);
 
 impl<T> StaticMutex<T> {
     pub(crate) const fn new(value: T) -> Self {
-        Self(std::sync::Mutex::new(value))
+        Self(host::sync::Mutex::new(value))
     }
 
-    pub(crate) fn lock(&self) -> std::sync::MutexGuard<'_, T> {
+    #[cfg_attr(forkweave_sim, track_caller)]
+    pub(crate) fn lock(&self) -> host::sync::MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn try_lock(&self) -> Option<std::sync::MutexGuard<'_, T>> {
+    pub(crate) fn try_lock(&self) -> Option<host::sync::MutexGuard<'_, T>> {
         self.0.try_lock().ok()
     }
 }

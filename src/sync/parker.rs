@@ -3,6 +3,11 @@
 use std::sync::Arc;
 use std::task::Wake;
 
+#[cfg(not(any(forkweave_loom, forkweave_sim)))]
+use crossbeam_utils::sync as imp;
+#[cfg(forkweave_sim)]
+use machine::sync as imp;
+
 use super::Deadline;
 
 /// A wake-up token that one thread waits on and any thread grants.
@@ -11,9 +16,9 @@ use super::Deadline;
 #[derive(Debug)]
 pub(crate) struct Parker {
     #[cfg(not(forkweave_loom))]
-    sleeper: super::Mutex<crossbeam_utils::sync::Parker>,
+    sleeper: super::Mutex<imp::Parker>,
     #[cfg(not(forkweave_loom))]
-    waker: crossbeam_utils::sync::Unparker,
+    waker: imp::Unparker,
     #[cfg(forkweave_loom)]
     token: super::Mutex<bool>,
     #[cfg(forkweave_loom)]
@@ -23,7 +28,7 @@ pub(crate) struct Parker {
 #[cfg(not(forkweave_loom))]
 impl Parker {
     pub(crate) fn new() -> Self {
-        let sleeper = crossbeam_utils::sync::Parker::new();
+        let sleeper = imp::Parker::new();
         Self {
             waker: sleeper.unparker().clone(),
             sleeper: super::Mutex::new(sleeper),

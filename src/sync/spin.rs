@@ -12,10 +12,11 @@
 //! Nothing here decides whether a wait ends: each caller has a sleep protocol of its own.
 
 use std::cell::Cell;
+use std::time::Duration;
+
 // Not loom's: the ban only affects timing, and models never pause for long enough to yield.
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
-use std::{hint, thread};
+use super::host::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use super::host::{hint, thread, time::Instant};
 
 /// How long a poll lasts. It must outlast the waking of the awaited thread, or two threads that wait
 /// for each other by turns would never get from sleeping back to polling.

@@ -30,8 +30,9 @@ pub(crate) fn pointer() -> usize {
 /// The addresses of the calling thread's own stack. `None` if the system does not say, or if
 /// nothing could be done about it.
 pub(crate) fn thread_stack() -> Option<Range<usize>> {
-    // loom's threads are coroutines, which are not on the thread's stack.
-    (Segment::IS_SUPPORTED && !cfg!(any(forkweave_loom, miri))).then(reported_stack)?
+    // loom's and the simulator's threads are coroutines, which are not on the thread's stack.
+    (Segment::IS_SUPPORTED && !cfg!(any(forkweave_loom, forkweave_sim, miri)))
+        .then(reported_stack)?
 }
 
 fn reported_stack() -> Option<Range<usize>> {
