@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::{error, fmt, mem};
 
 use crate::exhaustion::{self, StackExhausted};
+use crate::sync::LocalArc;
 
 /// What `panic!` throws.
 pub(crate) type Payload = Box<dyn Any + Send>;
@@ -124,22 +125,19 @@ impl error::Error for Panic {}
 ///
 /// The default does nothing, because the process's panic hook has already printed the panic once.
 #[derive(Clone, Default)]
-pub(crate) struct PanicHandler(Option<Arc<Handler>>);
+pub(crate) struct PanicHandler(Option<LocalArc<Handler>>);
 
 /// Boxed so that the handler is one word in every task.
 struct Handler(Option<Box<dyn Fn(Panic) + Send + Sync>>);
 
 impl PanicHandler {
     pub(crate) fn new(handler: impl Fn(Panic) + Send + Sync + 'static) -> Self {
-        Self(Some(Arc::new(Handler(Some(Box::new(handler))))))
+        Self(Some(LocalArc::new(Handler(Some(Box::new(handler))))))
     }
 
     /// The same handler behind a new reference count, for a thread that clones it often.
     pub(crate) fn local_clone(&self) -> Self {
-        let target = self.clone();
-        self.0.as_ref().map_or_else(Self::default, |_| {
-            Self::new(move |panic| target.handle(panic))
-        })
+        Self(self.0.as_ref().map(LocalArc::local_clone))
     }
 
     /// Never unwinds.

@@ -3,6 +3,7 @@
 //! simulator run the code that ships.
 
 mod deadline;
+mod local_arc;
 #[cfg(all(test, forkweave_loom))]
 pub(crate) mod model;
 mod parker;
@@ -29,6 +30,7 @@ pub(crate) use host::time::Instant;
 
 pub(crate) use deadline::Deadline;
 pub(crate) use imp::{MutexGuard, atomic};
+pub(crate) use local_arc::LocalArc;
 #[cfg(forkweave_loom)]
 pub(crate) use loom::{cell::UnsafeCell, thread};
 pub(crate) use parker::Parker;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::panic::PanicHandler;
+use crate::sync::LocalArc;
 
 /// Undoes an [`Enter`].
 type Exit = Box<dyn FnOnce()>;
@@ -16,16 +17,13 @@ trait Propagator: Send + Sync {
     fn local_clone(&self) -> Arc<dyn Propagator>;
 }
 
-struct Hooks<C, E> {
+struct PropagatorFns<C, E> {
     capture: Arc<C>,
-    #[expect(
-        clippy::redundant_allocation,
-        reason = "captured values hold the outer count, and each relay has its own"
-    )]
-    enter: Arc<Arc<E>>,
+    /// Every captured value holds a clone.
+    enter: LocalArc<E>,
 }
 
-impl<C, E, V, X> Propagator for Hooks<C, E>
+impl<C, E, V, X> Propagator for PropagatorFns<C, E>
 where
     C: Fn() -> V + Send + Sync + 'static,
     E: Fn(V) -> X + Send + Sync + 'static,
@@ -33,14 +31,14 @@ where
     X: FnOnce() + 'static,
 {
     fn capture(&self) -> Enter {
-        let (value, enter) = ((self.capture)(), Arc::clone(&self.enter));
+        let (value, enter) = ((self.capture)(), self.enter.clone());
         Box::new(move || Box::new(enter(value)))
     }
 
     fn local_clone(&self) -> Arc<dyn Propagator> {
         Arc::new(Self {
             capture: Arc::clone(&self.capture),
-            enter: Arc::new(Arc::clone(&*self.enter)),
+            enter: self.enter.local_clone(),
         })
     }
 }
@@ -65,7 +63,8 @@ impl Default for Propagators {
 }
 
 impl Propagators {
-    /// `capture` runs where work is forked. `enter` runs before the work, and what it returns after.
+    /// `capture` runs where work is forked. `enter` runs before the work, and what it returns
+    /// after.
     pub(crate) fn add<C, X>(
         &mut self,
         capture: impl Fn() -> C + Send + Sync + 'static,
@@ -74,9 +73,9 @@ impl Propagators {
         C: Send + 'static,
         X: FnOnce() + 'static,
     {
-        self.custom.push(Arc::new(Hooks {
+        self.custom.push(Arc::new(PropagatorFns {
             capture: Arc::new(capture),
-            enter: Arc::new(Arc::new(enter)),
+            enter: LocalArc::new(enter),
         }));
     }
 
@@ -130,7 +129,7 @@ impl Propagators {
         );
         let values: Vec<_> = custom.collect();
         CapturedContext((!values.is_empty()).then(|| {
-            Box::new(Values {
+            Box::new(CapturedValues {
                 values,
                 handler: handler.clone(),
             })
@@ -168,9 +167,9 @@ impl fmt::Debug for Propagators {
 
 /// Captured context on its way to another thread: one word, which is null when there is none.
 #[derive(Default)]
-pub(crate) struct CapturedContext(Option<Box<Values>>);
+pub(crate) struct CapturedContext(Option<Box<CapturedValues>>);
 
-struct Values {
+struct CapturedValues {
     values: Vec<Enter>,
     handler: PanicHandler,
 }
@@ -184,31 +183,31 @@ impl CapturedContext {
     /// Runs `f` in the captured context, and leaves it afterwards even if `f` panics.
     #[inline]
     pub(crate) fn run<R>(self, f: impl FnOnce() -> R) -> R {
-        let _entered = self.0.map(Values::enter);
+        let _entered = self.0.map(CapturedValues::enter);
         f()
     }
 }
 
-impl Values {
+impl CapturedValues {
     #[cold]
     #[expect(
         clippy::boxed_local,
         reason = "keeps the move out of the inlined caller"
     )]
-    fn enter(mut self: Box<Self>) -> Entered {
+    fn enter(mut self: Box<Self>) -> EnteredContext {
         let Self { values, handler } = &mut *self;
         let exits = values
             .drain(..)
             .filter_map(|enter| handler.contain(enter))
             .collect();
-        Entered {
+        EnteredContext {
             exits,
             handler: handler.clone(),
         }
     }
 }
 
-impl Drop for Values {
+impl Drop for CapturedValues {
     fn drop(&mut self) {
         self.values
             .drain(..)
@@ -216,12 +215,12 @@ impl Drop for Values {
     }
 }
 
-struct Entered {
+struct EnteredContext {
     exits: Vec<Exit>,
     handler: PanicHandler,
 }
 
-impl Drop for Entered {
+impl Drop for EnteredContext {
     fn drop(&mut self) {
         while let Some(exit) = self.exits.pop() {
             self.handler.contain(exit);

@@ -2,10 +2,10 @@
 
 use std::{error, fmt};
 
-use super::Task;
 use crate::panic::Panic;
+use crate::sync::Deadline;
 
-/// Why a [`Task`] has no value.
+/// Why a [`Task`](crate::Task) has no value.
 ///
 /// ```
 /// use forkweave::{ForkJoinPool, TaskError};
@@ -43,34 +43,6 @@ impl From<Cancelled> for TaskError {
     }
 }
 
-/// Why [`Task::wait_timeout`] has no value.
-pub enum WaitError<T> {
-    /// Time ran out. The task is untouched, and here is its handle.
-    Timeout(Task<T>),
-    /// The task ended without a value.
-    Failed(TaskError),
-}
-
-impl<T> fmt::Debug for WaitError<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Timeout(task) => f.debug_tuple("Timeout").field(task).finish(),
-            Self::Failed(error) => f.debug_tuple("Failed").field(error).finish(),
-        }
-    }
-}
-
-impl<T> fmt::Display for WaitError<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Timeout(_) => f.write_str("timed out waiting for the task"),
-            Self::Failed(error) => error.fmt(f),
-        }
-    }
-}
-
-impl<T> error::Error for WaitError<T> {}
-
 /// The error from [`checkpoint`](crate::checkpoint): this work is no longer wanted.
 ///
 /// [`cancel_reason`](crate::cancel_reason) says why.
@@ -95,6 +67,18 @@ pub enum CancelReason {
     DeadlineExceeded,
 }
 
+impl CancelReason {
+    /// A request takes precedence, and saves reading the clock.
+    #[inline]
+    pub(super) fn of(is_requested: bool, deadline: Deadline) -> Option<Self> {
+        if is_requested {
+            Some(Self::Requested)
+        } else {
+            deadline.has_passed().then_some(Self::DeadlineExceeded)
+        }
+    }
+}
+
 /// Why a pool refused a closure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -105,7 +89,8 @@ pub enum RejectReason {
     ShutDown,
     /// The task needed a new thread, and the operating system refused to start one.
     NoThread,
-    /// The pool was built before the process called `fork()`, and its threads are not in this child.
+    /// The pool was built before the process called `fork()`, and its threads are not in this
+    /// child.
     Forked,
     /// A periodic task was given a period of zero.
     ZeroPeriod,

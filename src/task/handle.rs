@@ -1,11 +1,14 @@
 //! The handle that every kind of pool gives out.
 
-use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
+use std::{error, fmt};
 
-use super::{Outcome, RawHandle, TaskError, TaskRef, Until, WaitError};
+use super::cancel::OwnedCancelScope;
+use super::cell::{self, Outcome, Owner, PendingTask, RawHandle, TaskRef, Until};
+use super::error::TaskError;
+use super::wait::block_on_task;
 use crate::panic::Panic;
 use crate::sync::Deadline;
 
@@ -25,13 +28,24 @@ pub struct Task<T> {
     raw: Option<RawHandle<T>>,
 }
 
+/// Makes a task in one allocation. The [`PendingTask`] goes in a queue, and the [`Task`] to the
+/// user.
+///
+/// Through `checkpoint`, the task sees the cancellation of the work that `parent` was captured in.
+#[inline]
+pub(crate) fn new<F, T, O>(closure: F, owner: O, parent: OwnedCancelScope) -> (PendingTask, Task<T>)
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+    O: Owner + 'static,
+{
+    let (pending, raw) = cell::new_raw(closure, owner, parent);
+    (pending, Task { raw: Some(raw) })
+}
+
 const ALREADY_AWAITED: &str = "the task's result has already been taken by `.await`";
 
 impl<T> Task<T> {
-    pub(super) fn new(raw: RawHandle<T>) -> Self {
-        Self { raw: Some(raw) }
-    }
-
     pub(super) fn task(&self) -> &TaskRef {
         self.raw.as_ref().expect(ALREADY_AWAITED).task()
     }
@@ -39,7 +53,7 @@ impl<T> Task<T> {
     /// Blocks until the task has a result.
     ///
     /// A worker of the task's own pool runs the task itself if it has not started. Otherwise a
-    /// fork-join worker lends its place while it waits, so waiting never starves the pool.
+    /// fork-join worker gives up its permit while it waits, so waiting never starves the pool.
     ///
     /// # Errors
     ///
@@ -87,7 +101,7 @@ impl<T> Task<T> {
         if !self.is_finished() {
             match Deadline::after(timeout) {
                 Deadline::Never => return self.wait().map_err(WaitError::Failed),
-                deadline => self.task().block(Until::Settled, deadline),
+                deadline => block_on_task(self.task(), Until::Settled, deadline),
             }
             if !self.is_finished() {
                 return Err(WaitError::Timeout(self));
@@ -100,8 +114,8 @@ impl<T> Task<T> {
     ///
     /// A task that has not started is dropped at once. A running one sees the request through
     /// [`checkpoint`](crate::checkpoint), and its value is discarded. Either way the result is
-    /// [`TaskError::Cancelled`] from now on. Tasks that it has spawned still run, and see the request
-    /// through `checkpoint` too.
+    /// [`TaskError::Cancelled`] from now on. Tasks that it has spawned still run, and see the
+    /// request through `checkpoint` too.
     pub fn cancel(&self) -> bool {
         self.raw.as_ref().is_some_and(|raw| raw.task().cancel())
     }
@@ -122,7 +136,9 @@ impl<T> Task<T> {
     ///
     /// As for [`wait`](Self::wait).
     pub fn cancel_and_wait(self) -> Result<T, TaskError> {
-        self.task().cancel_and_wait();
+        let task = self.task();
+        task.cancel();
+        task.owner().wait(task, Until::Ended);
         self.wait()
     }
 
@@ -223,3 +239,31 @@ impl fmt::Debug for Canceller {
             .finish()
     }
 }
+
+/// Why [`Task::wait_timeout`] has no value.
+pub enum WaitError<T> {
+    /// Time ran out. The task is untouched, and here is its handle.
+    Timeout(Task<T>),
+    /// The task ended without a value.
+    Failed(TaskError),
+}
+
+impl<T> fmt::Debug for WaitError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Timeout(task) => f.debug_tuple("Timeout").field(task).finish(),
+            Self::Failed(error) => f.debug_tuple("Failed").field(error).finish(),
+        }
+    }
+}
+
+impl<T> fmt::Display for WaitError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Timeout(_) => f.write_str("timed out waiting for the task"),
+            Self::Failed(error) => error.fmt(f),
+        }
+    }
+}
+
+impl<T> error::Error for WaitError<T> {}

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 
+use super::cell::ParentScope;
 use super::{
     CancelGroup, CancelScope, CancelToken, OwnedCancelScope, Owner, PendingTask, Ran, Task,
-    TaskError, checkpoint,
+    TaskError, TaskRef, Until, block_on_task, checkpoint,
 };
 use crate::panic::{PanicHandler, Payload};
-use crate::sync::Parker;
 use crate::sync::model::{Latch, Witness, check, spawn};
+use crate::sync::{Deadline, Parker};
 
 const PREEMPTIONS: usize = 4;
 
@@ -39,13 +40,13 @@ impl Drop for Dropped {
 }
 
 /// Lives in the cell, so its end is the cell's, which each use must happen before.
-struct Pool {
+struct ModelOwner {
     handler: PanicHandler,
     freed: Dropped,
     unread_panics: Tally,
 }
 
-impl Pool {
+impl ModelOwner {
     fn new() -> Self {
         Self {
             handler: PanicHandler::default(),
@@ -55,7 +56,7 @@ impl Pool {
     }
 }
 
-impl Owner for Pool {
+impl Owner for ModelOwner {
     fn panic_handler(&self) -> &PanicHandler {
         assert_eq!(self.freed.0.count(), 0);
         &self.handler
@@ -63,6 +64,10 @@ impl Owner for Pool {
 
     fn unread_panic(&self, _: Payload) {
         self.unread_panics.add();
+    }
+
+    fn wait(&self, task: &TaskRef, until: Until) {
+        block_on_task(task, until, Deadline::Never);
     }
 }
 
@@ -85,7 +90,7 @@ impl Record {
             output_drops: Witness::new(),
             frees: Witness::new(),
         };
-        let pool = Pool {
+        let pool = ModelOwner {
             handler: PanicHandler::default(),
             freed: Dropped(record.frees.clone()),
             unread_panics: record.unread_panics.clone(),
@@ -116,7 +121,7 @@ impl Record {
 }
 
 fn run(pending: PendingTask) -> Ran {
-    pending.run(&CancelToken::new())
+    pending.run(CancelToken::new().flag())
 }
 
 #[test]
@@ -207,7 +212,7 @@ fn a_discarded_task_wakes_the_waiter() {
 fn one_of_two_claimants_runs_the_task() {
     check(PREEMPTIONS, || {
         let (record, pending, task) = Record::new();
-        let second = pending.task().to_pending();
+        let second = PendingTask::duplicate(pending.task());
         let worker = spawn(|| run(pending));
         let here = run(second);
         assert!(task.wait().is_ok());
@@ -239,7 +244,7 @@ fn cancelling_a_running_task_wakes_the_waiter_at_once() {
             starts.open();
             goes_on.wait();
         };
-        let (pending, task) = super::new(closure, Pool::new(), OwnedCancelScope::default());
+        let (pending, task) = super::new(closure, ModelOwner::new(), OwnedCancelScope::default());
         let worker = spawn(|| run(pending));
         started.wait();
         let canceller = task.canceller();
@@ -291,7 +296,7 @@ fn a_handle_that_cancels_on_drop_may_race_with_the_run() {
     });
 }
 
-/// The current chain with two more links, the outer of which is `token`'s.
+/// The current chain with two more scopes, the outer of which is `token`'s.
 fn chain_below(token: &CancelToken) -> OwnedCancelScope {
     token.run(|| CancelToken::new().run(CancelScope::capture))
 }
@@ -302,7 +307,7 @@ fn let_others_go_first() {
 }
 
 fn is_cancelled(chain: &OwnedCancelScope) -> bool {
-    CancelScope::with_root(chain, None, checkpoint).is_err()
+    chain.run(None, checkpoint).is_err()
 }
 
 #[test]
@@ -382,9 +387,10 @@ fn a_running_task_that_subscribes_hears_its_handle_and_its_pool() {
                     assert!(checkpoint().is_err());
                 });
             };
-            let (pending, task) = super::new(closure, Pool::new(), OwnedCancelScope::default());
-            let relay = stop.local_clone();
-            let worker = spawn(move || pending.run(&relay));
+            let (pending, task) =
+                super::new(closure, ModelOwner::new(), OwnedCancelScope::default());
+            let local_stop = stop.local_clone();
+            let worker = spawn(move || pending.run(local_stop.flag()));
             started.wait();
             if stops_pool {
                 stop.cancel();
@@ -401,8 +407,8 @@ fn a_running_task_that_subscribes_hears_its_handle_and_its_pool() {
 fn a_check_that_skips_peers_agrees_with_a_failed_one() {
     check(PREEMPTIONS, || {
         let outer = Arc::new(CancelGroup::default());
-        // Made here, because loom cannot see the `OnceLock` that publishes it.
-        outer.token();
+        // This makes the flag now, because loom cannot see the `OnceLock` that publishes it.
+        outer.run(CancelScope::capture);
         let failing = spawn({
             let outer = Arc::clone(&outer);
             move || outer.cancel()

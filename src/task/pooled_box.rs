@@ -1,10 +1,10 @@
 //! A box whose memory comes from per-thread free lists, for tasks.
 //!
-//! Tasks are made in their hundreds on one thread, and often freed on another. With glibc that takes
-//! the maker's arena lock on both sides for each one. Here each thread caches a few free blocks of
-//! each size class, and threads trade them through a global *depot*, a batch at a time. Measured on two
-//! cores, a plain `Box` takes 1.2 times as long for each fork of a `RecursiveTask`, 1.5 times for each
-//! `spawn`, and 1.7 to 9 times for tasks that capture 256 bytes.
+//! Tasks are made in their hundreds on one thread, and often freed on another. With glibc that
+//! takes the maker's arena lock on both sides for each one. Here each thread caches a few free
+//! blocks of each size class, and threads trade them through a global *depot*, a batch at a time.
+//! Measured on two cores, a plain `Box` takes 1.2 times as long for each fork of a `RecursiveTask`,
+//! 1.5 times for each `spawn`, and 1.7 to 9 times for tasks that capture 256 bytes.
 //!
 //! # Why it is sound
 //!
@@ -42,7 +42,8 @@ const LARGEST: usize = 8 << 10;
 /// Each doubling of the size is split into `2^PRECISION` classes.
 const PRECISION: u32 = 2;
 const CLASSES: usize = SizeClass::fitting(LARGEST).0 + 1;
-/// A batch holds this many blocks, or else this many bytes. A thread keeps two of each class at most.
+/// A batch holds this many blocks, or else this many bytes. A thread keeps two of each class at
+/// most.
 const BATCH_LEN: usize = 64;
 const BATCH_BYTES: usize = 32 << 10;
 /// The most that the depot keeps of each class.
@@ -225,8 +226,8 @@ impl<T> PooledBox<T> {
 
 /// Takes a block from the cache or the allocator.
 ///
-/// It is `extern "C"` to tell the compiler that it cannot unwind. Otherwise callers would first build
-/// their value on the stack, to be able to drop it, and then copy it to the block.
+/// It is `extern "C"` to tell the compiler that it cannot unwind. Otherwise callers would first
+/// build their value on the stack, to be able to drop it, and then copy it to the block.
 extern "C" fn acquire(class: SizeClass) -> NonNull<u8> {
     // SAFETY: no class has size zero.
     let allocate = || NonNull::new(unsafe { alloc::alloc(class.layout()) });

@@ -1,9 +1,12 @@
 //! A waiter's part in noticing that its task's pool has stalled.
+//!
+//! An idle pool has no ticking thread, so nothing in it would notice that every permit is held by
+//! a blocked task. A waiter therefore sleeps with a timeout until its task starts, and then asks.
 
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::TaskRef;
+use super::cell::TaskRef;
 use crate::sync::{Deadline, Parker};
 
 /// A waiter whose task has not started sleeps for this long at first, and then for twice as long
@@ -13,7 +16,7 @@ pub(crate) const LONGEST_STALL_CHECK: Duration = Duration::from_millis(50);
 
 /// Paces one wait's calls of [`Owner::start_if_stalled`](super::Owner::start_if_stalled).
 pub(crate) struct StallWatch {
-    nap: Cell<Duration>,
+    interval: Cell<Duration>,
     /// The task that the pool has promised to start.
     started: Cell<Option<TaskRef>>,
 }
@@ -21,7 +24,7 @@ pub(crate) struct StallWatch {
 impl StallWatch {
     pub(crate) fn new() -> Self {
         Self {
-            nap: Cell::new(FIRST_STALL_CHECK),
+            interval: Cell::new(FIRST_STALL_CHECK),
             started: Cell::new(None),
         }
     }
@@ -36,13 +39,14 @@ impl StallWatch {
 
     /// Calls `sleep_until`, and then has `task` started if it is stuck.
     pub(crate) fn sleep_and_check(&self, task: &TaskRef, sleep_until: impl FnOnce(Deadline)) {
-        // A model must not depend on the clock, and must find a lost wake-up that a nap would hide.
+        // A model must not depend on the clock, and must find a lost wake-up that a timeout would
+        // hide.
         if cfg!(forkweave_loom) {
             return sleep_until(Deadline::Never);
         }
-        let nap = self.nap.get();
-        self.nap.set((nap * 2).min(LONGEST_STALL_CHECK));
-        sleep_until(Deadline::after(nap));
+        let interval = self.interval.get();
+        self.interval.set((interval * 2).min(LONGEST_STALL_CHECK));
+        sleep_until(Deadline::after(interval));
         let started = (self.started.take()).filter(|started| started.id() == task.id());
         let start = || !task.is_claimed() && task.owner().start_if_stalled(task);
         (self.started).set(started.or_else(|| start().then(|| task.clone())));

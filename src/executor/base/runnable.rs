@@ -8,7 +8,7 @@ use smallbox::{SmallBox, smallbox};
 
 use crate::panic::{PanicHandler, Payload, catch};
 use crate::sync::{Deadline, Instant};
-use crate::task::{CancelToken, PendingTask, PooledBox, Ran};
+use crate::task::{CancelToken, PendingTask, PooledBox, Ran, inline_or_pooled};
 
 /// A task that has not started, as [`shutdown_now`](crate::executor::Executor::shutdown_now) and a
 /// custom [`RejectionPolicy`](crate::executor::RejectionPolicy) receive it.
@@ -68,11 +68,7 @@ impl Runnable {
     /// Allocates only if `task` is larger than four words.
     #[inline]
     pub(crate) fn new<T: Run + 'static>(task: T) -> Self {
-        if const { size_of::<T>() <= size_of::<S4>() && align_of::<T>() <= align_of::<S4>() } {
-            Self(smallbox!(task))
-        } else {
-            Self(smallbox!(PooledBox::new_with(|| task)))
-        }
+        inline_or_pooled!(task: T, S4, Self(smallbox!(task)))
     }
 
     #[inline]
@@ -143,7 +139,7 @@ impl<F: FnOnce() + Send> Run for DetachedTask<F> {
 
 impl Run for Option<PendingTask> {
     fn run(&mut self, stop: &CancelToken) -> RunOutcome {
-        match self.take().map(|pending| pending.run(stop)) {
+        match self.take().map(|pending| pending.run(stop.flag())) {
             Some(Ran::Returned | Ran::Cancelled) => RunOutcome::Returned,
             Some(Ran::Panicked) => RunOutcome::Panicked(None),
             Some(Ran::Stale) | None => RunOutcome::Skipped,

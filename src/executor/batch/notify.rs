@@ -43,7 +43,8 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> TaskFactory<F> for No
     }
 }
 
-/// Running or dropping a pending task leaves its task settled, so the index is reported after either.
+/// Running or dropping a pending task leaves its task settled, so the index is reported after
+/// either.
 struct NotifyOnDone {
     /// `None` once the index is reported.
     pending: Option<PendingTask>,

@@ -11,7 +11,7 @@ use crate::executor::state::{Signal, StepOutcome};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::sys::Process;
-use crate::task::{Owner, RejectReason, TaskRef, Until};
+use crate::task::{Owner, RejectReason, TaskRef, Until, block_on_task};
 
 /// A task's link to its pool. The handle may outlive the pool, so this has its own copy of what it
 /// needs then.
@@ -79,7 +79,7 @@ impl Owner for ExecutorOwner {
             return;
         }
         let Some(waiter) = self.internal_waiter() else {
-            return task.block(until, Deadline::Never);
+            return block_on_task(task, until, Deadline::Never);
         };
         let is_over = |waker| {
             task.set_waker(waker);

@@ -149,7 +149,7 @@ impl<F: FnMut() + Send> Series<F> {
             (Err(payload), _) => {
                 let panic = Panic::new(payload);
                 self.shared.status.lock().panic_message = panic.message().to_owned();
-                self.pending.take().map(|pending| pending.run(stop));
+                self.pending.take().map(|pending| pending.run(stop.flag()));
                 return RunOutcome::Panicked(Some(panic.into_payload()));
             }
         }

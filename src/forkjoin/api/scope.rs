@@ -21,7 +21,8 @@ use crate::forkjoin::queue::{NOWHERE, Position};
 use crate::forkjoin::registry::Registry;
 use crate::forkjoin::worker::{self, TaskKind, TaskOwner, WorkerContext, capture_context};
 use crate::panic::{PanicHandler, Payload};
-use crate::task::{self, CancelScope, OwnedCancelScope, Owner, TaskRef};
+use crate::sync::Deadline;
+use crate::task::{self, CancelScope, OwnedCancelScope, Owner, TaskRef, Until};
 
 /// Runs `f` with a [`Scope`] to spawn borrowing jobs in, and returns once they have all ended.
 ///
@@ -259,6 +260,10 @@ impl Owner for ScopedForkOwner {
 
     fn start_if_stalled(&self, task: &TaskRef) -> bool {
         self.pool.start_if_stalled(task)
+    }
+
+    fn wait(&self, task: &TaskRef, until: Until) {
+        task::block_on_task(task, until, Deadline::Never);
     }
 }
 

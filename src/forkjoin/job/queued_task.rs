@@ -40,8 +40,8 @@ pub(crate) enum AwaitedTask {
 impl From<AwaitedTask> for QueuedTask {
     fn from(awaited: AwaitedTask) -> Self {
         match awaited {
-            AwaitedTask::Spawned(task) => Self::spawned(task.to_pending()),
-            AwaitedTask::Required(task) => Self::Required(task.to_pending()),
+            AwaitedTask::Spawned(task) => Self::spawned(PendingTask::duplicate(&task)),
+            AwaitedTask::Required(task) => Self::Required(PendingTask::duplicate(&task)),
         }
     }
 }

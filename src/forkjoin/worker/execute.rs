@@ -229,9 +229,9 @@ pub(crate) fn post(registry: &Registry, scope: &ScopeState, job: Job) {
     scope.owner().unpark();
     WorkerContext::with_current(|cx| {
         if let Some(cx) = cx.filter(|cx| cx.is_in(registry)) {
-            offer_required(cx, drain_task.to_pending());
+            offer_required(cx, PendingTask::duplicate(&drain_task));
         } else if let Some(admission) = registry.injector().admit_continuation() {
-            let task = QueuedTask::Required(drain_task.to_pending());
+            let task = QueuedTask::Required(PendingTask::duplicate(&drain_task));
             registry.inject(admission, task, Priority::Normal);
         }
     });

@@ -11,7 +11,7 @@ use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::sync::atomic::{Ordering, fence};
 use crate::sys::Process;
-use crate::task::{Owner, PendingTask, TaskRef, Until};
+use crate::task::{Owner, PendingTask, TaskRef, Until, block_on_task};
 use crate::{exhaustion, stack};
 
 /// Puts `task` in the thread's own deque.
@@ -68,7 +68,7 @@ pub(super) fn run_spawned(cx: &WorkerContext<'_>, pending: PendingTask) {
     let stop = cx.local().ends().stop_token(cx.registry().stop_token());
     if !pending.task().is_claimed() && !stop.is_requested() {
         cx.note_start(1);
-        pending.run(stop);
+        pending.run(stop.flag());
     }
 }
 
@@ -81,7 +81,7 @@ fn run_awaited(cx: &WorkerContext<'_>, task: &TaskRef) {
         }
         other => {
             other.into_iter().for_each(|other| push_task(cx, other));
-            run_spawned(cx, task.to_pending());
+            run_spawned(cx, PendingTask::duplicate(task));
             note_stale_task(cx);
         }
     }
@@ -144,7 +144,7 @@ impl Owner for TaskOwner {
             // Left to run, the fork would start the recursion all over again.
             task.cancel();
             self.in_own_pool(|cx| {
-                let wait = || task.block(Until::Ended, Deadline::Never);
+                let wait = || block_on_task(task, Until::Ended, Deadline::Never);
                 let runaway = cx.local().awaited(task.id().address());
                 cx.registry().end_runaway(runaway, wait);
             });
@@ -173,6 +173,6 @@ impl Owner for TaskOwner {
         if !task.is_claimed() {
             self.in_own_pool(|cx| stack::with_room(|| run_awaited(cx, task)));
         }
-        task.block(until, Deadline::Never);
+        block_on_task(task, until, Deadline::Never);
     }
 }

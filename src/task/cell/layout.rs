@@ -1,83 +1,49 @@
 //! A cell in memory, and the operations that must know its types.
+#![expect(unsafe_code)]
 
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
-use std::sync::Arc;
-use std::task::Waker;
 
-use super::state::TaskState;
-use super::{Outcome, Ran, TaskRef};
+use super::outcome::{Outcome, Ran};
+use super::reference::{ClaimAction, Header, Owner, TaskRef, VTable};
 use crate::panic::catch;
 use crate::stack;
-use crate::sync::{Mutex, UnsafeCell};
-use crate::task::dependents::Dependents;
-use crate::task::link::CancelNode;
-use crate::task::{CancelScope, CancelToken, OwnedCancelScope, Owner, PooledBox};
+use crate::sync::UnsafeCell;
+use crate::task::flag::CancelFlag;
+use crate::task::pooled_box::PooledBox;
 
-/// What the thread that claimed a task does with it.
-#[derive(Clone, Copy)]
-pub(super) enum ClaimAction<'a> {
-    /// Runs a task that can be cancelled, also by the token that stops its pool.
-    Run(&'a CancelToken),
-    /// Runs a part of a larger computation, which has no cancellation of its own.
-    RunPart,
-    Cancel,
-    Discard,
-}
+/// The cancellation that a task inherits from the code that made it.
+///
+/// It is a trait because a cancellation scope can in turn refer to a task.
+pub(crate) trait ParentScope: Send + 'static {
+    /// Runs a task's `body` under this scope, and under the task's `own` handle and stop flag.
+    fn run<R>(&self, own: Option<(&TaskRef, &CancelFlag)>, body: impl FnOnce() -> R) -> R;
 
-/// The part of a cell that is the same for every task.
-#[repr(C)]
-pub(super) struct Header {
-    /// First, so that all that a worker touches lies together: the rest of this, and the stage.
-    pub listeners: Mutex<Listeners>,
-    pub state: TaskState,
-    pub vtable: &'static VTable,
-}
-
-/// Who is told when something happens to a task.
-#[derive(Default)]
-pub(super) struct Listeners {
-    pub waker: Option<Waker>,
-    /// Made on first use, which most tasks never come to.
-    pub dependents: Option<Arc<Dependents<CancelNode>>>,
-}
-
-/// The methods of [`TaskCell`] with these names. Each must be given a cell of the type that the table
-/// was made for.
-pub(super) struct VTable {
-    pub resolve: unsafe fn(&TaskRef, ClaimAction<'_>) -> Ran,
-    pub take_outcome: unsafe fn(&TaskRef, *mut ()),
-    pub dispose_of_outcome: unsafe fn(&TaskRef),
-    pub owner: unsafe fn(&TaskRef) -> &dyn Owner,
-    /// `None` if the task is too large to run without a check for room.
-    pub unwrap_and_run: Option<unsafe fn(NonNull<Header>, *mut ())>,
-    pub free: unsafe fn(NonNull<Header>),
+    /// Whether the running code is subject to exactly this scope.
+    fn is_current(&self) -> bool;
 }
 
 #[repr(C)]
-struct TaskCell<F, T, O> {
+struct TaskCell<F, T, O, P> {
     header: Header,
-    stage: UnsafeCell<Stage<F, T>>,
+    stage: UnsafeCell<Stage<F, T, P>>,
     owner: O,
 }
 
-union Stage<F, T> {
-    queued: ManuallyDrop<(F, OwnedCancelScope)>,
+union Stage<F, T, P> {
+    queued: ManuallyDrop<(F, P)>,
     outcome: ManuallyDrop<Outcome<T>>,
 }
 
 #[inline]
-pub(super) fn allocate<F, T, O>(closure: F, owner: O, parent: OwnedCancelScope) -> NonNull<Header>
+pub(super) fn allocate<F, T, O, P>(closure: F, owner: O, parent: P) -> NonNull<Header>
 where
     F: FnOnce() -> T,
     O: Owner + 'static,
+    P: ParentScope,
 {
-    let cell = PooledBox::new_with(|| TaskCell::<F, T, O> {
-        header: Header {
-            state: TaskState::fresh(),
-            vtable: &TaskCell::<F, T, O>::VTABLE,
-            listeners: Mutex::default(),
-        },
+    let cell = PooledBox::new_with(|| TaskCell::<F, T, O, P> {
+        header: Header::new(&TaskCell::<F, T, O, P>::VTABLE),
         stage: UnsafeCell::new(Stage {
             queued: ManuallyDrop::new((closure, parent)),
         }),
@@ -86,7 +52,7 @@ where
     cell.into_raw().cast()
 }
 
-impl<F: FnOnce() -> T, T, O: Owner + 'static> TaskCell<F, T, O> {
+impl<F: FnOnce() -> T, T, O: Owner + 'static, P: ParentScope> TaskCell<F, T, O, P> {
     const IS_LARGE: bool = stack::is_large::<(F, T)>();
 
     const VTABLE: VTable = VTable {
@@ -117,7 +83,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> TaskCell<F, T, O> {
     ///
     /// The caller owns the stage, which holds the closure.
     #[inline]
-    unsafe fn take_closure(&self) -> (F, OwnedCancelScope) {
+    unsafe fn take_closure(&self) -> (F, P) {
         // SAFETY: as the caller promises.
         (self.stage).with_mut(|stage| unsafe { ManuallyDrop::take(&mut (*stage).queued) })
     }
@@ -160,7 +126,7 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> TaskCell<F, T, O> {
         };
         // Stored from inside, so that a large value is not copied through each layer.
         let run = || store(Outcome::Returned(closure()));
-        match catch(|| CancelScope::with_root(&parent, own, run)) {
+        match catch(|| parent.run(own, run)) {
             Ok(()) => Ran::Returned,
             Err(payload) => {
                 store(Outcome::Panicked(payload));
@@ -169,7 +135,8 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> TaskCell<F, T, O> {
         }
     }
 
-    /// Like [`resolve`](Self::resolve), whose frame holds several copies of the closure and its value.
+    /// Like [`resolve`](Self::resolve), whose frame holds several copies of the closure and its
+    /// value.
     ///
     /// # Safety
     ///
@@ -178,8 +145,8 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> TaskCell<F, T, O> {
         // SAFETY: as the caller promises.
         let resolve = || unsafe { Self::resolve(task, action) };
         catch(|| stack::with_room_for::<(F, T), _>(resolve)).unwrap_or_else(|exhausted| {
-            // SAFETY: `resolve` never unwinds, so it has not run. The stage is still ours, and holds
-            // the closure until the outcome replaces it.
+            // SAFETY: `resolve` never unwinds, so it has not run. The stage is still ours, and
+            // holds the closure until the outcome replaces it.
             unsafe {
                 let cell = Self::of(task);
                 cell.stage.with_mut(|stage| {
@@ -247,12 +214,13 @@ impl<F: FnOnce() -> T, T, O: Owner + 'static> TaskCell<F, T, O> {
     ///
     /// No reference remains.
     unsafe fn free(header: NonNull<Header>) {
-        // SAFETY: the cell came from `allocate`. Dropping it leaves the stage alone, which is empty.
+        // SAFETY: the cell came from `allocate`. Dropping it leaves the stage alone, which is
+        // empty.
         drop(unsafe { PooledBox::<Self>::from_raw(header.cast()) });
     }
 }
 
 #[cold]
-fn run_under<T>(parent: &OwnedCancelScope, closure: impl FnOnce() -> T) -> T {
-    CancelScope::with_root(parent, None, closure)
+fn run_under<T>(parent: &impl ParentScope, closure: impl FnOnce() -> T) -> T {
+    parent.run(None, closure)
 }

@@ -1,15 +1,127 @@
-//! What any holder of a task may do: look at it, claim it, cancel it, or ask to be woken.
+//! A task of any type, and what any holder may do: look at it, claim it, cancel it, or ask to be
+//! woken.
+//!
+//! [`TaskRef`] and [`Owner`] share this file because each calls the other.
+#![expect(unsafe_code)]
 
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::layout::{ClaimAction, Header};
-use super::state::Snapshot;
-use super::{PendingTask, Ran};
+use super::outcome::Ran;
+use super::state::{Snapshot, TaskState};
+use crate::panic::{PanicHandler, Payload};
+use crate::sync::Mutex;
 use crate::task::dependents::Dependents;
-use crate::task::link::{self, CancelNode};
-use crate::task::{CancelToken, Owner, RejectReason};
+use crate::task::error::RejectReason;
+use crate::task::flag::CancelFlag;
+
+/// The pool that a task belongs to. Only [`wait`](Self::wait) may unwind.
+pub(crate) trait Owner: Send + Sync {
+    fn panic_handler(&self) -> &PanicHandler;
+
+    /// False in a child of `fork()`.
+    fn has_threads(&self) -> bool {
+        true
+    }
+
+    /// A panic is about to drop the handle, and the task has not ended.
+    fn detaching(&self, _task: &TaskRef) {}
+
+    /// The task panicked, and no handle will read that.
+    fn unread_panic(&self, payload: Payload) {
+        self.panic_handler().report(payload);
+    }
+
+    /// `cancel` claimed the task before it started, so its `PendingTask` is stale. Runs before the
+    /// closure is dropped.
+    fn cancelled_in_queue(&self) {}
+
+    /// Whether [`start_if_stalled`](Self::start_if_stalled) can do anything.
+    fn may_stall(&self) -> bool {
+        false
+    }
+
+    /// A thread has waited a while for `task`, which has not started. If the pool would not get to
+    /// it, this has it started some other way, and returns true.
+    fn start_if_stalled(&self, _task: &TaskRef) -> bool {
+        false
+    }
+
+    /// Waits with no timeout. One of the pool's own threads should run the task if it has not
+    /// started.
+    fn wait(&self, task: &TaskRef, until: Until);
+}
+
+/// What a wait is for. The two differ for a task that was cancelled while it ran.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Until {
+    /// The handle has its answer.
+    Settled,
+    /// The closure has returned or been dropped.
+    Ended,
+}
+
+/// What the thread that claimed a task does with it.
+#[derive(Clone, Copy)]
+pub(super) enum ClaimAction<'a> {
+    /// Runs a task that can be cancelled, also by the token that stops its pool.
+    Run(&'a CancelFlag),
+    /// Runs a part of a larger computation, which has no cancellation of its own.
+    RunPart,
+    Cancel,
+    Discard,
+}
+
+/// The part of a cell that is the same for every task.
+#[repr(C)]
+pub(super) struct Header {
+    /// First, so that all that a worker touches lies together: the rest of this, and the stage.
+    listeners: Mutex<Listeners>,
+    state: TaskState,
+    vtable: &'static VTable,
+}
+
+impl Header {
+    #[inline]
+    pub fn new(vtable: &'static VTable) -> Self {
+        Self {
+            listeners: Mutex::default(),
+            state: TaskState::fresh(),
+            vtable,
+        }
+    }
+
+    #[inline]
+    pub fn state(&self) -> &TaskState {
+        &self.state
+    }
+
+    #[inline]
+    pub fn vtable(&self) -> &'static VTable {
+        self.vtable
+    }
+}
+
+/// Who is told when something happens to a task.
+#[derive(Default)]
+struct Listeners {
+    waker: Option<Waker>,
+    /// Made on first use, which most tasks never come to.
+    dependents: Option<Arc<Dependents>>,
+}
+
+/// The methods of `TaskCell` with these names. Each must be given a cell of the type that the table
+/// was made for.
+pub(super) struct VTable {
+    pub resolve: unsafe fn(&TaskRef, ClaimAction<'_>) -> Ran,
+    pub take_outcome: unsafe fn(&TaskRef, *mut ()),
+    pub dispose_of_outcome: unsafe fn(&TaskRef),
+    pub owner: unsafe fn(&TaskRef) -> &dyn Owner,
+    /// `None` if the task is too large to run without a check for room.
+    pub unwrap_and_run: Option<unsafe fn(NonNull<Header>, *mut ())>,
+    pub free: unsafe fn(NonNull<Header>),
+}
 
 /// Tells live tasks apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,8 +136,9 @@ impl TaskId {
 /// A counted reference to a task of any type.
 pub(crate) struct TaskRef(NonNull<Header>);
 
-// SAFETY: the closure and its output are `Send`, and only the thread that claims the one or is
-// handed the other touches it. The owner is `Send + Sync`, and the header is atomics and a mutex.
+// SAFETY: the closure, its parent scope and its output are `Send`. Only the thread that claims the
+// task touches the first two, and only the one that is handed the output touches that. The owner is
+// `Send + Sync`, and the header is atomics and a mutex.
 unsafe impl Send for TaskRef {}
 // SAFETY: as above: every method goes through the state word.
 unsafe impl Sync for TaskRef {}
@@ -83,21 +196,23 @@ impl TaskRef {
         self.state().is_finished()
     }
 
+    pub(crate) fn has_reached(&self, until: Until) -> bool {
+        match until {
+            Until::Settled => self.is_settled(),
+            Until::Ended => self.has_ended(),
+        }
+    }
+
     /// Whether the task was cancelled, or its pool was stopped before it ended.
-    pub(in crate::task) fn is_told_to_stop(&self, stop: &CancelToken) -> bool {
+    pub(in crate::task) fn is_told_to_stop(&self, stop: &CancelFlag) -> bool {
         let state = self.state();
-        state.is_disturbed() || (!state.is_finished() && stop.is_requested())
+        state.is_cancelled_or_stopped() || (!state.is_finished() && stop.is_requested())
     }
 
-    /// The links that have cached that this task is not cancelled.
-    pub(in crate::task) fn dependents(&self) -> Arc<Dependents<CancelNode>> {
+    /// The nodes that have cached that this task is not cancelled.
+    pub(in crate::task) fn dependents(&self) -> Arc<Dependents> {
         let dependents = &mut self.header().listeners.lock().dependents;
-        Arc::clone(dependents.get_or_insert_with(|| Arc::new(Dependents::new())))
-    }
-
-    /// A second pending task, for running the task from wherever it is queued.
-    pub(crate) fn to_pending(&self) -> PendingTask {
-        PendingTask::new(self.clone())
+        Arc::clone(dependents.get_or_insert_default())
     }
 
     /// Runs a fork or a scope's job where it lies, unless it has been claimed. Never unwinds.
@@ -164,7 +279,7 @@ impl TaskRef {
         if self.is_settled() {
             return false;
         }
-        link::invalidate(&self.dependents());
+        self.dependents().invalidate();
         (state.cancel_running())
             .map(|running| self.consume_waker(running, Waker::wake))
             .is_some()

@@ -75,7 +75,8 @@ impl TaskState {
 
     /// Finishes, and gives up the caller's reference, if nothing but the claim has happened.
     ///
-    /// It guesses the state, since a load first would fetch the line twice from a waiter that polls.
+    /// It guesses the state, since a load first would fetch the line twice from a waiter that
+    /// polls.
     #[inline]
     pub fn try_finish_and_release(&self) -> bool {
         const RUNNING: usize = FRESH | CLAIMED;
@@ -92,7 +93,8 @@ impl TaskState {
     }
 
     /// Detaches, and gives up the handle's reference, unless there is an outcome or a waker to
-    /// dispose of, or a task to cancel. That is never the last reference, as the task is unfinished.
+    /// dispose of, or a task to cancel. That is never the last reference, as the task is
+    /// unfinished.
     #[inline]
     pub fn try_detach_and_release(&self) -> bool {
         const DUTIES: usize = FINISHED | WAITING | CANCEL_ON_DROP;
@@ -104,13 +106,15 @@ impl TaskState {
     }
 
     pub fn add_reference(&self) {
-        // As in `Arc`: only leaked references can get this far, and a wrap would free the cell early.
+        // As in `Arc`: only leaked references can get this far, and a wrap would free the cell
+        // early.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > isize::MAX as usize {
             std::process::abort();
         }
     }
 
-    /// Gives up a reference. True if it was the last, and then every use of the cell is in the past.
+    /// Gives up a reference. True if it was the last, and then every use of the cell is in the
+    /// past.
     #[inline]
     pub fn release(&self) -> bool {
         // A new reference comes only from an old one, so a count of one cannot rise.
@@ -152,7 +156,7 @@ impl Snapshot {
 
     /// Whether the task was cancelled, or ended in a pool that was being stopped.
     #[inline]
-    pub fn is_disturbed(self) -> bool {
+    pub fn is_cancelled_or_stopped(self) -> bool {
         self.0 & (CANCELLED | STOPPED) != 0
     }
 

@@ -1,14 +1,15 @@
-//! What cancellation costs, counted in links visited, and what only the crate can ask of it.
+//! What cancellation costs, counted in nodes visited, and what only the crate can ask of it.
 
-use super::link::STEPS;
 use super::source::CancelSource;
-use super::{CancelGroup, CancelScope, CancelToken, OwnedCancelScope, Owner, checkpoint, shielded};
+use super::{CancelGroup, CancelScope, CancelToken, OwnedCancelScope, checkpoint, shielded};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
+use crate::task::step_count::STEPS;
+use crate::task::{self, Owner, TaskRef, Until};
 
 const DEPTH: usize = if cfg!(miri) { 100 } else { 2000 };
 
-/// A check passes at most 32 links on the stack, and as many on the heap, before it is cached.
+/// A check passes at most 32 nodes on the stack, and as many on the heap, before it is cached.
 const STEPS_PER_CHECK: usize = 70;
 
 struct NoPool(PanicHandler);
@@ -17,12 +18,16 @@ impl Owner for NoPool {
     fn panic_handler(&self) -> &PanicHandler {
         &self.0
     }
+
+    fn wait(&self, _: &TaskRef, _: Until) {
+        unreachable!("each task has run before its handle is read");
+    }
 }
 
 /// Runs `f` as a task that was spawned here, in a pool that `stop` stops.
 fn run_as_task<T: Send + 'static>(stop: &CancelToken, f: impl FnOnce() -> T + Send + 'static) -> T {
-    let (pending, task) = super::new(f, NoPool(PanicHandler::default()), CancelScope::capture());
-    pending.run(stop);
+    let (pending, task) = task::new(f, NoPool(PanicHandler::default()), CancelScope::capture());
+    pending.run(stop.flag());
     task.wait().unwrap()
 }
 
@@ -30,8 +35,8 @@ fn under<R>(chain: &OwnedCancelScope, f: impl FnOnce() -> R) -> R {
     CancelScope::with_root(chain, None, f)
 }
 
-/// Calls itself through `level`, [`DEPTH`] deep, and asserts that the cost is that of so many checks
-/// at each level.
+/// Calls itself through `level`, [`DEPTH`] deep, and asserts that the cost is that of so many
+/// checks at each level.
 #[track_caller]
 fn assert_linear(checks: usize, level: fn(&dyn Fn())) {
     fn descend(depth: usize, level: fn(&dyn Fn())) {
@@ -96,7 +101,7 @@ fn checks_far_below_a_cancellation_are_linear() {
     });
 }
 
-/// A heap chain with a link for each token, checked as it grows.
+/// A heap chain with a node for each token, checked as it grows.
 fn chain_of(tokens: &[CancelToken]) -> OwnedCancelScope {
     tokens
         .iter()
@@ -125,7 +130,7 @@ fn many_children_of_one_link_compact_its_chain_once() {
     let tokens: Vec<_> = (0..DEPTH / 4).map(|_| CancelToken::new()).collect();
     let mut chain = OwnedCancelScope::default();
     for token in &tokens {
-        let source = || CancelSource::Token(token.clone());
+        let source = || CancelSource::Flag(token.flag().clone());
         let child = || OwnedCancelScope::new(source(), chain.clone(), Deadline::Never);
         let (first, steps) = (child(), STEPS.get());
         child();
@@ -156,7 +161,7 @@ fn a_chain_keeps_only_the_sources_that_still_matter() {
             assert_eq!(chain.is_requested(), is_cancelled);
             chain
         });
-        // Enough empty links to compact it again.
+        // Enough empty nodes to compact it again.
         (0..40).fold(chain, |chain, _| under(&chain, CancelScope::capture))
     });
     kept.cancel();
@@ -185,10 +190,10 @@ fn stopping_a_pool_spares_the_cache_of_what_an_ended_task_left() {
 }
 
 #[test]
-fn a_link_that_ends_leaves_its_tokens_dependents() {
+fn a_node_that_ends_leaves_its_tokens_dependents() {
     let token = CancelToken::new();
     token.run(|| CancelToken::new().run(settle));
-    assert!(token.dependents().close().is_empty());
+    assert!(token.flag().dependents().close().is_empty());
 }
 
 #[test]
@@ -199,7 +204,7 @@ fn a_recursion_of_fallible_forks_is_checked_without_a_cache() {
         if depth > 0 {
             return CancelGroup::default().run(|| descend(depth - 1, token));
         }
-        assert!(token.dependents().close().is_empty());
+        assert!(token.flag().dependents().close().is_empty());
     }
     token.run(|| descend(100, &token));
 }
@@ -222,7 +227,7 @@ fn label_in_scope(token: &CancelToken) -> Option<(u64, bool)> {
 }
 
 #[test]
-fn a_relay_is_found_through_shields_and_long_chains() {
+fn a_labelled_clone_is_found_through_shields_and_long_chains() {
     let token = CancelToken::new();
     token.labelled_clone(7).run(|| {
         assert_eq!(label_in_scope(&CancelToken::new()), None);

@@ -2,18 +2,20 @@
 
 use std::sync::Weak;
 
-use super::link::CancelNode;
-use super::{CancelToken, TaskRef};
+use crate::task::cell::TaskRef;
+use crate::task::dependents::Dependent;
+use crate::task::flag::CancelFlag;
 
-/// What one [`CancelNode`] adds to a chain.
+/// What one node adds to a chain.
 #[derive(Clone)]
 pub(super) enum CancelSource {
-    Token(CancelToken),
-    /// A task, and the token that stops its pool.
-    Task(TaskRef, CancelToken),
-    /// Hides the cancellation of every link outside it.
+    Flag(CancelFlag),
+    /// A task, and the flag that stops its pool.
+    Task(TaskRef, CancelFlag),
+    /// Hides the cancellation of every node outside it.
     Shield,
-    /// Gives a thief a reference count of its own, so that its forks write no shared cache line.
+    /// Never cancelled. Its node gives a thread that took over some work a reference count of its
+    /// own, so that what it spawns writes no shared cache line.
     Nothing,
 }
 
@@ -21,7 +23,7 @@ impl CancelSource {
     #[inline]
     pub(super) fn is_requested(&self) -> bool {
         match self {
-            Self::Token(token) => token.is_requested(),
+            Self::Flag(flag) => flag.is_requested(),
             Self::Task(task, stop) => task.is_told_to_stop(stop),
             Self::Shield | Self::Nothing => false,
         }
@@ -30,7 +32,7 @@ impl CancelSource {
     /// Whether [`is_requested`](Self::is_requested) can still change.
     pub(super) fn is_active(&self) -> bool {
         match self {
-            Self::Token(token) => token.has_other_holders(),
+            Self::Flag(flag) => flag.has_other_holders(),
             Self::Task(task, _) => !task.has_ended(),
             Self::Shield | Self::Nothing => false,
         }
@@ -44,25 +46,25 @@ impl CancelSource {
     /// Equal for two active sources if a chain needs only one of them.
     pub(super) fn address(&self) -> usize {
         match self {
-            Self::Token(token) => token.address(),
+            Self::Flag(flag) => flag.address(),
             Self::Task(task, _) => task.id().address(),
             Self::Shield | Self::Nothing => 0,
         }
     }
 
-    /// Has `link` invalidated before this source is cancelled. False if it is too late for that.
-    pub(super) fn subscribe(&self, link: &Weak<CancelNode>) -> bool {
+    /// Has `node` invalidated before this source is cancelled. False if it is too late for that.
+    pub(super) fn subscribe(&self, node: &Weak<dyn Dependent>) -> bool {
         match self {
-            Self::Token(token) => token.dependents().add(link),
+            Self::Flag(flag) => flag.dependents().add(node),
             Self::Task(..) if self.is_spent() => true,
-            Self::Task(task, stop) => task.dependents().add(link) && stop.dependents().add(link),
+            Self::Task(task, stop) => task.dependents().add(node) && stop.dependents().add(node),
             Self::Shield | Self::Nothing => true,
         }
     }
 
     pub(super) fn unsubscribe(&self, address: usize) {
         match self {
-            Self::Token(token) => token.dependents().remove(address),
+            Self::Flag(flag) => flag.dependents().remove(address),
             Self::Task(task, stop) => {
                 task.dependents().remove(address);
                 stop.dependents().remove(address);

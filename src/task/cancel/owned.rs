@@ -2,31 +2,33 @@
 
 use std::sync::Arc;
 
-use super::CancelToken;
-use super::link::{CancelNode, note_step};
+use super::node::CancelNode;
 use super::source::CancelSource;
 use crate::sync::Deadline;
+use crate::task::flag::CancelFlag;
+use crate::task::step_count::note_step;
 
-/// How many links a chain may gain, beyond doubling, before the spent ones are dropped.
+/// A chain is compacted when it has doubled in length and gained this many nodes more. That makes
+/// the cost for each node constant.
 const SLACK: usize = 16;
 
-/// An owned copy of an [`CancelScope`](super::CancelScope) chain. The default is empty, and is never
+/// An owned copy of a [`CancelScope`](super::CancelScope) chain. The default is empty, and is never
 /// cancelled.
 #[derive(Clone, Default)]
 pub(crate) struct OwnedCancelScope(Option<Arc<CancelNode>>);
 
 impl OwnedCancelScope {
-    /// Adds a link inside `outer`. `deadline` is that of the whole new chain.
+    /// Adds a node inside `outer`. `deadline` is that of the whole new chain.
     pub(super) fn new(source: CancelSource, outer: Self, deadline: Deadline) -> Self {
         let (outer, room) = match outer.0 {
             None => (None, SLACK),
-            Some(full) if full.room == 0 => {
-                let shorter = full.compacted.get_or_init(|| compact(&full));
-                let room = shorter.as_ref().map_or(full.len, |shorter| shorter.len) + SLACK;
-                (Some(shorter.clone().unwrap_or(full)), room)
+            Some(full) if full.room() == 0 => {
+                let shorter = full.compacted(|| compact(&full));
+                let room = shorter.map_or(full.len(), |shorter| shorter.len()) + SLACK;
+                (Some(shorter.cloned().unwrap_or(full)), room)
             }
             Some(outer) => {
-                let room = outer.room - 1;
+                let room = outer.room() - 1;
                 (Some(outer), room)
             }
         };
@@ -35,28 +37,26 @@ impl OwnedCancelScope {
 
     /// A chain that is cancelled when this one or `other` is. This one has no shield.
     pub(super) fn merged_with(&self, other: Self) -> Self {
-        let is_other = |link| other.0.as_ref().is_some_and(|it| Arc::ptr_eq(it, link));
-        if other.is_empty() || self.links().any(is_other) {
+        let is_other = |node| other.0.as_ref().is_some_and(|it| Arc::ptr_eq(it, node));
+        if other.is_empty() || self.nodes().any(is_other) {
             return Self::new(CancelSource::Nothing, self.clone(), self.deadline());
         }
         let deadline = self.deadline().min(other.deadline());
-        self.links().fold(other, |chain, link| {
-            Self::new(link.source.clone(), chain, deadline)
+        self.nodes().fold(other, |chain, node| {
+            Self::new(node.source().clone(), chain, deadline)
         })
     }
 
-    fn links(&self) -> impl Iterator<Item = &Arc<CancelNode>> {
+    fn nodes(&self) -> impl Iterator<Item = &Arc<CancelNode>> {
         self.0.iter().flat_map(CancelNode::chain)
     }
 
-    /// See [`CancelToken::find_in_scope`].
-    pub(super) fn find(&self, token: &CancelToken) -> Option<(CancelToken, bool)> {
+    /// See [`CancelToken::find_in_scope`](super::CancelToken::find_in_scope).
+    pub(super) fn find(&self, flag: &CancelFlag) -> Option<(CancelFlag, bool)> {
         let (mut found, mut is_spawned) = (None, false);
-        for link in self.links() {
-            match &link.source {
-                CancelSource::Token(own) | CancelSource::Task(_, own)
-                    if own.has_origin_of(token) =>
-                {
+        for node in self.nodes() {
+            match node.source() {
+                CancelSource::Flag(own) | CancelSource::Task(_, own) if own.is_same_as(flag) => {
                     found = found.or(Some(own));
                 }
                 CancelSource::Task(..) => is_spawned = true,
@@ -78,18 +78,18 @@ impl OwnedCancelScope {
 
     #[cfg(all(test, not(forkweave_loom)))]
     pub(super) fn len(&self) -> usize {
-        self.links().count()
+        self.nodes().count()
     }
 
     pub(super) fn is_shielded(&self) -> bool {
-        self.0.as_ref().is_some_and(|link| link.is_shielded)
+        self.0.as_ref().is_some_and(|node| node.is_shielded())
     }
 
     #[inline]
     pub(super) fn deadline(&self) -> Deadline {
         self.0
             .as_ref()
-            .map_or(Deadline::Never, |link| link.deadline)
+            .map_or(Deadline::Never, |node| node.deadline())
     }
 
     #[inline]
@@ -97,8 +97,9 @@ impl OwnedCancelScope {
         self.0.as_ref().is_some_and(CancelNode::is_requested)
     }
 
-    /// Makes [`is_requested`](Self::is_requested) one load, until something in the chain is cancelled.
-    pub(super) fn subscribe(&self) {
+    /// Makes [`is_requested`](Self::is_requested) one load, until something in the chain is
+    /// cancelled.
+    pub(in crate::task) fn subscribe(&self) {
         self.0.iter().for_each(CancelNode::subscribe);
     }
 }
@@ -107,13 +108,13 @@ impl OwnedCancelScope {
 /// half of it. Otherwise a task that spawns its own successor would keep every ancestor alive.
 #[cold]
 fn compact(chain: &Arc<CancelNode>) -> Option<Arc<CancelNode>> {
-    let mut sources = chain.chain().map(|link| &link.source);
+    let mut sources = chain.chain().map(|node| node.source());
     let visible: Vec<_> = (sources.by_ref())
         .take_while(|source| !matches!(source, CancelSource::Shield))
         .collect();
     // Outermost first. Those behind a shield still count for `find`.
     let mut kept = distinct_active(sources);
-    kept.push(if chain.is_shielded {
+    kept.push(if chain.is_shielded() {
         CancelSource::Shield
     } else {
         CancelSource::Nothing
@@ -127,11 +128,11 @@ fn compact(chain: &Arc<CancelNode>) -> Option<Arc<CancelNode>> {
             .find(|source| source.is_requested())
             .cloned(),
     );
-    if kept.len() * 2 > chain.len {
+    if kept.len() * 2 > chain.len() {
         return None;
     }
     kept.into_iter().fold(None, |outer, source| {
-        Some(CancelNode::new(source, outer, chain.deadline, SLACK))
+        Some(CancelNode::new(source, outer, chain.deadline(), SLACK))
     })
 }
 

@@ -1,130 +1,47 @@
-//! The cancellation that the running code is subject to, and how forked work inherits it.
+//! The chain of cancellation scopes on the stack.
 //!
-//! Each reason to stop is an [`CancelScope`] on the stack of the thread that introduced it, linked to
-//! the one outside. Borrowed work points at that chain, at no cost to the fork. Work that may
-//! outlive the stack takes an [`OwnedCancelScope`], a heap copy made at most once for each link.
-//!
-//! A check walks outwards until it meets a link that has a copy, and asks that. A link that is
-//! walked through often is given one, because only copies cache their answer: see [`link`](super::link).
+//! A check walks outwards until it meets a scope that has a heap copy, and asks that. A scope is
+//! copied at most once: when work captures it, or when it has been walked through often, because
+//! only copies [cache their answer](super::node).
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ptr;
 
-use super::link::{Walks, note_step};
+use super::group_state::GroupState;
+use super::node::Walks;
+use super::owned::OwnedCancelScope;
 use super::source::CancelSource;
-use super::{CancelGroup, CancelReason, CancelToken, Cancelled, OwnedCancelScope, TaskRef};
 use crate::frames::{self, Context, FinishedFrame, PublicFrame};
 use crate::sync::{Deadline, OnceLock, const_thread_local};
+use crate::task::cell::{ParentScope, TaskRef};
+use crate::task::error::CancelReason;
+use crate::task::flag::CancelFlag;
+use crate::task::step_count::note_step;
 
 const_thread_local! {
-    /// Null, or a link that outlives the innermost `enter` on this thread.
+    /// Null, or a scope that outlives the innermost `enter` on this thread.
     static CURRENT: Cell<*const CancelScope<'static>> = Cell::new(ptr::null());
-}
-
-pub(super) fn reason(requested: bool, deadline: Deadline) -> Option<CancelReason> {
-    if requested {
-        Some(CancelReason::Requested)
-    } else {
-        deadline
-            .has_passed()
-            .then_some(CancelReason::DeadlineExceeded)
-    }
-}
-
-/// Returns `Err` once the current task, or any work that it was forked from, is cancelled or
-/// overdue. It costs a few loads, amortized, and a clock read if there is a deadline.
-///
-/// ```
-/// use forkweave::{Cancelled, checkpoint, spawn};
-///
-/// let search = spawn(|| -> Result<(), Cancelled> {
-///     loop {
-///         checkpoint()?;
-///     }
-/// });
-/// assert!(search.cancel());
-/// ```
-///
-/// # Errors
-///
-/// Once the running work is cancelled or overdue. [`cancel_reason`] says which.
-#[inline]
-pub fn checkpoint() -> Result<(), Cancelled> {
-    cancel_reason().map_or(Ok(()), |_| Err(Cancelled))
-}
-
-/// Why [`checkpoint`] fails here, if it does.
-///
-/// ```
-/// use forkweave::{CancelReason, CancelToken, cancel_reason};
-///
-/// let overdue = CancelToken::with_timeout(std::time::Duration::ZERO);
-/// assert_eq!(overdue.run(cancel_reason), Some(CancelReason::DeadlineExceeded));
-/// ```
-#[inline]
-pub fn cancel_reason() -> Option<CancelReason> {
-    CancelScope::with_current(|current| {
-        let current = current?;
-        reason(current.is_requested(), current.deadline)
-    })
-}
-
-/// Runs `f` so that no cancellation or deadline from outside reaches it, or what it forks or spawns.
-///
-/// It is for work that must finish although its caller has been told to stop, such as a commit or
-/// a clean-up that calls code which uses [`checkpoint`]. Tokens and `try_` calls inside `f` work as
-/// usual. A task spawned inside can still be stopped by its own handle, or its pool's `shutdown_now`.
-///
-/// ```
-/// use forkweave::{CancelToken, Cancelled, checkpoint, shielded, spawn};
-///
-/// let token = CancelToken::new();
-/// token.cancel();
-/// token.run(|| {
-///     assert_eq!(checkpoint(), Err(Cancelled));
-///     let audit = shielded(|| spawn(checkpoint));
-///     assert_eq!(audit.wait().unwrap(), Ok(()));
-/// });
-/// ```
-pub fn shielded<R>(f: impl FnOnce() -> R) -> R {
-    CancelScope::nest(ScopeKind::Shield, Deadline::Never, f)
-}
-
-impl CancelGroup {
-    /// Runs `f` so that it, and all that it forks, sees [`cancel`](Self::cancel).
-    #[inline]
-    pub(crate) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        CancelScope::with_current(|outer| {
-            let past_peers = match outer.map(|outer| outer.kind) {
-                Some(ScopeKind::Group { own, past_peers }) if own.is_peer_of(self) => past_peers,
-                _ => outer,
-            };
-            let kind = ScopeKind::Group {
-                own: self,
-                past_peers,
-            };
-            CancelScope::enter(Some(&CancelScope::new(kind, outer, Deadline::Never)), f)
-        })
-    }
 }
 
 #[derive(Clone, Copy)]
 enum ScopeKind<'a> {
-    Token(&'a CancelToken),
+    Flag(&'a CancelFlag),
     Group {
-        own: &'a CancelGroup,
-        /// The nearest link outside that is not a peer of `own`.
+        own: &'a GroupState,
+        /// The nearest scope outside that is not a peer of `own`. A check jumps there while no peer
+        /// is cancelled.
         past_peers: Option<&'a CancelScope<'a>>,
     },
     Owned(&'a OwnedCancelScope),
     Shield,
-    /// The outermost link of a task: what it inherited, and its own handle and pool if it has them.
-    Root(&'a OwnedCancelScope, Option<(&'a TaskRef, &'a CancelToken)>),
+    /// The outermost scope of a task: what it inherited, and its own handle and pool if it has
+    /// them.
+    Root(&'a OwnedCancelScope, Option<(&'a TaskRef, &'a CancelFlag)>),
 }
 
-/// One link in the chain of reasons for which the running code may be asked to stop.
+/// One scope in the chain of reasons for which the running code may be asked to stop.
 pub(crate) struct CancelScope<'a> {
     kind: ScopeKind<'a>,
     outer: Option<&'a CancelScope<'a>>,
@@ -134,13 +51,17 @@ pub(crate) struct CancelScope<'a> {
     copy: OnceLock<OwnedCancelScope>,
 }
 
-impl OwnedCancelScope {
-    /// Whether the running code is subject to exactly this chain.
+impl ParentScope for OwnedCancelScope {
     #[inline]
-    pub(crate) fn is_current(&self) -> bool {
+    fn run<R>(&self, own: Option<(&TaskRef, &CancelFlag)>, body: impl FnOnce() -> R) -> R {
+        CancelScope::with_root(self, own, body)
+    }
+
+    #[inline]
+    fn is_current(&self) -> bool {
         CancelScope::with_current(|current| match current {
             None => self.is_empty(),
-            Some(link) => link
+            Some(scope) => scope
                 .existing_copy()
                 .is_some_and(|copy| copy.is_same_as(self)),
         })
@@ -153,9 +74,9 @@ impl<'a> CancelScope<'a> {
     pub(crate) fn capture() -> OwnedCancelScope {
         CancelScope::with_current(|current| match current {
             None => OwnedCancelScope::default(),
-            Some(link) => link
+            Some(scope) => scope
                 .existing_copy()
-                .unwrap_or_else(|| link.make_copy())
+                .unwrap_or_else(|| scope.make_copy())
                 .clone(),
         })
     }
@@ -202,22 +123,16 @@ impl<'a> CancelScope<'a> {
     /// `context` came from this module, and the call that entered it outlives this one.
     #[inline]
     pub(crate) unsafe fn enter_context<R>(context: Context, f: impl FnOnce() -> R) -> R {
-        struct Restore(*const CancelScope<'static>);
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                CURRENT.with(|current| current.set(self.0));
-            }
-        }
-        let _restore = Restore(CURRENT.with(|current| current.replace(context.as_ptr())));
+        let outer = CURRENT.with(|current| current.replace(context.as_ptr()));
+        scopeguard::defer! { CURRENT.with(|current| current.set(outer)); }
         // SAFETY: as the caller promises.
         unsafe { frames::with_context(context, f) }
     }
 
     /// Runs a stolen frame under the chain that it was forked under.
     pub(crate) fn run_stolen(frame: PublicFrame) -> FinishedFrame {
-        // SAFETY: only `enter_context` gives frames a context, and the frame's owner stays inside that
-        // call until the frame is released.
+        // SAFETY: only `enter_context` gives frames a context, and the frame's owner stays inside
+        // that call until the frame is released.
         unsafe { Self::enter_context(frame.context(), || frame.run()) }
     }
 
@@ -229,8 +144,27 @@ impl<'a> CancelScope<'a> {
     }
 
     #[inline]
-    pub(super) fn with_token<R>(token: &CancelToken, f: impl FnOnce() -> R) -> R {
-        Self::nest(ScopeKind::Token(token), token.deadline(), f)
+    pub(super) fn with_flag<R>(flag: &CancelFlag, f: impl FnOnce() -> R) -> R {
+        Self::nest(ScopeKind::Flag(flag), flag.deadline(), f)
+    }
+
+    pub(super) fn with_shield<R>(f: impl FnOnce() -> R) -> R {
+        Self::nest(ScopeKind::Shield, Deadline::Never, f)
+    }
+
+    #[inline]
+    pub(super) fn with_group<R>(group: &GroupState, f: impl FnOnce() -> R) -> R {
+        CancelScope::with_current(|outer| {
+            let past_peers = match outer.map(|outer| outer.kind) {
+                Some(ScopeKind::Group { own, past_peers }) if own.is_peer_of(group) => past_peers,
+                _ => outer,
+            };
+            let kind = ScopeKind::Group {
+                own: group,
+                past_peers,
+            };
+            CancelScope::enter(Some(&CancelScope::new(kind, outer, Deadline::Never)), f)
+        })
     }
 
     /// Runs `f` under `also` as well as the current chain, or alone if it was captured in a shield.
@@ -243,9 +177,9 @@ impl<'a> CancelScope<'a> {
 
     /// Runs a task's body under its own chain, whatever the thread was doing before.
     #[inline]
-    pub(crate) fn with_root<R>(
+    pub(super) fn with_root<R>(
         parent: &OwnedCancelScope,
-        own: Option<(&TaskRef, &CancelToken)>,
+        own: Option<(&TaskRef, &CancelFlag)>,
         f: impl FnOnce() -> R,
     ) -> R {
         if own.is_none() && parent.is_empty() {
@@ -262,6 +196,11 @@ impl<'a> CancelScope<'a> {
     }
 
     #[inline]
+    pub(super) fn reason(&self) -> Option<CancelReason> {
+        CancelReason::of(self.is_requested(), self.deadline)
+    }
+
+    #[inline]
     fn is_requested(&self) -> bool {
         match self.existing_copy() {
             Some(copy) => copy.is_requested(),
@@ -269,7 +208,7 @@ impl<'a> CancelScope<'a> {
         }
     }
 
-    /// Apart from `walk`, so that a chain which one step covers pays for no loop.
+    /// Separate from `walk`, so that the common chain of one step does not pay for its set-up.
     #[inline(never)]
     fn ask_uncopied(&self) -> bool {
         match self.step() {
@@ -278,7 +217,7 @@ impl<'a> CancelScope<'a> {
         }
     }
 
-    /// Asks this link, and gives the answer for the whole chain or else the next link to ask.
+    /// Asks this scope, and gives the answer for the whole chain or else the next scope to ask.
     #[inline(always)]
     fn step(&self) -> ControlFlow<bool, &Self> {
         note_step();
@@ -287,7 +226,7 @@ impl<'a> CancelScope<'a> {
                 (false, past_peers)
             }
             ScopeKind::Group { own, .. } => (own.is_cancelled(), self.outer),
-            ScopeKind::Token(token) => (token.is_requested(), self.outer),
+            ScopeKind::Flag(flag) => (flag.is_requested(), self.outer),
             ScopeKind::Owned(chain) => (chain.is_requested(), self.outer),
             ScopeKind::Shield => (false, None),
             ScopeKind::Root(parent, own) => {
@@ -301,7 +240,7 @@ impl<'a> CancelScope<'a> {
         }
     }
 
-    /// Goes on from this link to `next`, and caches the innermost link that is worth it.
+    /// Goes on from this scope to `next`, and caches the innermost scope that is worth it.
     #[inline(never)]
     fn walk<'s>(&'s self, mut next: &'s Self) -> bool {
         let (mut passed, mut worth_caching) = (self, None);
@@ -317,8 +256,8 @@ impl<'a> CancelScope<'a> {
                 Continue(outer) => (passed, next) = (next, outer),
             }
         };
-        if let Some(link) = worth_caching {
-            link.make_copy().subscribe();
+        if let Some(scope) = worth_caching {
+            scope.make_copy().subscribe();
         }
         is_requested
     }
@@ -329,27 +268,28 @@ impl<'a> CancelScope<'a> {
         self.copy.get()
     }
 
-    /// Copies the links that have no copy yet, outermost first: the chain may be too deep to recurse.
+    /// Copies the scopes that have no copy yet, outermost first: the chain may be too deep to
+    /// recurse.
     #[cold]
     fn make_copy(&self) -> &OwnedCancelScope {
-        let outers = std::iter::successors(self.outer, |link| link.outer);
+        let outers = std::iter::successors(self.outer, |scope| scope.outer);
         let uncopied: Vec<_> = outers
-            .take_while(|link| link.copy.get().is_none())
+            .take_while(|scope| scope.copy.get().is_none())
             .collect();
-        for link in uncopied.into_iter().rev() {
-            link.copy_link();
+        for scope in uncopied.into_iter().rev() {
+            scope.copy_one();
         }
-        self.copy_link()
+        self.copy_one()
     }
 
-    /// The outer link has been copied already.
-    fn copy_link(&self) -> &OwnedCancelScope {
+    /// The outer scope has been copied already.
+    fn copy_one(&self) -> &OwnedCancelScope {
         let outer = self.outer.and_then(Self::existing_copy);
         let outer = outer.cloned().unwrap_or_default();
         let add = |source, outer| OwnedCancelScope::new(source, outer, self.deadline);
         let copy = match self.kind {
-            ScopeKind::Token(token) => add(CancelSource::Token(token.clone()), outer),
-            ScopeKind::Group { own, .. } => add(CancelSource::Token(own.token().clone()), outer),
+            ScopeKind::Flag(flag) => add(CancelSource::Flag(flag.clone()), outer),
+            ScopeKind::Group { own, .. } => add(CancelSource::Flag(own.flag().clone()), outer),
             ScopeKind::Shield => add(CancelSource::Shield, outer),
             ScopeKind::Owned(chain) => chain.merged_with(outer),
             ScopeKind::Root(parent, Some((task, stop))) => add(
@@ -358,7 +298,7 @@ impl<'a> CancelScope<'a> {
             ),
             ScopeKind::Root(parent, None) => add(CancelSource::Nothing, parent.clone()),
         };
-        // Made beforehand, so that threads which race to copy a link do not block each other.
+        // Made beforehand, so that threads which race to copy a scope do not block each other.
         self.copy.get_or_init(|| copy)
     }
 }
