@@ -196,7 +196,7 @@ impl<T> Drop for RawHandle<T> {
         if self.task.header().state().try_detach_and_release() {
             return;
         }
-        if self.task.state().cancels_on_drop() {
+        if self.task.header().state().cancels_on_drop() {
             self.task.cancel();
         }
         // SAFETY: the reference is still ours, and the field is not used again.

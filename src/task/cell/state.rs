@@ -62,6 +62,10 @@ impl TaskState {
         self.0.fetch_or(CANCEL_ON_DROP, Ordering::Relaxed);
     }
 
+    pub fn cancels_on_drop(&self) -> bool {
+        self.0.load(Ordering::Relaxed) & CANCEL_ON_DROP != 0
+    }
+
     pub fn note_waker(&self) {
         self.0.fetch_or(WAITING, Ordering::AcqRel);
     }
@@ -164,11 +168,6 @@ impl Snapshot {
     #[inline]
     pub fn wants_outcome(self) -> bool {
         self.0 & (HANDLE | CANCELLED) == HANDLE
-    }
-
-    #[inline]
-    pub fn cancels_on_drop(self) -> bool {
-        self.0 & CANCEL_ON_DROP != 0
     }
 
     #[inline]
