@@ -33,6 +33,8 @@ pub(crate) use imp::{MutexGuard, atomic};
 pub(crate) use local_arc::LocalArc;
 #[cfg(forkweave_loom)]
 pub(crate) use loom::{cell::UnsafeCell, thread};
+#[cfg(forkweave_sim)]
+pub(crate) use machine::cell::UnsafeCell;
 pub(crate) use parker::Parker;
 pub(crate) use spin::{POLL_LIMIT, SpinBudget, Spinner, try_yield};
 
@@ -127,12 +129,12 @@ impl Condvar {
 }
 
 /// std's `UnsafeCell` with loom's interface, which shows the model where each access ends.
-#[cfg(not(forkweave_loom))]
+#[cfg(not(any(forkweave_loom, forkweave_sim)))]
 #[derive(Debug)]
 #[repr(transparent)]
 pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 
-#[cfg(not(forkweave_loom))]
+#[cfg(not(any(forkweave_loom, forkweave_sim)))]
 impl<T> UnsafeCell<T> {
     #[inline(always)]
     pub(crate) fn new(value: T) -> Self {

@@ -53,6 +53,7 @@ impl Parker {
         }
     }
 
+    #[cfg_attr(forkweave_sim, track_caller)]
     pub(crate) fn unpark(&self) {
         self.waker.unpark();
     }

@@ -195,7 +195,7 @@ pub(crate) fn locally<R>(step: impl FnOnce(&mut Machine) -> R) -> R {
     result
 }
 
-/// Charges an access to `target`, which the caller makes before any other thread runs.
+/// Charges an access, which the caller makes before any other thread runs.
 pub(crate) fn access(address: usize, access: Access, site: Site) {
     while !with(|machine| machine.try_access(address, access, site)) {
         let_others_run();

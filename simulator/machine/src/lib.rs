@@ -7,6 +7,7 @@
 //! `model` keeps the state and the accounts, `engine` switches between threads, and the other modules
 //! are what a program calls.
 
+pub mod cell;
 mod engine;
 mod heap;
 pub mod hint;

@@ -47,7 +47,7 @@ pub fn set_affinity(core: Option<usize>) {
         machine.thread().pinned_to = core;
         let must_move = core.is_some_and(|core| core != machine.thread().core);
         if must_move {
-            let arrives = machine.wake_time();
+            let arrives = machine.wake_time(None);
             machine.kernel.leave_core(machine.current, State::Waking);
             machine.kernel.schedule(machine.current, arrives);
         }
@@ -108,9 +108,10 @@ pub(crate) fn wait(address: usize, deadline: Option<Instant>, should_sleep: impl
 /// Wakes one thread that waits on `address`, and says whether there was one.
 pub(crate) fn wake(address: usize) -> bool {
     in_order(|machine| {
-        let (costs, at) = (machine.config.costs, machine.wake_time());
-        let sleeper = machine.kernel.wake(address, at);
+        let (costs, sleeper) = (machine.config.costs, machine.kernel.take_sleeper(address));
         if let Some(sleeper) = sleeper {
+            let at = machine.wake_time(Some(machine.kernel.threads[sleeper].clock));
+            machine.kernel.wake(sleeper, at);
             machine.profile.note_wake_up(machine.current, sleeper);
         }
         let cost = sleeper.map_or(costs.system_call, |_| costs.wake_call);

@@ -82,7 +82,7 @@ impl Builder {
         let id = in_order(|machine| {
             machine.charge(Activity::SystemCalls, machine.config.costs.spawn);
             machine.profile.threads_started += 1;
-            let (core, at) = (machine.thread().core, machine.wake_time());
+            let (core, at) = (machine.thread().core, machine.wake_time(None));
             let id = machine.kernel.add_thread(core, at);
             machine.kernel.threads[id].pinned_to = machine.thread().pinned_to;
             id

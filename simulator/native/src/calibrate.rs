@@ -11,6 +11,7 @@ use crossbeam_utils::sync::Parker;
 use rustix::thread::{CpuSet, MembarrierCommand, membarrier, sched_getaffinity, sched_setaffinity};
 
 use crate::host::{median, time, work};
+use crate::workloads::REST;
 
 const SAMPLES: usize = 201;
 
@@ -42,9 +43,13 @@ pub fn main() -> Result<(), Box<dyn Error>> {
     print("system_call", system_call);
     print("context_switch", yield_with_switch(here) - system_call);
     print("transfer_cache", transfer(there));
-    let (call, latency) = wake_up(there);
+    let (call, latency) = wake_up(there, REST);
     print("wake_call", call);
     print("wake_latency", latency);
+    print(
+        "wake_latency_brief",
+        wake_up(there, Duration::from_micros(50)).1,
+    );
     const NAP: Duration = Duration::from_micros(100);
     print(
         "timer_slack",
@@ -139,8 +144,8 @@ fn transfer(other_core: usize) -> f64 {
     beside(other_core, answer, || each(ask)) / 4.0
 }
 
-/// For a thread that has slept for a millisecond: the call's time, and the time until it runs.
-fn wake_up(other_core: usize) -> (f64, f64) {
+/// For a thread that has been `asleep` for so long: the call's time, and the time until it runs.
+fn wake_up(other_core: usize, asleep: Duration) -> (f64, f64) {
     let (parker, is_awake) = (Parker::new(), &AtomicBool::new(false));
     let waker = parker.unparker().clone();
     let sleep = move || {
@@ -148,7 +153,7 @@ fn wake_up(other_core: usize) -> (f64, f64) {
         is_awake.store(true, SeqCst);
     };
     let wake = || {
-        work(Duration::from_millis(1));
+        work(asleep);
         is_awake.store(false, SeqCst);
         let call = time(|| waker.unpark());
         (call, call + time(|| while !is_awake.load(SeqCst) {}))

@@ -52,7 +52,8 @@ costs! {
     pause = 24, MEASURED, "a spin-loop hint";
     system_call = 900, MEASURED, "a yield, or a wake-up that finds nobody";
     wake_call = 3200, MEASURED, "a wake-up, to the thread that makes it";
-    wake_latency = 16000, MEASURED, "from the start of that call until the sleeper runs";
+    wake_latency = 22000, MEASURED, "from the start of that call until the sleeper runs";
+    wake_latency_brief = 7400, MEASURED, "the same after less than 200 µs of sleep, while the idle core still polls";
     context_switch = 1040, MEASURED, "leaving a core, to sleep or for another thread";
     timer_slack = 55000, MEASURED, "how late a timed wait ends";
     pin = 2550, MEASURED, "the affinity calls before a sleep";

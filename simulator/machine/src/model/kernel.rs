@@ -179,12 +179,14 @@ impl Kernel {
         self.sleepers.get(&address).map_or(0, VecDeque::len)
     }
 
-    /// Makes the thread that has slept longest on `address` runnable at time `at`.
-    pub(crate) fn wake(&mut self, address: usize, at: Picos) -> Option<ThreadId> {
-        let id = self.sleepers.get_mut(&address)?.pop_front()?;
+    /// The thread that has slept longest on `address`, which the caller must [`wake`](Self::wake).
+    pub(crate) fn take_sleeper(&mut self, address: usize) -> Option<ThreadId> {
+        self.sleepers.get_mut(&address)?.pop_front()
+    }
+
+    pub(crate) fn wake(&mut self, id: ThreadId, at: Picos) {
         self.threads[id].state = State::Waking;
         self.schedule(id, at.max(self.threads[id].clock));
-        Some(id)
     }
 
     fn place(&mut self, id: ThreadId) {

@@ -188,9 +188,15 @@ impl Machine {
         self.charge(Activity::Polling, time);
     }
 
-    /// When a thread that is woken now can run: within a quarter of the usual time.
-    pub(crate) fn wake_time(&mut self) -> Picos {
-        let usual = self.config.costs.wake_latency;
+    /// When a thread can run, within a quarter of the usual time, if it is woken now after sleeping
+    /// since `asleep_since`. One that is new to its core passes `None`.
+    pub(crate) fn wake_time(&mut self, asleep_since: Option<Picos>) -> Picos {
+        /// KVM's default for `halt_poll_ns`.
+        const BRIEF: Picos = 200_000_000;
+        let usual = match asleep_since.is_some_and(|since| self.now() < since + BRIEF) {
+            true => self.config.costs.wake_latency_brief,
+            false => self.config.costs.wake_latency,
+        };
         self.now() + self.random.u64(usual - usual / 4..=usual + usual / 4)
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::engine::in_order;
 use crate::os;
 
 #[derive(Debug)]
@@ -45,7 +46,8 @@ impl<T> OnceLock<T> {
 
     pub fn get_or_init(&self, init: impl FnOnce() -> T) -> &T {
         if !self.is_claimed.swap(true, Relaxed) {
-            self.value.get_or_init(init);
+            let value = init();
+            in_order(|_| self.value.get_or_init(|| value));
             os::wake_all(self.address());
         }
         self.wait()

@@ -49,6 +49,7 @@ impl Parker {
 }
 
 impl Unparker {
+    #[track_caller]
     pub fn unpark(&self) {
         if self.state().swap(NOTIFIED, SeqCst) == PARKED {
             os::wake(self.state().address());
