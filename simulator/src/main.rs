@@ -1,9 +1,13 @@
 //! Runs forkweave's scheduler on simulated cores. docs/simulator.md is the manual.
 
+mod curve;
 mod options;
 mod outcome;
 mod report;
 mod run;
+#[path = "../../benches/scale/speed_up_chart.rs"]
+mod speed_up_chart;
+mod stress;
 mod tables;
 mod validate;
 mod workloads;
@@ -37,6 +41,10 @@ enum Command {
     Targets(tables::Selection),
     /// Prints each workload's efficiency with each cost halved and doubled
     Sensitivity(tables::Sensitivity),
+    /// Draws speed-up against cores
+    Curve(curve::Arguments),
+    /// Runs random programs, and checks that the pool keeps its promises
+    Stress(stress::Arguments),
     /// Compares predictions with a file of real times from `native times`
     Validate { times: PathBuf },
     /// Lists the costs
@@ -50,6 +58,8 @@ fn main() -> std::process::ExitCode {
         Command::Targets(selection) => tables::targets(&selection, &options),
         Command::Sensitivity(arguments) => tables::sensitivity(&arguments, &options),
         Command::Validate { times } => validate::main(&times, &options),
+        Command::Curve(arguments) => curve::main(&arguments, &options),
+        Command::Stress(arguments) => stress::main(&arguments, &options),
         Command::Costs => tables::costs(&options),
     };
     u8::from(
