@@ -14,7 +14,8 @@
 //! | To | Use |
 //! |---|---|
 //! | split work that borrows | [`join`], [`scope`], [`RecursiveTask`] |
-//! | sort, or run a loop | [`par`] |
+//! | run a chain of iterators in parallel, as in rayon | [`prelude`], [`iter`] |
+//! | sort, scan, or map a stream in order | [`par`] |
 //! | run something in the background, and wait or `.await` | [`spawn`], [`Task`] |
 //! | stop early | [`try_join`], [`try_scope`], [`CancelToken`], [`checkpoint`], [`shielded`] |
 //! | wait for I/O inside a job | [`blocking`] |
@@ -38,12 +39,16 @@ pub mod executor;
 mod exhaustion;
 mod forkjoin;
 mod frames;
+pub mod iter;
 #[cfg(doctest)]
 mod manual;
 mod panic;
 pub mod par;
+pub mod prelude;
 mod scoped_ref;
+pub mod slice;
 mod stack;
+pub mod str;
 mod sync;
 mod sys;
 mod task;

@@ -13,44 +13,28 @@
 //! Calls may be nested, and made while holding a lock. [`IntoItems`] lists what a loop can
 //! run over.
 //!
-//! # Errors and cancellation
-//!
-//! A `try_` loop stops at the first `Err` to occur, which need not be the one with the lowest
-//! index, and returns it. No more items start, and those that are running see
-//! [`checkpoint`](crate::checkpoint) fail.
-//!
-//! The other functions do all their work even in a cancelled task, so a partial result never looks
-//! complete. To make a loop cancellable, use its `try_` form and call `checkpoint()?` in the body.
+//! The loops are shorthand for [parallel iterators](crate::iter), whose rules on results, errors,
+//! cancellation and panics they share.
 //!
 //! # Panics
-//!
-//! A panic in a loop stops it, and reaches the caller once the running items have ended. Results
-//! that were already made are dropped.
 //!
 //! If a sort's comparator panics or contradicts itself, the slice still holds each of its elements
 //! exactly once, in an unspecified order. As in the standard library, a contradiction may be
 //! reported with a panic.
 
-mod batch;
-mod collect;
-mod control;
-mod cursor;
-mod divide;
-mod find;
+mod engine;
 mod items;
+pub(crate) mod iter;
 mod loops;
-mod map;
-mod profile;
 mod scan;
 mod scratch;
+pub(crate) mod slice;
 mod sort;
 mod stream;
 mod timing;
 
-pub use find::find_first;
 pub use items::{IntoItems, chunks, chunks_mut, enumerate, zip};
-pub use loops::{for_each, map_reduce, try_for_each, try_map_reduce};
-pub use map::{map, try_map};
+pub use loops::{find_first, for_each, map, map_reduce, try_for_each, try_map, try_map_reduce};
 pub use scan::scan;
 pub use scratch::{for_each_with, map_with};
 pub use sort::{

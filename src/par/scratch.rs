@@ -3,9 +3,11 @@
 use std::panic::resume_unwind;
 use std::{mem, ptr};
 
-use super::collect::collect;
-use super::divide::divide;
 use super::items::IntoItems;
+use super::iter::consumers::collect::source_to_vec;
+use super::iter::consumers::for_each::ForEach;
+use super::iter::mapper::CallWith;
+use super::iter::source::{Mapped, Source, consume};
 use crate::forkjoin::discard;
 use crate::panic::catch;
 use crate::sync::{Mutex, const_thread_local, thread};
@@ -28,24 +30,8 @@ pub fn for_each_with<I: IntoItems, S: Send>(
     body: impl Fn(&mut S, I::Item) + Sync,
 ) -> Vec<S> {
     let scratch = Scratch::new(init);
-    let step = step_with(body);
-    divide(
-        items.into_items(),
-        |cursor| scratch.lend(|state| _ = cursor.fold(state, &step)),
-        |(), ()| (),
-    );
+    consume(scratch.map(items.into_items(), body), ForEach(drop));
     scratch.take_states().collect()
-}
-
-/// A step whose total is the borrowed state. A closure's lifetimes cannot be written down in place.
-fn step_with<S, T>(
-    body: impl Fn(&mut S, T),
-) -> impl for<'s> Fn(&'s mut S, T, &mut bool) -> &'s mut S {
-    #[cfg_attr(debug_assertions, inline(always))]
-    move |state, item, _| {
-        body(state, item);
-        state
-    }
 }
 
 /// Like [`map`](super::map()), but lends `map` its thread's scratch state.
@@ -67,11 +53,7 @@ pub fn map_with<I: IntoItems, S: Send, U: Send>(
     map: impl Fn(&mut S, I::Item) -> U + Sync,
 ) -> Vec<U> {
     let scratch = Scratch::new(init);
-    collect(
-        items.into_items(),
-        |cursor| scratch.lend(cursor),
-        move |state, item| Some(map(state, item)),
-    )
+    source_to_vec(scratch.map(items.into_items(), map))
 }
 
 /// Identifies the calling thread, whose index in a pool may change or be absent.
@@ -87,22 +69,36 @@ struct Scratch<S, F> {
     init: F,
 }
 
-impl<S, F: Fn() -> S> Scratch<S, F> {
-    /// Lends `f` this thread's state. The thread gets a second only if it starts an item inside
-    /// another, which takes a dedicated worker of an [embedded](crate::embed) pool.
+impl<S: Send, F: Fn() -> S + Sync> Scratch<S, F> {
+    /// The results of calling `call` on each item, with its thread's state.
+    fn map<I: Source, U: Send>(
+        &self,
+        items: I,
+        call: impl Fn(&mut S, I::Item) -> U + Sync,
+    ) -> impl Source<Item = U> {
+        let init = move || {
+            let owner = this_thread();
+            scopeguard::guard(self.take_or_make(owner), move |state| {
+                self.idle.lock().push((owner, state));
+            })
+        };
+        Mapped(
+            items,
+            CallWith::new(init, move |state, item| call(state, item)),
+        )
+    }
+
+    /// A thread gets a second state only if it starts an item inside another, which a worker of an
+    /// [embedded](crate::embed) pool can.
     ///
-    /// The state moves to the stack meanwhile, where it shares no cache line with another thread's.
-    fn lend(&self, f: impl FnOnce(&mut S)) {
-        let owner = this_thread();
+    /// While in use the state is on the stack, where it shares no cache line with another thread's.
+    fn take_or_make(&self, owner: usize) -> S {
         let kept = {
             let mut idle = self.idle.lock();
             let index = idle.iter().position(|(builder, _)| *builder == owner);
             index.map(|index| idle.swap_remove(index).1)
         };
-        let mut state = kept.unwrap_or_else(&self.init);
-        let result = catch(|| f(&mut state));
-        self.idle.lock().push((owner, state));
-        result.unwrap_or_else(|payload| resume_unwind(payload))
+        kept.unwrap_or_else(&self.init)
     }
 }
 

@@ -1,6 +1,7 @@
-//! How much memory sorts and streams take.
+//! How much memory sorts, loops and streams take.
 
 use fastrand::Rng;
+use forkweave::prelude::*;
 use forkweave::{ForkJoinPool, par};
 use peak_alloc::PeakAlloc;
 
@@ -37,6 +38,31 @@ fn the_stable_sort_takes_one_copy_at_most_and_the_unstable_next_to_nothing() {
             assert!(extra_copies::<1>(threads, par::sort_unstable) < 0.1);
             assert!(extra_copies::<5>(threads, par::sort_unstable) < 0.1);
         }
+    });
+}
+
+#[test]
+fn a_chain_takes_memory_for_its_output_and_not_its_input() {
+    in_own_process(|| {
+        let pool = ForkJoinPool::new(4).unwrap();
+        let peak = |chain: fn()| peak_bytes(|| pool.install(chain));
+        let few_of_many = || {
+            let kept = (0..2_000_000_u64)
+                .into_par_iter()
+                .filter(|n| n % 1_000 == 0);
+            assert_eq!(kept.collect::<Vec<_>>().len(), 2_000);
+        };
+        assert!(peak(few_of_many) < 200_000);
+        let long_inner_sequences = || {
+            let ones = (0..20).into_par_iter().flat_map_iter(|_| 0..100_000);
+            assert_eq!(ones.map(|_| 1.0).sum::<f64>(), 2e6);
+        };
+        assert!(peak(long_inner_sequences) < 200_000);
+        let bulky_operands = || {
+            let operands = (0..40_000).into_par_iter().map(|_| vec![1_u8; 1_000]);
+            assert_eq!(operands.reduce(Vec::new, |_, later| later).len(), 1_000);
+        };
+        assert!(peak(bulky_operands) < 800_000);
     });
 }
 

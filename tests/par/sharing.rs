@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use forkweave::embed::{self, Reach};
+use forkweave::prelude::*;
 use forkweave::{ForkJoinPool, join, par};
 
 use crate::in_pool;
@@ -83,6 +84,66 @@ fn an_item_that_is_held_keeps_back_one_block_at_most() {
                 }
             });
         }
+    });
+}
+
+#[test]
+fn an_item_may_wait_for_any_earlier_one() {
+    in_pool(4, || {
+        let finished: Vec<_> = (0..5_000).map(|_| Latch::new(1)).collect();
+        par::for_each(0..finished.len(), |i| {
+            if i % 97 == 1 {
+                finished[i * 31 % 89 % i].wait();
+                finished[i - 1].wait();
+            }
+            finished[i].count_down();
+        });
+    });
+}
+
+#[test]
+fn a_loop_that_has_always_been_short_is_shared_once_its_items_are_long() {
+    in_pool(2, || {
+        let both = Latch::new(2);
+        let run = |values: &mut [u32], is_costly: bool| {
+            par::for_each(par::enumerate(values), |(i, value)| match (is_costly, i) {
+                (false, _) => *value ^= 5,
+                (true, 0) => (0..100_000).for_each(|step| _ = black_box(step)),
+                (true, 1 | 999) => both.meet(),
+                (true, _) => {}
+            });
+        };
+        let mut values = [0; 1_000];
+        (0..2_000).for_each(|_| run(&mut values, black_box(false)));
+        run(&mut values, black_box(true));
+    });
+}
+
+#[test]
+fn the_inner_items_of_a_flat_map_can_meet() {
+    in_pool(4, || {
+        let all = Latch::new(4);
+        let items = (0..2).into_par_iter().flat_map(|_| 0..2);
+        items.for_each(|_| all.meet());
+    });
+}
+
+#[test]
+fn neighbours_in_a_reduction_can_meet() {
+    in_pool(2, || {
+        let meet_at = |both: &Latch, i| {
+            if i == 5 || i == 6 {
+                both.meet();
+            }
+        };
+        let (both, numbers) = (Latch::new(2), (0..10_000).into_par_iter());
+        let numbers = numbers.inspect(|&i| meet_at(&both, i));
+        assert_eq!(numbers.map(f64::from).sum::<f64>(), 49_995_000.0);
+
+        let (both, numbers) = (Latch::new(2), (0..1_000).into_par_iter());
+        let lists = numbers.inspect(|&i| meet_at(&both, i)).map(|i| vec![i]);
+        let joined = lists.reduce(Vec::new, |a, b| [a, b].concat());
+        assert_eq!(joined, Vec::from_iter(0..1_000));
     });
 }
 

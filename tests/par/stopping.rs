@@ -1,7 +1,5 @@
 //! Loops that end early, by an error, a cancellation or a panic.
 
-use std::panic::resume_unwind;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use forkweave::{CancelReason, CancelToken, Cancelled, ForkJoinPool, TaskError, checkpoint, par};
@@ -72,13 +70,13 @@ fn plain_calls_do_all_their_work_when_cancelled() {
 }
 
 #[test]
-fn the_first_error_cancels_running_items_and_starts_no_more() {
+fn an_error_cancels_later_items_and_starts_no_more() {
     in_pool(4, || {
         let (all_running, started) = (Latch::new(4), Counter::new());
-        let result = par::try_for_each(0..100_000, |_| {
-            let arrival = started.increment();
+        let result = par::try_for_each(0..100_000, |i| {
+            started.increment();
             all_running.meet();
-            if arrival == 3 {
+            if i == 0 {
                 return Err("the cause");
             }
             wait_until("the error shows", || checkpoint().is_err());
@@ -87,6 +85,23 @@ fn the_first_error_cancels_running_items_and_starts_no_more() {
         assert_eq!(result, Err("the cause"));
         assert_eq!(started.get(), 4);
         assert_eq!(checkpoint(), Ok(()));
+    });
+}
+
+#[test]
+fn an_error_leaves_earlier_items_to_run_and_to_outrank_it() {
+    in_pool(2, || {
+        let later_error = Latch::new(1);
+        let result = par::try_for_each(0..100, |i| {
+            match i {
+                0 => later_error.wait(),
+                60.. => later_error.count_down(),
+                _ => {}
+            }
+            assert!(i > 1 || checkpoint().is_ok());
+            if i == 1 || i >= 60 { Err(i) } else { Ok(()) }
+        });
+        assert_eq!(result, Err(1));
     });
 }
 
@@ -172,41 +187,17 @@ fn destructors_that_panic_do_not_abort_the_process() {
 
 #[test]
 fn results_that_a_panic_leaves_unread_may_panic_when_dropped() {
-    struct Total<'a>(Option<&'a Counter>);
-    impl Drop for Total<'_> {
-        fn drop(&mut self) {
-            if let Some(explosions) = self.0 {
-                explosions.increment();
-                resume_unwind(Box::new("destructor"));
+    in_pool(2, || {
+        let made = Latch::new(1);
+        let item = |i| {
+            if i == 0 {
+                made.wait();
+                panic!("an item failed");
             }
-        }
-    }
-
-    watchdog(|| {
-        let (explosions, is_fresh) = (&Counter::new(), AtomicBool::new(false));
-        let identity = || {
-            is_fresh.store(true, Ordering::Relaxed);
-            Total(None)
+            made.count_down();
+            Some(PanicsOnDrop)
         };
-        let item = |index| {
-            // Only a later part panics, and at its first item, when its own total is harmless.
-            assert!(
-                !is_fresh.swap(false, Ordering::Relaxed) || index == 0,
-                "a later part"
-            );
-            if index == 0 {
-                // Yielding leaves a request for work standing, which ends this part.
-                forkweave::scope(|scope| {
-                    scope.spawn(|_| ());
-                    forkweave::embed::run_one(forkweave::embed::Reach::Local);
-                });
-            }
-            Total(None)
-        };
-        let combine = |_, _| Total(Some(explosions));
-        let pool = ForkJoinPool::new(1).unwrap();
-        let reduce = || pool.install(|| par::map_reduce(0..64, identity, item, combine));
-        assert_eq!(panic_message(reduce), "a later part");
-        assert_eq!(explosions.get(), 1);
+        let reduce = || par::map_reduce(0..2, || None, item, Option::or);
+        assert_eq!(panic_message(reduce), "an item failed");
     });
 }

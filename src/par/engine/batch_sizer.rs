@@ -1,35 +1,31 @@
 //! How many items a cursor claims at a time.
 //!
 //! Claiming items singly leaves all the others free to be stolen, and costs a few cycles each. A
-//! *block* is claimed at once and runs as a plain loop, which the compiler can vectorise but nobody
-//! can steal from. The two needs seldom meet: a body that can take long has a call or a loop in it,
-//! which stops it from being vectorised. The loop's [profile](super::profile) says which kind it is.
+//! block is claimed at once and runs as a plain loop, which the compiler can vectorise but nobody can
+//! steal from. The two needs seldom meet: a body that can take long has a call or a loop in it, which
+//! stops it from being vectorised. The site's [profile](super::profile) says which kind it is.
 
 use std::ops::Range;
 
-use super::profile::{SHORT_BLOCK_LEN, SiteProfile, with_profile};
+use super::profile::{MIN_BLOCKED_LEN, SHORT_BLOCK_LEN, Site};
 use crate::sync::Instant;
 
-/// In a shorter range, every item is claimed singly.
-const MIN_BLOCKED_LEN: usize = 128;
-
-/// At least this many items go singly at each end of a range. Threads meet there, and it is where a
-/// loop whose items have become costly is noticed.
+/// At least this many items are claimed singly at each end of a range. Threads meet there, and it is
+/// where a loop whose items have become costly is noticed.
 const EDGE: usize = SHORT_BLOCK_LEN;
 
 /// The rest of a range is cut into about this many blocks at least.
 const MIN_BLOCKS: usize = 4;
 
-/// Consecutive items that are claimed alike.
+/// Where a batch ends, and how long its blocks are.
 #[derive(Clone, Copy)]
-pub(super) struct Batch {
+pub(super) struct BatchSize {
     pub(super) end: usize,
     pub(super) block_len: usize,
 }
 
-impl Batch {
-    #[inline]
-    fn singly_to(end: usize) -> Self {
+impl BatchSize {
+    pub(super) fn singly_to(end: usize) -> Self {
         Self { end, block_len: 1 }
     }
 
@@ -45,95 +41,104 @@ impl Batch {
     }
 }
 
-/// Chooses the batches of one cursor.
+/// A batch that is being timed.
+struct Sample {
+    len: usize,
+    /// Two readings of the clock in a row, whose difference is what a reading costs.
+    began: [Instant; 2],
+}
+
+/// Cuts one cursor's range into batches.
 pub(super) struct BatchSizer {
-    site: usize,
+    site: Site,
     /// The indices that may go in blocks.
     middle: Range<usize>,
     end: usize,
-    /// The length of the current batch and when it began, if it is being timed.
-    timed: Option<(usize, Instant)>,
+    sample: Option<Sample>,
     is_keeping_rest: bool,
 }
 
 impl BatchSizer {
-    /// `site` is the same for all cursors that run the same code.
     #[inline]
-    pub(super) fn new(site: usize, indices: Range<usize>) -> Self {
+    pub(super) fn new(site: Site, indices: &Range<usize>, edges: [bool; 2]) -> Self {
         let middle = if indices.len() < MIN_BLOCKED_LEN {
             indices.end..indices.end
         } else {
-            (indices.start + EDGE).next_multiple_of(EDGE)..(indices.end - EDGE) / EDGE * EDGE
+            let [start, end] = [indices.start, indices.end];
+            let start = if edges[0] {
+                (start + EDGE).next_multiple_of(EDGE)
+            } else {
+                start
+            };
+            start..if edges[1] {
+                (end - EDGE) / EDGE * EDGE
+            } else {
+                end
+            }
         };
         Self {
             site,
             middle,
             end: indices.end,
-            timed: None,
+            sample: None,
             is_keeping_rest: false,
         }
     }
 
     /// The batch from `next`, where the one before has just ended.
     #[inline]
-    pub(super) fn next_batch(&mut self, next: usize) -> Batch {
+    pub(super) fn next_batch(&mut self, next: usize) -> BatchSize {
         if next < self.middle.start {
-            Batch::singly_to(self.middle.start)
-        } else if next < self.middle.end || self.timed.is_some() {
+            BatchSize::singly_to(self.middle.start)
+        } else if next < self.middle.end || self.sample.is_some() {
             self.consult_profile(next)
         } else {
-            Batch::singly_to(self.end)
+            BatchSize::singly_to(self.end)
         }
     }
 
-    fn consult_profile(&mut self, next: usize) -> Batch {
-        let sample = (self.timed.take()).map(|(len, began)| (len, began.elapsed()));
+    fn consult_profile(&mut self, next: usize) -> BatchSize {
+        let timed = self.sample.take().map(|Sample { len, began }| {
+            (len, began[1].elapsed().saturating_sub(began[1] - began[0]))
+        });
         let available = self.middle.end - next;
-        let advice = with_profile(self.site, |profile| {
-            if let Some((len, time)) = sample {
+        let advice = self.site.with_profile(|profile| {
+            if let Some((len, time)) = timed {
                 profile.add_sample(len, time);
             }
             (available > 0).then(|| profile.advise(available))
         });
         let Some(advice) = advice else {
-            return Batch::singly_to(self.end);
+            return BatchSize::singly_to(self.end);
         };
         // The same code may be given costlier items than it was timed on.
         let share = available.div_ceil(MIN_BLOCKS).next_multiple_of(EDGE);
-        self.timed = advice.is_sample.then(|| (advice.len, Instant::now()));
-        Batch {
+        self.sample = advice.is_sample.then(|| Sample {
+            len: advice.len,
+            began: [Instant::now(), Instant::now()],
+        });
+        BatchSize {
             end: next + advice.len,
             block_len: advice.block_len.min(share),
         }
     }
 
-    /// Whether to finish the last `len` items although another thread has asked for some.
+    /// Whether to finish the last `len` items alone, although another thread has asked for some.
     #[cold]
     pub(super) fn keeps_rest(&mut self, len: usize) -> bool {
-        self.timed = None;
-        self.is_keeping_rest = len <= min_shared_len(self.site);
+        self.sample = None;
+        self.is_keeping_rest = len <= self.site.min_shared_len();
         self.is_keeping_rest
     }
 
-    /// The rest of the range was published while an item ran, so the samples were not typical.
+    /// Notes that an item ran for so long that a thief published the rest of the range.
     #[cold]
     pub(super) fn note_stall(&self) {
-        with_profile(self.site, |profile| {
+        self.site.with_profile(|profile| {
             profile.note_stall();
             if self.is_keeping_rest {
-                profile.min_shared_len = 0;
+                profile.forget_speed();
             }
         });
     }
-}
-
-/// How many items of the loop at `site` are believed to take less time than sharing them would.
-pub(super) fn min_shared_len(site: usize) -> usize {
-    with_profile(site, |profile| profile.min_shared_len)
-}
-
-/// A thief took the rest of a range at `site` before its owner could divide it, which is a stall too.
-#[cold]
-pub(super) fn note_takeover(site: usize) {
-    with_profile(site, SiteProfile::note_stall);
 }

@@ -1,7 +1,10 @@
-//! The right to a loop's items, and how it passes between threads.
+//! How a loop's indices are given out, each to one thread and at most once.
 //!
-//! Every index belongs to one [`Span`] or [`Cursor`] at a time, and is taken as it leaves a cursor. So no
-//! item is taken twice, which is all that [`Items::take`] asks.
+//! [`fork_range`] runs a `join` whose first half goes through a range with a [`Cursor`], and whose
+//! second half stands for all that the cursor has not claimed. A [`SplitPoint`] makes the two agree
+//! on where they meet. A cursor gives out an index only within a claim that was granted, and only
+//! moves forwards. So two cursors never give out the same index, unless they were made for ranges
+//! that overlap. Sources rely on that to lend out `&mut` elements and to move owned ones.
 
 #![expect(unsafe_code)]
 
@@ -10,251 +13,331 @@ use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
-use super::batch::{self, Batch, BatchSizer};
+use super::batch_sizer::{BatchSize, BatchSizer};
 use super::control::LoopControl;
-use super::items::Items;
-use super::profile::SHORT_BLOCK_LEN;
-use crate::forkjoin::{DiscardOnDrop, join};
+use super::profile::{SHORT_BLOCK_LEN, Site, SiteProfile};
 use crate::frames::{Claims, SplitPoint};
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::Relaxed;
 use crate::sys::barrier;
 
-/// Sole access to the items at some indices.
-pub(super) struct Span<'a, I> {
-    items: &'a I,
-    indices: Range<usize>,
+/// Consecutive items of a loop, and their result so far.
+pub(crate) trait Part: Send {
+    /// Adds the items of the cursor's batches to the result, until that is final or they run out.
+    fn consume(&mut self, cursor: &mut Cursor<'_>);
+
+    /// Whether the result is final, so that no later item can change it.
+    fn is_done(&self) -> bool;
+
+    /// Calls `f` with this part and an empty one, and then appends the second to the first.
+    fn with_successor(&mut self, f: &mut dyn FnMut(&mut dyn Part, &mut dyn Part));
 }
 
-impl<I: Items> Span<'_, I> {
-    /// Calls `f` with all of `items`.
-    #[inline]
-    pub(super) fn of<R>(items: I, f: impl FnOnce(Span<'_, I>) -> R) -> R {
-        f(Span {
-            indices: 0..items.len(),
-            items: &items,
-        })
-    }
-
-    /// Lets `visit` go through the items until another thread wants some. What is left then goes to
-    /// two calls of `divide`, the second of which may be stolen. So may all that is left while the
-    /// cursor is held up in an item.
-    ///
-    /// Returns the three results in the order of their items. A part that is empty, or that lies
-    /// beyond the limit, has none.
-    #[inline(always)]
-    pub(super) fn visit<R: Send>(
-        self,
-        control: &LoopControl,
-        visit: &(impl Fn(&mut Cursor<'_, I>) -> R + Sync),
-        divide: impl Fn(Self) -> Option<R> + Sync,
-    ) -> [DiscardOnDrop<Option<R>>; 3] {
-        let Self { items, indices } = self;
-        if indices.is_empty() || !control.allows(indices.start) {
-            return [None, None, None].map(DiscardOnDrop::new);
-        }
-        // Padded, because it is written for each item while others read the frames above this one.
-        let split = CachePadded::new(SplitPoint::new(&indices));
-        if indices.start + 1 == indices.end {
-            // SAFETY: there is a single index.
-            let (visited, _) = unsafe { run_owner(items, indices, &split, control, visit) };
-            return [visited, None, None].map(DiscardOnDrop::new);
-        }
-        let divide = |indices: Range<usize>| match indices.is_empty() {
-            true => None,
-            false => divide(Self { items, indices }),
-        };
-        let ((visited, kept), rest) = join(
-            || {
-                // SAFETY: this is the first half of the `join` whose second half takes the rest.
-                let (visited, kept) = unsafe { run_owner(items, indices, &split, control, visit) };
-                (
-                    DiscardOnDrop::new(visited),
-                    DiscardOnDrop::new(divide(kept)),
-                )
-            },
-            || divide(split.rest()),
-        );
-        [visited, kept, DiscardOnDrop::new(rest)]
-    }
+/// Where in its loop a part begins.
+#[derive(Clone, Copy, Debug)]
+pub struct Start {
+    pub(crate) index: usize,
+    /// Whether the earlier items of its group are in another part.
+    pub(crate) is_mid_group: bool,
 }
 
-/// The owner's side of `split`. Returns what `visit` made, and the indices that are still ours.
-///
-/// It is out of line, so that its address can stand for the compiled loop.
-///
-/// # Safety
-///
-/// As for [`SplitPoint::with_claims`]. `split` was made for `indices`.
-#[inline(never)]
-unsafe fn run_owner<I: Items, R, V: Fn(&mut Cursor<'_, I>) -> R>(
-    items: &I,
-    indices: Range<usize>,
-    split: &SplitPoint,
-    control: &LoopControl,
-    visit: &V,
-) -> (Option<R>, Range<usize>) {
-    let Range { start, end } = indices;
-    let cursor = |claims: Claims<'_>| {
-        let mut cursor = Cursor {
-            items,
-            start,
-            rest: indices,
-            is_open: true,
-            claims,
-            control,
-            site: (run_owner::<I, R, V> as *const ()).addr(),
-        };
-        // If a worker is waiting already, it gets its share before anything else is done.
-        let visited =
-            (claims.claim(start + 1)).then(|| control.stop_on_panic(|| visit(&mut cursor)));
-        if cursor.rest.is_empty() {
-            return (visited, cursor.rest);
-        }
-        let next = cursor.position();
-        let kept = control.owners_share(next..end, || batch::min_shared_len(cursor.site));
-        let split = claims.settle(next + kept);
-        if visited.is_some() && split < next + kept {
-            batch::note_takeover(cursor.site);
-        }
-        (visited, next..split)
+impl Start {
+    pub(crate) const FIRST: Self = Self {
+        index: 0,
+        is_mid_group: false,
     };
-    // SAFETY: as the caller promises.
-    unsafe { split.with_claims(cursor) }
 }
 
-/// Takes consecutive items on one thread, for as long as no other wants them.
-pub(super) struct Cursor<'a, I> {
-    items: &'a I,
-    start: usize,
-    /// The indices that have not been taken.
-    rest: Range<usize>,
-    /// False once a fold has begun.
-    is_open: bool,
-    claims: Claims<'a>,
-    control: &'a LoopControl,
-    site: usize,
+/// What a cursor knows of the loop around its range.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub(super) control: &'a LoopControl,
+    pub(super) site: Site,
+    /// Whether the part that is consuming began inside a group.
+    pub(super) is_mid_group: bool,
+    /// Whether the range's first and last few items are claimed singly. Between two groups they need
+    /// not be.
+    pub(super) edges: [bool; 2],
+    /// If later groups of the loop are waiting for this thread: whether the nearest has been started.
+    /// It is only a hint.
+    pub(super) later_groups: Option<&'a AtomicBool>,
 }
 
-impl<I: Items> Cursor<'_, I> {
-    /// The index of the next item.
-    pub(super) fn position(&self) -> usize {
-        self.rest.start
-    }
-
-    /// The first item, which no other thread can take away.
-    pub(super) fn take_first(&mut self) -> I::Item {
-        assert!(self.is_open && self.rest.start == self.start);
-        self.rest.start += 1;
-        // SAFETY: the first index is the owner's, and the cursor has now passed it.
-        unsafe { self.items.take(self.start) }
-    }
-
-    /// Folds the items from [`position`](Self::position) on, in order. It may end at any, and the loop
-    /// then goes on in other cursors.
-    ///
-    /// `step` should own the user's closure. The compiler then knows that no item changes it.
-    #[inline]
-    pub(super) fn fold<A>(&mut self, mut total: A, step: &impl Step<I, A>) -> A {
-        assert!(mem::take(&mut self.is_open));
-        let (mut claims, control) = (self.claims, self.control);
-        // If a step panics, the cursor keeps nothing.
-        let Range {
-            start: mut next,
-            end,
-        } = mem::take(&mut self.rest);
-        let mut sizer = BatchSizer::new(self.site, next..end);
-        let mut batch = sizer.next_batch(next);
-        while next < end && control.allows(next) {
-            if next == batch.end {
-                batch = sizer.next_batch(next);
-            }
-            assert!(next < batch.end && batch.end <= end && batch.block_len > 0);
-            let block_end = batch.block_end(next);
-            if claims.claim(block_end) {
-                // SAFETY: we own the indices from `next`, and the first block has been granted.
-                (total, next) =
-                    unsafe { run_batch(self.items, step, total, next, batch, claims, control) };
-            } else if !claims.despite_requests().claim(block_end) {
-                // Without the barrier a mere request ends up here too, and `run_owner` tells them apart.
-                if barrier::is_asymmetric() {
-                    sizer.note_stall();
-                }
-                break;
-            } else if sizer.keeps_rest(end - next) {
-                claims = claims.despite_requests();
-            } else {
-                break;
-            }
-        }
-        self.rest = next..end;
-        total
-    }
+/// Gives `part` all of `indices` as one block, without a fork.
+#[inline]
+pub(super) fn consume_unshared(part: &mut dyn Part, indices: Range<usize>, setting: &Setting<'_>) {
+    let mut cursor = Cursor::new(indices.clone(), setting, None);
+    cursor.size = BatchSize {
+        end: indices.end,
+        block_len: usize::MAX,
+    };
+    cursor.feed(part);
 }
 
-/// Adds an item to a fold's total. Setting the flag gives up all the later items of the loop.
-// The flag is not returned with the total, because wrapping a wide total copies it for each item.
-pub(super) trait Step<I: Items, A>: Fn(A, I::Item, &mut bool) -> A {}
+/// Gives `part` items from the front of `indices`, until another thread wants some. What is left is
+/// divided between `kept`, which runs next, and `rest`, which may be stolen. So may all that is
+/// unclaimed while `part` is held up in an item.
+///
+/// `indices` is not empty. `kept` returns whether the part is done.
+#[inline]
+pub(super) fn fork_range(
+    part: &mut dyn Part,
+    indices: Range<usize>,
+    setting: &Setting<'_>,
+    kept: impl FnOnce(&mut dyn Part, Range<usize>) -> bool + Send,
+    rest: impl FnOnce(Range<usize>) + Send,
+) {
+    // Padded, because it is written for each item while others read the frames above this one.
+    let split = &CachePadded::new(SplitPoint::new(&indices));
+    let owner = move || {
+        // SAFETY: this is the only call, and the first thing that the first half of the `join` does.
+        // So the newest frame is that of the second half, which calls `rest`.
+        let left = unsafe { split.with_claims(|claims| consume(part, indices, setting, claims)) };
+        kept(part, left)
+    };
+    setting.control.fork(owner, || rest(split.rest()));
+}
 
-impl<I: Items, A, F: Fn(A, I::Item, &mut bool) -> A> Step<I, A> for F {}
-
-/// Folds the items of `batch` from `next`, until a claim fails. Returns the first index not taken.
-///
-/// It is out of line and calls nothing but `step`, so that all it needs stays in registers.
-///
-/// # Safety
-///
-/// No index from `next` has been taken, and the block at `next` is not empty and has been granted.
-/// The batch ends within the range that `claims` is for.
-#[inline(never)]
-unsafe fn run_batch<I: Items, A>(
-    items: &I,
-    step: &impl Step<I, A>,
-    total: A,
-    mut next: usize,
-    batch: Batch,
+/// The owner's side of a split point. Returns the indices that are still the owner's.
+fn consume(
+    part: &mut dyn Part,
+    indices: Range<usize>,
+    setting: &Setting<'_>,
     claims: Claims<'_>,
-    control: &LoopControl,
-) -> (A, usize) {
-    // A call can write its result straight to a local, but not to an argument.
-    let mut total = total;
-    // A macro, because a closure could neither move `total` nor return.
-    macro_rules! take_next {
-        () => {
-            let mut is_last = false;
-            // SAFETY: the index lies in a claim that was granted, and `next` only grows.
-            total = (*step)(total, unsafe { items.take(next) }, &mut is_last);
-            next += 1;
-            if is_last {
-                control.stop_at(next);
-                return (total, next);
-            }
+) -> Range<usize> {
+    let Range { start, end } = indices;
+    let Setting { control, site, .. } = *setting;
+    let mut cursor = Cursor::new(indices, setting, Some(claims));
+    // If a worker is waiting already, it gets its share before anything else is done.
+    if claims.claim(start + 1) || cursor.insist(claims, start + 1) == Answer::Granted {
+        cursor.feed(part);
+    }
+    let next = cursor.next;
+    if next == end {
+        return end..end;
+    }
+    let wish = next + control.owners_share(next..end, || site.min_shared_len());
+    let split = claims.settle(wish);
+    if next > start && split < wish {
+        // A thief took the rest before its owner could divide it.
+        site.with_profile(SiteProfile::note_stall);
+    }
+    next..split
+}
+
+/// Goes through a range on one thread, for as long as no other wants a share of it.
+pub(crate) struct Cursor<'a> {
+    /// The first index that has not been given out.
+    next: usize,
+    /// The end of the latest claim that `advance` was granted.
+    granted: usize,
+    end: usize,
+    /// That of the current batch.
+    size: BatchSize,
+    sizer: BatchSizer,
+    /// `None` if no other thread can take any of the range.
+    claims: Option<Claims<'a>>,
+    setting: &'a Setting<'a>,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    fn new(indices: Range<usize>, setting: &'a Setting<'a>, claims: Option<Claims<'a>>) -> Self {
+        Self {
+            next: indices.start,
+            granted: indices.start,
+            end: indices.end,
+            size: BatchSize::singly_to(indices.start),
+            sizer: BatchSizer::new(setting.site, &indices, setting.edges),
+            claims,
+            setting,
+        }
+    }
+
+    #[inline]
+    fn feed(&mut self, part: &mut dyn Part) {
+        let control = self.setting.control;
+        control.stop_on_panic(|| part.consume(self));
+        if part.is_done() {
+            control.finish_before(self.next);
+        }
+    }
+
+    /// Where a part begins if the next index is its first.
+    #[inline]
+    pub(crate) fn start(&self) -> Start {
+        Start {
+            index: self.next,
+            is_mid_group: self.setting.is_mid_group,
+        }
+    }
+
+    /// Claims the first block of a batch. Returns false if this cursor has no more.
+    pub(crate) fn advance(&mut self) -> bool {
+        let next = self.next;
+        if next == self.end || !self.setting.control.allows(next) {
+            return false;
+        }
+        if next == self.size.end {
+            self.size = self.sizer.next_batch(next);
+        }
+        let size = self.size;
+        assert!(next < size.end && size.end <= self.end && size.block_len > 0);
+        let block_end = size.block_end(next);
+        let is_granted = self.claim(block_end);
+        if is_granted {
+            self.granted = block_end;
+        }
+        is_granted
+    }
+
+    /// The indices of the batch that [`advance`](Self::advance) has begun.
+    ///
+    /// The two are apart so that the batch is built in registers, inside the loop that runs it.
+    #[inline(always)]
+    pub(crate) fn batch(&mut self) -> Batch<'_> {
+        // If the batch is leaked, its indices are lost and not given out again.
+        let next = mem::replace(&mut self.next, self.end);
+        assert!(next < self.granted);
+        Batch {
+            next,
+            block_end: self.granted,
+            size: self.size,
+            claims: self.claims,
+            control: self.setting.control,
+            cursors_next: &mut self.next,
+        }
+    }
+
+    /// Claims the indices below `block_end`, unless it is time to divide the range.
+    #[inline]
+    fn claim(&mut self, block_end: usize) -> bool {
+        let Some(claims) = self.claims.filter(|claims| !claims.claim(block_end)) else {
+            return true;
         };
+        let answer = self.insist(claims, block_end);
+        // Without the barrier a mere request looks like this too. `consume` tells them apart.
+        if answer == Answer::Published && barrier::is_asymmetric() {
+            self.sizer.note_stall();
+        }
+        answer == Answer::Granted
     }
-    if batch.block_len == 1 {
+
+    /// Repeats a claim that was refused, if all that is left is too little to share.
+    #[cold]
+    fn insist(&mut self, claims: Claims<'a>, block_end: usize) -> Answer {
+        let insistent = claims.despite_requests();
+        if !insistent.claim(block_end) {
+            return Answer::Published;
+        }
+        let has_more = (self.setting.later_groups).is_some_and(|started| !started.load(Relaxed));
+        let rest = if has_more {
+            usize::MAX
+        } else {
+            self.end - self.next
+        };
+        if !self.sizer.keeps_rest(rest) {
+            return Answer::Wanted;
+        }
+        self.claims = Some(insistent);
+        Answer::Granted
+    }
+}
+
+/// What came of insisting on a claim.
+#[derive(PartialEq)]
+enum Answer {
+    Granted,
+    /// Another thread has asked for work, and should get some.
+    Wanted,
+    /// The rest of the range can be stolen already.
+    Published,
+}
+
+/// An iterator over consecutive indices that claims them block by block. It ends early if a claim is
+/// refused, and the cursor goes on from there.
+///
+/// It calls no function, so that the loop around it keeps all that it needs in registers.
+pub(crate) struct Batch<'a> {
+    next: usize,
+    /// The end of the latest claim that was granted.
+    block_end: usize,
+    size: BatchSize,
+    claims: Option<Claims<'a>>,
+    control: &'a LoopControl,
+    cursors_next: &'a mut usize,
+}
+
+impl Batch<'_> {
+    /// Claims the block from `next`, where the one before has ended.
+    #[inline(always)]
+    fn claim(&mut self, block_end: usize) -> bool {
+        let is_granted = self.next < self.size.end
+            && self.control.allows(self.next)
+            && match &self.claims {
+                Some(claims) => claims.claim_quickly(block_end),
+                None => true,
+            };
+        if is_granted {
+            self.block_end = block_end;
+        }
+        is_granted
+    }
+}
+
+impl Iterator for Batch<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let index = self.next;
+        if index == self.block_end && !self.claim(self.size.block_end(index)) {
+            return None;
+        }
+        self.next += 1;
+        Some(index)
+    }
+
+    #[inline(always)]
+    fn fold<A, F: FnMut(A, usize) -> A>(mut self, init: A, mut step: F) -> A {
+        // A call can write its result straight to a local, but not to an argument.
+        let mut total = init;
+        if self.size.block_len == 1 {
+            let mut has_claim = self.next < self.block_end;
+            while has_claim || self.claim(self.next.wrapping_add(1)) {
+                has_claim = false;
+                self.next += 1;
+                total = step(total, self.next - 1);
+            }
+            return total;
+        }
         loop {
-            take_next!();
-            if !(next < batch.end && control.allows(next) && claims.claim_quickly(next + 1)) {
-                return (total, next);
+            let mut index = self.next;
+            // With a count of its own, or the compiler may merge the two loops and vectorise neither.
+            let mut count = self.block_end - index;
+            self.next = self.block_end;
+            // A constant length lets the compiler unroll a body that it cannot vectorise.
+            if !cfg!(debug_assertions) && count == SHORT_BLOCK_LEN {
+                for offset in 0..SHORT_BLOCK_LEN {
+                    total = step(total, index + offset);
+                }
+                count = 0;
+            }
+            while count > 0 {
+                total = step(total, index);
+                index += 1;
+                count -= 1;
+            }
+            if !self.claim(self.size.block_end(self.next)) {
+                return total;
             }
         }
     }
-    let mut block_end = batch.block_end(next);
-    loop {
-        // With a count of its own, or the compiler may merge the two loops and vectorise neither.
-        let mut count = block_end - next;
-        // A constant length lets the compiler unroll a body that it cannot vectorise.
-        if !cfg!(debug_assertions) && count == SHORT_BLOCK_LEN {
-            for _ in 0..SHORT_BLOCK_LEN {
-                take_next!();
-            }
-            count = 0;
-        }
-        while count > 0 {
-            take_next!();
-            count -= 1;
-        }
-        block_end = batch.block_end(next);
-        if !(next < batch.end && control.allows(next) && claims.claim_quickly(block_end)) {
-            return (total, next);
-        }
+}
+
+impl Drop for Batch<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        *self.cursors_next = self.next;
     }
 }

@@ -1,54 +1,238 @@
-//! Divides a loop among threads without knowing what its items cost.
+//! Divides a loop among threads without knowing what its items cost, by lazy binary splitting.
 //!
-//! A loop is not divided in advance. Its caller goes through it under a single `join`, whose second
-//! half stands for whatever is left. When another thread asks for work, the cursor ends and the rest
-//! is halved, and each half starts over in the same way. So a loop that nobody helps with costs one
-//! fork, and one that is shared costs a few for each theft.
+//! A range is not divided in advance. Its owner goes through it under a single `join`, whose second
+//! half stands for whatever is left. When another thread asks for work, the rest is halved, and each
+//! half starts over in the same way. So a range that nobody helps with costs one fork, and one that is
+//! shared costs a few for each theft.
+//!
+//! The ranges that this file gives to cursors never overlap: each is a half of a range that is not
+//! used again, a window of one, or a side of a split point.
 
-use super::control::{LoopControl, SplitRule};
-use super::cursor::{Cursor, Span};
-use super::items::Items;
-use crate::forkjoin::as_pool_work;
+use std::ops::Range;
 
-/// Calls `visit` on cursors that cover `items`, and combines the results in order.
-///
-/// There is no result if there are no items.
-#[inline]
-pub(super) fn divide<I: Items, R: Send>(
-    items: I,
-    visit: impl Fn(&mut Cursor<'_, I>) -> R + Sync,
-    combine: impl Fn(R, R) -> R + Sync,
-) -> Option<R> {
-    divide_with(SplitRule::InHalf, items, visit, combine)
+use super::control::LoopControl;
+use super::cursor::{Part, Setting, consume_unshared, fork_range};
+use super::policy::{Grouping, Policy};
+use super::profile::{Site, SiteProfile};
+use crate::forkjoin::{as_pool_work, current_thread_index, join, scope};
+use crate::par::timing::WORTH_SHARING;
+use crate::sync::Instant;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::Relaxed;
+
+/// Gives each of the indices `0..len` at most once to `part` or to a successor of it, which is then
+/// appended in order. `code` is the address of the loop's compiled body.
+pub(crate) fn run(part: &mut dyn Part, len: usize, policy: Policy, code: usize) {
+    if len == 0 {
+        return;
+    }
+    as_pool_work(|| {
+        let control = &LoopControl::new(policy.stop);
+        let mut whole = Loop {
+            control,
+            site: Site::new(code),
+            len,
+            grouping: policy.grouping,
+            group_len: policy.grouping.group_len(len),
+            consumed: 0,
+            sharing: Sharing::OnRequest,
+            later_groups: None,
+        };
+        control.supervise(|| {
+            whole.run(part);
+            part.is_done()
+        });
+    });
 }
 
-/// Like [`divide`], with a choice of where to cut.
-#[inline]
-pub(super) fn divide_with<I: Items, R: Send>(
-    rule: SplitRule,
-    items: I,
-    visit: impl Fn(&mut Cursor<'_, I>) -> R + Sync,
-    combine: impl Fn(R, R) -> R + Sync,
-) -> Option<R> {
-    let control = LoopControl::new(rule);
-    let (visit, combine) = (&visit, &combine);
-    as_pool_work(|| Span::of(items, |span| run(span, &control, visit, combine)))
+/// A loop, as seen from within some of its groups.
+#[derive(Clone, Copy)]
+struct Loop<'a> {
+    control: &'a LoopControl,
+    site: Site,
+    len: usize,
+    grouping: Grouping,
+    group_len: usize,
+    /// How many indices, at the front of the first group, have been consumed already.
+    consumed: usize,
+    sharing: Sharing,
+    /// See [`Setting::later_groups`].
+    later_groups: Option<&'a AtomicBool>,
 }
 
-fn run<I: Items, R: Send>(
-    span: Span<'_, I>,
-    control: &LoopControl,
-    visit: &(impl Fn(&mut Cursor<'_, I>) -> R + Sync),
-    combine: &(impl Fn(R, R) -> R + Sync),
-) -> Option<R> {
-    let [visited, kept, rest] =
-        span.visit(control, visit, |part| run(part, control, visit, combine));
-    let both = |earlier, later| match (earlier, later) {
-        (Some(earlier), Some(later)) => Some(control.stop_on_panic(|| combine(earlier, later))),
-        (earlier, later) => earlier.or(later),
-    };
-    both(
-        both(visited.into_inner(), kept.into_inner()),
-        rest.into_inner(),
-    )
+/// When other threads get a share of a loop.
+#[derive(Clone, Copy, PartialEq)]
+enum Sharing {
+    OnRequest,
+    /// The loop is expected to be over before a thief could help.
+    OnStall,
+    /// The loop has always been short. See [`history`](super::history).
+    Never,
+}
+
+impl Loop<'_> {
+    #[inline]
+    fn run(&mut self, part: &mut dyn Part) {
+        let plan = self.site.plan(self.len);
+        if !plan.is_unshared && !plan.is_timed {
+            return self.offer(part);
+        }
+        let began = Instant::now();
+        let is_costly = plan.is_unshared && self.run_unshared(part, began);
+        if !plan.is_unshared {
+            self.offer(part);
+        }
+        if plan.is_timed || is_costly {
+            self.site.note_run(self.len, began.elapsed());
+        }
+    }
+
+    /// Runs the loop without a fork, unless its first item shows that it has become costly. Returns
+    /// whether that was so.
+    #[inline]
+    fn run_unshared(&mut self, part: &mut dyn Part, began: Instant) -> bool {
+        consume_unshared(part, 0..1, &self.setting());
+        self.consumed = 1;
+        let is_costly = began.elapsed() > WORTH_SHARING;
+        if is_costly {
+            self.site.with_profile(SiteProfile::forget_speed);
+            self.offer(part);
+        } else {
+            self.sharing = Sharing::Never;
+            self.run_groups(part, 0..self.len);
+        }
+        is_costly
+    }
+
+    /// Runs the loop in a pool, where other threads can take part.
+    fn offer(&mut self, part: &mut dyn Part) {
+        if self.len == 1 || current_thread_index().is_some() {
+            return self.run_groups(part, 0..self.len);
+        }
+        // The scope only keeps this thread in the pool from one fork to the next.
+        scope(|_| {
+            if self.len <= self.site.min_shared_len() {
+                self.sharing = Sharing::OnStall;
+                // The first fork after entering is published, to wake a worker. Let it be an empty one.
+                join(|| (), || ());
+            }
+            self.run_groups(part, 0..self.len);
+        });
+    }
+
+    /// Halves `indices` down to single groups, whatever the threads do.
+    fn run_groups(&self, part: &mut dyn Part, indices: Range<usize>) {
+        let Range { start, end } = indices;
+        if !self.control.allows(start) {
+            return;
+        }
+        if indices.len() <= self.group_len {
+            return self.run_group(part, start.max(self.consumed)..end);
+        }
+        let mid = start.midpoint(end);
+        self.with_successor(part, |part, successor| {
+            let has_started = &AtomicBool::new(false);
+            let mut earlier = || {
+                let later_groups = (self.sharing == Sharing::OnRequest).then_some(has_started);
+                Loop {
+                    later_groups,
+                    ..*self
+                }
+                .run_groups(part, start..mid);
+                part.is_done()
+            };
+            let mut later = || {
+                has_started.store(true, Relaxed);
+                self.run_groups(successor, mid..end);
+            };
+            if self.sharing != Sharing::Never {
+                self.control.fork(earlier, later);
+            } else if !earlier() {
+                later();
+            }
+        });
+    }
+
+    fn run_group(&self, part: &mut dyn Part, mut indices: Range<usize>) {
+        if self.sharing == Sharing::Never {
+            return consume_unshared(part, indices, &self.setting());
+        }
+        let window_len = self.grouping.window_len();
+        while !indices.is_empty() && self.control.allows(indices.start) {
+            let window = indices.start..indices.start + indices.len().min(window_len);
+            indices.start = window.end;
+            let edges = [window.start == 0, window.end == self.len];
+            self.run_range(
+                part,
+                window,
+                &Setting {
+                    edges,
+                    ..self.setting()
+                },
+            );
+        }
+    }
+
+    fn run_range(&self, part: &mut dyn Part, mut indices: Range<usize>, setting: &Setting<'_>) {
+        while !indices.is_empty() && self.control.allows(indices.start) {
+            if indices.len() == 1 {
+                return consume_unshared(part, indices, setting);
+            }
+            indices = self.run_until_divided(part, indices, setting);
+        }
+    }
+
+    /// Returns the end of `indices` if it was split off but nobody stole it. The caller then goes on
+    /// with the same part, which saves starting and appending another.
+    fn run_until_divided(
+        &self,
+        part: &mut dyn Part,
+        indices: Range<usize>,
+        setting: &Setting<'_>,
+    ) -> Range<usize> {
+        // Only a hint: the end of the range is run once, whichever value its taker reads.
+        let owner_is_free = AtomicBool::new(false);
+        let mut unstolen = 0..0;
+        self.with_successor(part, |part, successor| {
+            let kept = |part: &mut dyn Part, kept: Range<usize>| {
+                (setting.site).time_if_short(kept.len(), || self.run_range(part, kept, setting));
+                owner_is_free.store(true, Relaxed);
+                part.is_done()
+            };
+            let rest = |rest| match owner_is_free.load(Relaxed) {
+                true => unstolen = rest,
+                false => self.run_range(successor, rest, &self.thiefs_setting()),
+            };
+            fork_range(part, indices.clone(), setting, kept, rest);
+        });
+        unstolen
+    }
+
+    fn with_successor(&self, part: &mut dyn Part, mut f: impl FnMut(&mut dyn Part, &mut dyn Part)) {
+        self.control.stop_on_panic(|| part.with_successor(&mut f));
+    }
+
+    fn setting(&self) -> Setting<'_> {
+        Setting {
+            control: self.control,
+            site: self.site,
+            is_mid_group: false,
+            edges: [true; 2],
+            later_groups: self.later_groups,
+        }
+    }
+
+    fn thiefs_setting(&self) -> Setting<'_> {
+        let is_mid_group = self.grouping != Grouping::Free;
+        Setting {
+            site: if is_mid_group {
+                self.site.mid_group()
+            } else {
+                self.site
+            },
+            is_mid_group,
+            later_groups: None,
+            ..self.setting()
+        }
+    }
 }

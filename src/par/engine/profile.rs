@@ -9,7 +9,12 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::timing::{MAX_BLOCK_TIME, WORTH_SHARING};
+use super::history::{History, Plan};
+use crate::par::timing::{MAX_BLOCK_TIME, WORTH_SHARING};
+use crate::sync::{Instant, const_thread_local};
+
+/// In a shorter range, every item is claimed singly.
+pub(super) const MIN_BLOCKED_LEN: usize = 128;
 
 /// Long enough to hide the cost of a claim.
 pub(super) const SHORT_BLOCK_LEN: usize = 16;
@@ -28,28 +33,70 @@ const TIMED: usize = BLOCK_LENS.len() - 1;
 /// How many items each length is timed on.
 const SAMPLE_LEN: usize = 512;
 
-/// Only a loop that has been vectorised is this many times as fast in blocks.
-const VECTORISED_GAIN: u32 = 3;
+/// A loop that is this many times as fast in blocks has been vectorised, or is as cheap as one that has.
+const VECTORISED_GAIN: u32 = 2;
 
 /// The number of items between two trials, which grows from the one to the other.
 const FIRST_INTERVAL: usize = 1 << 12;
 const LAST_INTERVAL: usize = 1 << 22;
 
-thread_local! {
-    /// By the address of each loop's code.
-    static PROFILES: RefCell<BTreeMap<usize, SiteProfile>> = const { RefCell::new(BTreeMap::new()) };
+const_thread_local! {
+    static PROFILES: RefCell<BTreeMap<Site, SiteProfile>> = RefCell::new(BTreeMap::new());
 }
 
-/// Calls `f` with the profile of the loop at `site`. Gives the default if the thread is exiting.
-pub(super) fn with_profile<R: Default>(site: usize, f: impl FnOnce(&mut SiteProfile) -> R) -> R {
-    PROFILES
-        .try_with(|profiles| {
+/// Identifies the compiled code of a loop.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Site(usize);
+
+impl Site {
+    pub(super) fn new(code_address: usize) -> Self {
+        Self(code_address)
+    }
+
+    /// The same loop where it stores operands and does not fold them, which takes a different time.
+    pub(super) fn mid_group(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    /// Calls `f` with this thread's profile of the site. Gives the default if the thread is exiting.
+    pub(super) fn with_profile<R: Default>(self, f: impl FnOnce(&mut SiteProfile) -> R) -> R {
+        let with = |profiles: &RefCell<BTreeMap<_, _>>| {
             f(profiles
                 .borrow_mut()
-                .entry(site)
+                .entry(self)
                 .or_insert(SiteProfile::NEW))
-        })
-        .unwrap_or_default()
+        };
+        PROFILES.try_with(with).unwrap_or_default()
+    }
+
+    /// How many items are believed to take as long as sharing them would.
+    pub(super) fn min_shared_len(self) -> usize {
+        self.with_profile(|profile| profile.min_shared_len)
+    }
+
+    /// Runs what is left of a range that has just been divided. If that is too short for a trial, this
+    /// is the only way to learn that dividing it was a waste.
+    #[inline]
+    pub(super) fn time_if_short(self, len: usize, run: impl FnOnce()) {
+        let began = (1..MIN_BLOCKED_LEN).contains(&len).then(Instant::now);
+        run();
+        if let Some(time) = began.map(|began| began.elapsed()) {
+            self.with_profile(|profile| profile.note_short_run(len, time));
+        }
+    }
+
+    /// How to run a whole loop over `len` items.
+    #[inline]
+    pub(super) fn plan(self, len: usize) -> Plan {
+        if len < MIN_BLOCKED_LEN {
+            return Plan::default();
+        }
+        self.with_profile(|profile| profile.history.plan(len))
+    }
+
+    pub(super) fn note_run(self, len: usize, time: Duration) {
+        self.with_profile(|profile| profile.history.note_run(len, time));
+    }
 }
 
 /// How to run a loop's next items.
@@ -66,13 +113,14 @@ pub(super) struct SiteProfile {
     /// How many items take [`MAX_BLOCK_TIME`].
     longest_block: usize,
     /// How many items take less time than sharing them would.
-    pub(super) min_shared_len: usize,
+    min_shared_len: usize,
     /// The step that is being timed, during a trial.
     sampling: Option<usize>,
     times: [Duration; TIMED],
     /// How many items remain of the sample, or until the next trial.
     remaining: usize,
     interval: usize,
+    history: History,
 }
 
 impl SiteProfile {
@@ -84,6 +132,7 @@ impl SiteProfile {
         times: [Duration::ZERO; TIMED],
         remaining: 0,
         interval: FIRST_INTERVAL,
+        history: History::NEW,
     };
 
     /// Covers `available` items at most. A sample may be spread over several short loops.
@@ -114,20 +163,31 @@ impl SiteProfile {
         self.remaining = self.remaining.saturating_sub(len);
         if self.times[0] >= MAX_BLOCK_TIME * SAMPLE_LEN as u32 {
             (self.step, self.min_shared_len) = (0, 0);
-            self.rest();
+            self.begin_interval();
         } else if self.remaining == 0 && step + 1 < TIMED {
             (self.sampling, self.remaining) = (Some(step + 1), SAMPLE_LEN);
         } else if self.remaining == 0 {
             self.conclude();
-            self.rest();
+            self.begin_interval();
         }
     }
 
-    /// A thief had to take the loop over, which long blocks are never meant to allow time for.
+    fn note_short_run(&mut self, len: usize, time: Duration) {
+        if self.min_shared_len < MIN_BLOCKED_LEN {
+            self.min_shared_len = items_in(WORTH_SHARING, len, time).min(MIN_BLOCKED_LEN);
+        }
+    }
+
+    /// Makes the next request for work succeed, however few items are left.
+    pub(super) fn forget_speed(&mut self) {
+        self.min_shared_len = 0;
+    }
+
+    /// Notes that some items took far longer than they were timed at, and so shortens the blocks.
     pub(super) fn note_stall(&mut self) {
         if self.step > 1 {
             (self.step, self.interval) = (1, FIRST_INTERVAL);
-            self.rest();
+            self.begin_interval();
         }
     }
 
@@ -135,7 +195,7 @@ impl SiteProfile {
         let [singly, short, longer] = self.times;
         // By at least one part in `parts`.
         let beats = |time: Duration, other: Duration, parts| time * parts < other * (parts - 1);
-        let best = if longer * VECTORISED_GAIN <= singly && beats(longer, short, 12) {
+        let best = if longer * VECTORISED_GAIN <= singly && longer <= 2 * short {
             3
         } else if beats(longer, singly.min(short), 7) {
             2
@@ -144,18 +204,23 @@ impl SiteProfile {
         };
         self.step = best.clamp(self.step.saturating_sub(1), self.step + 1);
 
-        // A coarse clock may have seen no time pass.
-        let fastest = singly.min(short).min(longer).as_nanos().max(1);
-        let items_in = |time: Duration| (time.as_nanos() * SAMPLE_LEN as u128 / fastest) as usize;
-        self.longest_block = (items_in(MAX_BLOCK_TIME).max(SHORT_BLOCK_LEN)).next_power_of_two();
-        self.min_shared_len = items_in(WORTH_SHARING);
+        let fastest = singly.min(short).min(longer);
+        let longest_block = items_in(MAX_BLOCK_TIME, SAMPLE_LEN, fastest);
+        self.longest_block = longest_block.max(SHORT_BLOCK_LEN).next_power_of_two();
+        self.min_shared_len = items_in(WORTH_SHARING, SAMPLE_LEN, fastest);
     }
 
     /// Begins the interval before the next trial.
-    fn rest(&mut self) {
+    fn begin_interval(&mut self) {
         (self.sampling, self.remaining) = (None, self.interval);
         self.interval = (4 * self.interval).min(LAST_INTERVAL);
     }
+}
+
+/// How many items run in `span`, if `len` of them took `time`.
+fn items_in(span: Duration, len: usize, time: Duration) -> usize {
+    // A coarse clock may have seen no time pass.
+    (span.as_nanos() * len as u128 / time.as_nanos().max(1)) as usize
 }
 
 #[cfg(all(test, not(forkweave_loom)))]
@@ -166,7 +231,7 @@ mod tests {
     type Body = [u64; TIMED];
 
     const VECTORISED: Body = [280, 90, 40];
-    const CHEAP: Body = [300, 150, 140];
+    const CHEAP: Body = [750, 520, 700];
     const INDIFFERENT: Body = [530, 540, 510];
     const COSTLY: Body = [1_000_000, 1, 1];
 

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::mergesort;
-use crate::par::map::map;
+use crate::par::loops::map;
 
 pub(super) fn sort<T: Send, K: Ord + Send>(values: &mut [T], key: impl Fn(&T) -> K + Sync) {
     if values.len() < 2 || size_of::<T>() == 0 {

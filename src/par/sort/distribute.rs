@@ -10,7 +10,7 @@ use super::sample;
 use super::segments::Segmented;
 use crate::forkjoin::join;
 use crate::par::items::chunks_mut;
-use crate::par::map::map;
+use crate::par::loops::map;
 
 pub(super) const LEVELS: u32 = 5;
 

@@ -10,6 +10,7 @@ mod merge;
 mod mergesort;
 mod moves;
 mod partition;
+mod pivots;
 mod presorted;
 mod quicksort;
 mod sample;
@@ -17,6 +18,7 @@ mod segments;
 
 use std::cmp::Ordering;
 
+use self::pivots::{PrivatePivots, SharedPivots};
 use crate::forkjoin::as_pool_work;
 
 /// Sorts `values`, and keeps equal elements in their order.
@@ -98,7 +100,16 @@ pub fn sort_unstable_by<T: Send + Sync>(
     compare: impl Fn(&T, &T) -> Ordering + Sync,
 ) {
     let compare = &compare;
-    as_pool_work(|| quicksort::sort(values, compare));
+    as_pool_work(|| quicksort::sort::<T, SharedPivots>(values, compare));
+}
+
+/// Like [`sort_unstable_by`], for elements that threads may not look at together.
+pub(super) fn sort_unstable_without_sync<T: Send>(
+    values: &mut [T],
+    compare: impl Fn(&T, &T) -> Ordering + Sync,
+) {
+    let compare = &compare;
+    as_pool_work(|| quicksort::sort::<T, PrivatePivots>(values, compare));
 }
 
 /// Like [`sort_unstable`], in the order of a key that is computed for each comparison.

@@ -7,7 +7,7 @@ use std::mem;
 use super::segments::Segmented;
 use crate::forkjoin::{current_num_threads, has_idle_worker};
 use crate::par::items::chunks_mut;
-use crate::par::map::map;
+use crate::par::loops::map;
 
 /// The elements tested at a time, one for each bit of a mask.
 const MASK_LEN: usize = u64::BITS as usize;
@@ -22,35 +22,21 @@ const MAX_LOMUTO_SIZE: usize = 16;
 
 /// Moves the elements that go left to the front, and returns how many there are. With
 /// `keep_order`, those that are on the correct side already stay where they are.
-pub(super) fn in_two<T: Send>(
+pub(super) fn in_two<T>(
     values: &mut [T],
-    grain: usize,
     keep_order: bool,
-    goes_left: impl Fn(&T) -> bool + Sync,
+    goes_left: impl Fn(&T) -> bool,
 ) -> usize {
-    let [count] = share(values, grain, |part| {
-        if keep_order || size_of::<T>() > MAX_LOMUTO_SIZE {
-            [swap_misplaced(part, &goes_left)]
-        } else {
-            [lomuto(part, &goes_left)]
-        }
-    });
-    count
-}
-
-/// Arranges the elements by their `side`, with one call and two swaps for each. Returns how many
-/// are less, and how many equal.
-pub(super) fn in_three<T: Send>(
-    values: &mut [T],
-    grain: usize,
-    side: impl Fn(&T) -> Ordering + Sync,
-) -> [usize; 2] {
-    share(values, grain, |part| lomuto_in_three(part, &side))
+    if keep_order || size_of::<T>() > MAX_LOMUTO_SIZE {
+        swap_misplaced(values, &goes_left)
+    } else {
+        lomuto(values, &goes_left)
+    }
 }
 
 /// Partitions `values` into `N + 1` buckets, as `alone` does on one thread. Both return the
 /// lengths of all but the last.
-fn share<T: Send, const N: usize>(
+pub(super) fn share<T: Send, const N: usize>(
     values: &mut [T],
     grain: usize,
     alone: impl Fn(&mut [T]) -> [usize; N] + Sync,
@@ -73,8 +59,9 @@ fn share<T: Send, const N: usize>(
     })
 }
 
-/// Lomuto's partition in three, without branches.
-fn lomuto_in_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [usize; 2] {
+/// Arranges the elements by their `side`, and returns how many are less and how many equal. It is
+/// Lomuto's partition, with one call and two swaps for each element and no branch.
+pub(super) fn in_three<T>(values: &mut [T], side: impl Fn(&T) -> Ordering) -> [usize; 2] {
     let (mut less_end, mut equal_end) = (0, 0);
     for index in 0..values.len() {
         let side = side(&values[index]);

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::compare::Compare;
 use super::cost::{Cost, MIN_PARALLEL_LEN};
-use super::distribute::{self, distribute};
+use super::distribute;
 use super::indirect;
 use super::partition::{in_three, in_two};
+use super::pivots::Pivots;
 use super::presorted::{self, Ties};
 use super::sample::{Repeats, Sample};
 use crate::forkjoin::{current_num_threads, join};
@@ -20,7 +21,7 @@ const MAX_WIDE_LEAF_LEN: usize = 4096;
 /// Too few elements to take a sample of.
 const SHORT_LEN: usize = 32;
 
-pub(super) fn sort<T: Send + Sync>(values: &mut [T], compare: &impl Compare<T>) {
+pub(super) fn sort<T: Send, P: Pivots<T>>(values: &mut [T], compare: &impl Compare<T>) {
     let len = values.len();
     if len < MIN_PARALLEL_LEN {
         return values.sort_unstable_by(compare);
@@ -35,7 +36,7 @@ pub(super) fn sort<T: Send + Sync>(values: &mut [T], compare: &impl Compare<T>) 
     let quicksort = Quicksort {
         compare,
         cost,
-        may_distribute: len >= distribute::MIN_SORT_LEN,
+        may_distribute: P::CAN_DISTRIBUTE && len >= distribute::MIN_SORT_LEN,
         leaf_len: if is_wide {
             leaf_len.min(MAX_WIDE_LEAF_LEN)
         } else {
@@ -47,7 +48,7 @@ pub(super) fn sort<T: Send + Sync>(values: &mut [T], compare: &impl Compare<T>) 
             unshared_len
         },
     };
-    quicksort.sort(values, 2 * len.ilog2());
+    quicksort.sort::<T, P>(values, 2 * len.ilog2());
 }
 
 struct Quicksort<'a, C> {
@@ -64,7 +65,7 @@ struct Quicksort<'a, C> {
 impl<C> Quicksort<'_, C> {
     /// After `levels` more partitions the pivots are taken to be bad, and the standard library's
     /// sort bounds the time.
-    fn sort<T: Send + Sync>(&self, values: &mut [T], levels: u32)
+    fn sort<T: Send, P: Pivots<T>>(&self, values: &mut [T], levels: u32)
     where
         C: Compare<T>,
     {
@@ -83,7 +84,7 @@ impl<C> Quicksort<'_, C> {
         if !sample.is_ascending && sample.repeats == Repeats::Never {
             if self.may_distribute && self.cost.is_mostly_misses(len) {
                 let levels = levels.saturating_sub(distribute::LEVELS);
-                return distribute(values, compare, &|bucket| self.sort(bucket, levels));
+                return P::distribute(values, compare, &|bucket| self.sort::<T, P>(bucket, levels));
             }
             // Wide elements with few keys are in place after fewer moves than references cost.
             if len <= self.leaf_len && !(indirect::is_wide::<T>() && first_recurs(values, compare))
@@ -91,23 +92,23 @@ impl<C> Quicksort<'_, C> {
                 return sort_leaf(values, compare);
             }
         }
-        let placed = self.partition(values, &sample);
+        let placed = self.partition::<T, P>(values, &sample);
         let (left, right) = values.split_at_mut(placed.end);
         let left = &mut left[..placed.start];
         if len <= 2 * self.cost.grain {
-            self.sort(left, levels - 1);
-            self.sort(right, levels - 1);
+            self.sort::<T, P>(left, levels - 1);
+            self.sort::<T, P>(right, levels - 1);
         } else {
             join(
-                || self.sort(left, levels - 1),
-                || self.sort(right, levels - 1),
+                || self.sort::<T, P>(left, levels - 1),
+                || self.sort::<T, P>(right, levels - 1),
             );
         }
     }
 
     /// Partitions around the sample's median, and returns the elements that are in their final
     /// places. The median's equals go to the side that has room, or are set apart if neither has.
-    fn partition<T: Send + Sync>(&self, values: &mut [T], sample: &Sample) -> Range<usize>
+    fn partition<T: Send, P: Pivots<T>>(&self, values: &mut [T], sample: &Sample) -> Range<usize>
     where
         C: Compare<T>,
     {
@@ -115,12 +116,23 @@ impl<C> Quicksort<'_, C> {
         values.swap(0, sample.median);
         let (pivot, rest) = values.split_first_mut().expect("it was sampled");
         let pivot = &*pivot;
-        let below = |part: &mut [T]| in_two(part, grain, keep_order, |v| compare(v, pivot).is_lt());
-        let up_to =
-            |part: &mut [T]| in_two(part, grain, keep_order, |v| !compare(pivot, v).is_lt());
+        let below = |part: &mut [T]| {
+            P::partition(part, grain, pivot, |part, pivot| {
+                [in_two(part, keep_order, |v| compare(v, pivot).is_lt())]
+            })[0]
+        };
+        let up_to = |part: &mut [T]| {
+            P::partition(part, grain, pivot, |part, pivot| {
+                [in_two(part, keep_order, |v| !compare(pivot, v).is_lt())]
+            })[0]
+        };
         let [left, equal] = match sample.repeats {
             Repeats::Never => [below(rest), 0],
-            _ if self.cost.is_mostly_comparing() => in_three(rest, grain, |v| compare(v, pivot)),
+            _ if self.cost.is_mostly_comparing() => {
+                P::partition(rest, grain, pivot, |part, pivot| {
+                    in_three(part, |v| compare(v, pivot))
+                })
+            }
             Repeats::Some => [below(rest), 0],
             Repeats::Downwards => [up_to(rest), 0],
             Repeats::Throughout => {

@@ -1,114 +1,126 @@
 //! Lets many threads write a `Vec`'s elements in place.
+//!
+//! A [`Buffer`] has a slot for each index of a source. Every function here gives [`consume`] a consumer
+//! that starts a [`Filled`] at each part's first index, and pushes that part's items in order: all of
+//! them, or all up to the first failure, after which the part is done. So a slot is written only by
+//! the thread that took the item at its index, and only once.
 
 #![expect(unsafe_code)]
 
-use std::mem;
+use std::mem::{self, needs_drop};
 use std::ops::Range;
 
-use super::divide::divide;
-use super::items::Items;
+use super::sink::{Fill, Sink};
+use super::until_failure::UntilFailure;
 use crate::forkjoin::discard;
-use crate::stack;
+use crate::par::iter::fallible::Try;
+use crate::par::iter::source::{Source, consume};
 
-/// Returns the `value` of each item, in order. `lend` supplies the state for each cursor.
-///
-/// It gives up at an item that has no value, and the result is then shorter than `items`.
-#[inline]
-pub(super) fn collect<I: Items, S, U: Send>(
-    items: I,
-    lend: impl Fn(&mut dyn FnMut(&mut S)) + Sync,
-    value: impl Fn(&mut S, I::Item) -> Option<U> + Sync,
-) -> Vec<U> {
-    let mut values = Vec::with_capacity(items.len());
-    let buffer = Buffer(values.as_mut_ptr());
-    // SAFETY: below, each cursor's `Filled` starts at its position, and a cursor goes in order.
-    let step = unsafe { fill_step(value) };
-    let filled = divide(
-        items,
-        |cursor| {
-            let mut filled = None;
-            lend(&mut |state| {
-                let indices = cursor.position()..cursor.position();
-                let fill = || cursor.fold((Filled { buffer, indices }, state), &step).0;
-                filled = Some(stack::with_room_if_large::<U, _>(fill));
-            });
-            filled.expect("the state was lent")
-        },
-        Filled::append,
-    );
-    if let Some(filled) = filled.filter(|filled| filled.indices.start == 0) {
-        // SAFETY: `filled` owns that many values at the start of the buffer, and gives them up.
-        unsafe { values.set_len(filled.release().end) };
-    }
-    values
+/// Appends the items of `source` to `vec`.
+pub(super) fn extend<S: Source>(vec: &mut Vec<S::Item>, source: S) {
+    let buffer = Buffer::reserve(vec, source.len());
+    // SAFETY: see the module's comment. `vec` is untouched until the loop has ended.
+    unsafe { consume(source, Fill(|index| buffer.part_from(index))).commit(vec) };
 }
 
-/// A fold's total: the values so far, and the state that they are made with.
-type Filling<'s, S, U> = (Filled<U>, &'s mut S);
+/// Appends the values of the items of `source` to `vec`, or nothing if one has failed.
+pub(super) fn try_extend<S: Source<Item: Try<Output = T, Failure = E>>, T: Send, E: Send>(
+    vec: &mut Vec<T>,
+    source: S,
+) -> Result<(), E> {
+    let buffer = Buffer::reserve(vec, source.len());
+    // SAFETY: as in `extend`.
+    unsafe {
+        let consumer = UntilFailure(Fill(|index| buffer.part_from(index)));
+        consume(source, consumer).into_result()?.commit(vec);
+    }
+    Ok(())
+}
 
-/// # Safety
-///
-/// The step is given only the item whose index is the end of its `Filled`.
-unsafe fn fill_step<T, S, U>(
-    value: impl Fn(&mut S, T) -> Option<U>,
-) -> impl for<'s> Fn(Filling<'s, S, U>, T, &mut bool) -> Filling<'s, S, U> {
-    #[cfg_attr(debug_assertions, inline(always))]
-    move |(mut filled, state), item, is_last| {
-        let Some(value) = value(state, item) else {
-            *is_last = true;
-            return (filled, state);
-        };
-        // SAFETY: this is the slot of the item that we were given.
-        unsafe { filled.buffer.0.add(filled.indices.end).write(value) };
-        filled.indices.end += 1;
-        (filled, state)
+/// Appends the halves of each pair of `source` to `left` and `right`.
+pub(super) fn extend_both<S: Source<Item = (A, B)>, A: Send, B: Send>(
+    left: &mut Vec<A>,
+    right: &mut Vec<B>,
+    source: S,
+) {
+    let len = source.len();
+    let (lefts, rights) = (Buffer::reserve(left, len), Buffer::reserve(right, len));
+    // SAFETY: as in `extend`.
+    unsafe {
+        let parts_from = |index| (lefts.part_from(index), rights.part_from(index));
+        let filled = consume(source, Fill(parts_from));
+        filled.0.commit(left);
+        filled.1.commit(right);
     }
 }
 
-/// Room for a value at each index of a loop, until the loop ends. A slot belongs to whoever took the
-/// item at its index.
-struct Buffer<U>(*mut U);
+/// The start of a vector's spare capacity.
+struct Buffer<T>(*mut T);
 
-// SAFETY: each slot is reached by one thread at a time, so only values of `U` are sent.
-unsafe impl<U: Send> Send for Buffer<U> {}
+// SAFETY: each slot is reached by one thread at a time, so only values of `T` are sent.
+unsafe impl<T: Send> Send for Buffer<T> {}
 // SAFETY: as above.
-unsafe impl<U: Send> Sync for Buffer<U> {}
+unsafe impl<T: Send> Sync for Buffer<T> {}
 
-impl<U> Copy for Buffer<U> {}
+impl<T> Buffer<T> {
+    fn reserve(vec: &mut Vec<T>, len: usize) -> Self {
+        vec.reserve(len);
+        Self(vec.spare_capacity_mut().as_mut_ptr().cast())
+    }
 
-impl<U> Clone for Buffer<U> {
-    fn clone(&self) -> Self {
-        *self
+    /// # Safety
+    ///
+    /// The vector is not used while the result lives, except by [`Filled::commit`]. Each slot that is
+    /// pushed to is within what was reserved, and is pushed to by nothing else.
+    unsafe fn part_from(&self, index: usize) -> Filled<T> {
+        Filled {
+            buffer: Self(self.0),
+            slots: index..index,
+        }
     }
 }
 
 /// Slots that all hold values, which it owns.
-struct Filled<U> {
-    buffer: Buffer<U>,
-    indices: Range<usize>,
+struct Filled<T> {
+    buffer: Buffer<T>,
+    slots: Range<usize>,
 }
 
-impl<U> Filled<U> {
-    /// Takes over `next`'s values if they follow directly, and otherwise drops them.
-    fn append(mut self, next: Self) -> Self {
-        if self.indices.end == next.indices.start {
-            self.indices.end = next.release().end;
+impl<T> Filled<T> {
+    /// # Safety
+    ///
+    /// The buffer was reserved in `vec`.
+    unsafe fn commit(mut self, vec: &mut Vec<T>) {
+        assert_eq!(self.slots.start, 0);
+        // SAFETY: the slots follow the vector's elements, and hold values that are now given up.
+        unsafe { vec.set_len(vec.len() + mem::take(&mut self.slots).end) };
+    }
+}
+
+impl<T: Send> Sink<T> for Filled<T> {
+    #[inline(always)]
+    fn push(&mut self, item: T) {
+        // SAFETY: the caller of `part_from` promised that the slot is in bounds and ours.
+        unsafe { self.buffer.0.add(self.slots.end).write(item) };
+        self.slots.end += 1;
+    }
+
+    /// There is a gap only in a loop that has been given up, and the later values are then dropped.
+    fn append(&mut self, mut later: Self) {
+        if self.slots.end == later.slots.start {
+            self.slots.end = mem::take(&mut later.slots).end;
         }
-        self
-    }
-
-    /// Gives up the values without dropping them.
-    fn release(mut self) -> Range<usize> {
-        mem::take(&mut self.indices)
     }
 }
 
-impl<U> Drop for Filled<U> {
+impl<T> Drop for Filled<T> {
     #[inline]
     fn drop(&mut self) {
-        for index in self.indices.clone() {
-            // SAFETY: the slot holds a value that nobody else owns, and is not read again.
-            discard(unsafe { self.buffer.0.add(index).read() });
+        if needs_drop::<T>() {
+            for index in self.slots.clone() {
+                // SAFETY: the slot holds a value that nobody else owns, and is not read again.
+                discard(unsafe { self.buffer.0.add(index).read() });
+            }
         }
     }
 }

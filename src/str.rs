@@ -1,0 +1,3 @@
+//! Parallel iterators over a string. The [`prelude`](crate::prelude) has these.
+
+pub use crate::par::iter::inputs::text::ParallelString;
