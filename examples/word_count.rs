@@ -6,13 +6,12 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::env;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
-use forkweave::{CancelToken, checkpoint, par};
+use forkweave::prelude::*;
+use forkweave::{CancelToken, checkpoint};
 use indicatif::ProgressBar;
 use walkdir::WalkDir;
 
@@ -28,10 +27,10 @@ fn main() -> Result<()> {
     let counts = token.run(|| count_directory(&root))?;
 
     let mut ranking: Vec<_> = counts
-        .into_iter()
+        .into_par_iter()
         .map(|(word, n)| (Reverse(n), word))
         .collect();
-    par::sort_unstable(&mut ranking);
+    ranking.par_sort_unstable();
     for (Reverse(count), word) in ranking.iter().take(10) {
         println!("{count:>10} {word}");
     }
@@ -48,27 +47,29 @@ fn count_directory(root: &Path) -> Result<Counts> {
         }
     }
     let progress = ProgressBar::new(files.len() as u64);
-    let count = |path: &PathBuf| {
-        let counts = count_file(path).with_context(|| format!("counting {}", path.display()));
-        progress.inc(1);
-        counts
-    };
-    let counts = par::try_map_reduce(&files, Counts::new, count, add_counts);
+    // If several files cannot be read, the error is always that of the first.
+    let counts = files
+        .par_iter()
+        .map(|path| count_file(path).with_context(|| format!("counting {}", path.display())))
+        .inspect(|_| progress.inc(1))
+        .try_reduce(Counts::new, |a, b| Ok(add_counts(a, b)));
     progress.finish_and_clear();
     counts
 }
 
+/// A loop inside the loop over files, so that one large file also uses every core.
 fn count_file(path: &Path) -> Result<Counts> {
-    let mut counts = Counts::new();
-    for line in BufReader::new(File::open(path)?).split(b'\n') {
-        checkpoint()?;
-        let line = String::from_utf8_lossy(&line?).to_lowercase();
-        for word in line
-            .split(|c: char| !c.is_alphabetic())
-            .filter(|word| !word.is_empty())
-        {
-            *counts.entry(word.to_owned()).or_default() += 1;
-        }
+    String::from_utf8_lossy(&fs::read(path)?)
+        .par_lines()
+        .try_fold(Counts::new, count_line)
+        .try_reduce(Counts::new, |a, b| Ok(add_counts(a, b)))
+}
+
+fn count_line(mut counts: Counts, line: &str) -> Result<Counts> {
+    checkpoint()?;
+    let words = line.split(|c: char| !c.is_alphabetic());
+    for word in words.filter(|word| !word.is_empty()) {
+        *counts.entry(word.to_lowercase()).or_default() += 1;
     }
     Ok(counts)
 }
