@@ -33,7 +33,7 @@ pub fn print(bounds: Bounds, profile: &Profile, cores: usize, top: usize) {
     let ramp_up = profile.ramp_up();
     if let Some(last) = ramp_up.last() {
         println!(
-            "ramp-up     {} threads worked: half by {:.0?}, all by {last:.0?}, after {} wake-ups in series",
+            "ramp-up     {} threads worked: half by {:.2?}, all by {last:.2?}, after {} wake-ups in series",
             ramp_up.len(),
             ramp_up[ramp_up.len() / 2],
             profile.wake_chain(),
