@@ -39,7 +39,7 @@ pub fn draw(x_label: &str, panels: &[(&str, Vec<Curve>)]) -> Result<String, Box<
             .build_cartesian_2d(0..cores, 0.0..top)?;
         (chart
             .configure_mesh()
-            .max_light_lines(0)
+            .light_line_style(TRANSPARENT)
             .label_style(("sans-serif", 15)))
         .x_desc(x_label)
         .y_desc("speed-up")

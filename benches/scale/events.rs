@@ -51,14 +51,9 @@ fn report(name: &str, leaves: u32, leaf: fn()) {
     println!();
 }
 
-fn main() {
-    if std::env::args()
-        .skip(1)
-        .all(|argument| argument.starts_with('-') || "scale".contains(&argument))
-    {
-        report("empty leaves", 1 << 23, || black_box(()));
-        report("sleeping leaves", 1 << 10, || {
-            thread::sleep(Duration::from_micros(500))
-        });
-    }
+pub fn main() {
+    report("empty leaves", 1 << 23, || black_box(()));
+    report("sleeping leaves", 1 << 10, || {
+        thread::sleep(Duration::from_micros(500))
+    });
 }
