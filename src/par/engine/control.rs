@@ -67,6 +67,11 @@ impl LoopControl {
         );
     }
 
+    #[inline]
+    pub(super) fn can_stop(&self) -> bool {
+        self.stop != Stop::Never
+    }
+
     #[inline(always)]
     pub(super) fn allows(&self, index: usize) -> bool {
         index < self.limit.load(Relaxed)
@@ -93,18 +98,14 @@ impl LoopControl {
     }
 
     /// How many of the indices in `rest` their owner keeps when another thread asks for work.
-    /// `min_shared_len` gives how many it takes to repay a theft.
-    pub(super) fn owners_share(
-        &self,
-        rest: Range<usize>,
-        min_shared_len: impl FnOnce() -> usize,
-    ) -> usize {
+    /// It takes `min_shared_len` to repay a theft.
+    pub(super) fn owners_share(&self, rest: Range<usize>, min_shared_len: usize) -> usize {
         let half = rest.len() / 2;
         if self.stop != Stop::AtFirstMatch {
             return half;
         }
         // Work beyond the match is wasted.
         let share = rest.start / (LOOKAHEAD_DIVISOR * current_num_threads());
-        half.min(MIN_LOOKAHEAD + share.max(min_shared_len()))
+        half.min(MIN_LOOKAHEAD + share.max(min_shared_len))
     }
 }

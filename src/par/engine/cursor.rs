@@ -17,8 +17,6 @@ use super::batch_sizer::{BatchSize, BatchSizer};
 use super::control::LoopControl;
 use super::profile::{SHORT_BLOCK_LEN, Site, SiteProfile};
 use crate::frames::{Claims, SplitPoint};
-use crate::sync::atomic::AtomicBool;
-use crate::sync::atomic::Ordering::Relaxed;
 use crate::sys::barrier;
 
 /// Consecutive items of a loop, and their result so far.
@@ -58,9 +56,17 @@ pub(super) struct Setting<'a> {
     /// Whether the range's first and last few items are claimed singly. Between two groups they need
     /// not be.
     pub(super) edges: [bool; 2],
-    /// If later groups of the loop are waiting for this thread: whether the nearest has been started.
-    /// It is only a hint.
-    pub(super) later_groups: Option<&'a AtomicBool>,
+    /// Whether the range must be divided if it is published before its first item. It was kept whole
+    /// once already, and doing so again might go on for ever.
+    pub(super) must_divide: bool,
+}
+
+impl Setting<'_> {
+    /// Like [`Part::is_done`], without the call in a loop that cannot end early.
+    #[inline]
+    pub(super) fn is_done(&self, part: &dyn Part) -> bool {
+        self.control.can_stop() && part.is_done()
+    }
 }
 
 /// Gives `part` all of `indices` as one block, without a fork.
@@ -116,7 +122,12 @@ fn consume(
     if next == end {
         return end..end;
     }
-    let wish = next + control.owners_share(next..end, || site.min_shared_len());
+    let min_shared_len = site.min_shared_len();
+    let wish = if end - next <= min_shared_len && next == start && !setting.must_divide {
+        end
+    } else {
+        next + control.owners_share(next..end, min_shared_len)
+    };
     let split = claims.settle(wish);
     if next > start && split < wish {
         // A thief took the rest before its owner could divide it.
@@ -158,7 +169,7 @@ impl<'a> Cursor<'a> {
     fn feed(&mut self, part: &mut dyn Part) {
         let control = self.setting.control;
         control.stop_on_panic(|| part.consume(self));
-        if part.is_done() {
+        if self.setting.is_done(part) {
             control.finish_before(self.next);
         }
     }
@@ -230,13 +241,7 @@ impl<'a> Cursor<'a> {
         if !insistent.claim(block_end) {
             return Answer::Published;
         }
-        let has_more = (self.setting.later_groups).is_some_and(|started| !started.load(Relaxed));
-        let rest = if has_more {
-            usize::MAX
-        } else {
-            self.end - self.next
-        };
-        if !self.sizer.keeps_rest(rest) {
+        if !self.sizer.keeps_rest(self.end - self.next) {
             return Answer::Wanted;
         }
         self.claims = Some(insistent);

@@ -35,18 +35,15 @@ pub(crate) fn run(part: &mut dyn Part, len: usize, policy: Policy, code: usize) 
             grouping: policy.grouping,
             group_len: policy.grouping.group_len(len),
             consumed: 0,
-            sharing: Sharing::OnRequest,
-            later_groups: None,
+            is_shared: true,
         };
         control.supervise(|| {
             whole.run(part);
-            part.is_done()
+            control.can_stop() && part.is_done()
         });
     });
 }
 
-/// A loop, as seen from within some of its groups.
-#[derive(Clone, Copy)]
 struct Loop<'a> {
     control: &'a LoopControl,
     site: Site,
@@ -55,19 +52,8 @@ struct Loop<'a> {
     group_len: usize,
     /// How many indices, at the front of the first group, have been consumed already.
     consumed: usize,
-    sharing: Sharing,
-    /// See [`Setting::later_groups`].
-    later_groups: Option<&'a AtomicBool>,
-}
-
-/// When other threads get a share of a loop.
-#[derive(Clone, Copy, PartialEq)]
-enum Sharing {
-    OnRequest,
-    /// The loop is expected to be over before a thief could help.
-    OnStall,
-    /// The loop has always been short. See [`history`](super::history).
-    Never,
+    /// False for a loop that has always been short. See [`history`](super::history).
+    is_shared: bool,
 }
 
 impl Loop<'_> {
@@ -98,21 +84,20 @@ impl Loop<'_> {
             self.site.with_profile(SiteProfile::forget_speed);
             self.offer(part);
         } else {
-            self.sharing = Sharing::Never;
+            self.is_shared = false;
             self.run_groups(part, 0..self.len);
         }
         is_costly
     }
 
     /// Runs the loop in a pool, where other threads can take part.
-    fn offer(&mut self, part: &mut dyn Part) {
+    fn offer(&self, part: &mut dyn Part) {
         if self.len == 1 || current_thread_index().is_some() {
             return self.run_groups(part, 0..self.len);
         }
         // The scope only keeps this thread in the pool from one fork to the next.
         scope(|_| {
             if self.len <= self.site.min_shared_len() {
-                self.sharing = Sharing::OnStall;
                 // The first fork after entering is published, to wake a worker. Let it be an empty one.
                 join(|| (), || ());
             }
@@ -131,21 +116,12 @@ impl Loop<'_> {
         }
         let mid = start.midpoint(end);
         self.with_successor(part, |part, successor| {
-            let has_started = &AtomicBool::new(false);
             let mut earlier = || {
-                let later_groups = (self.sharing == Sharing::OnRequest).then_some(has_started);
-                Loop {
-                    later_groups,
-                    ..*self
-                }
-                .run_groups(part, start..mid);
+                self.run_groups(part, start..mid);
                 part.is_done()
             };
-            let mut later = || {
-                has_started.store(true, Relaxed);
-                self.run_groups(successor, mid..end);
-            };
-            if self.sharing != Sharing::Never {
+            let mut later = || self.run_groups(successor, mid..end);
+            if self.is_shared {
                 self.control.fork(earlier, later);
             } else if !earlier() {
                 later();
@@ -154,7 +130,7 @@ impl Loop<'_> {
     }
 
     fn run_group(&self, part: &mut dyn Part, mut indices: Range<usize>) {
-        if self.sharing == Sharing::Never {
+        if !self.is_shared {
             return consume_unshared(part, indices, &self.setting());
         }
         let window_len = self.grouping.window_len();
@@ -195,9 +171,9 @@ impl Loop<'_> {
         let mut unstolen = 0..0;
         self.with_successor(part, |part, successor| {
             let kept = |part: &mut dyn Part, kept: Range<usize>| {
-                (setting.site).time_if_short(kept.len(), || self.run_range(part, kept, setting));
+                self.run_kept(part, kept, &indices, setting);
                 owner_is_free.store(true, Relaxed);
-                part.is_done()
+                setting.is_done(part)
             };
             let rest = |rest| match owner_is_free.load(Relaxed) {
                 true => unstolen = rest,
@@ -206,6 +182,25 @@ impl Loop<'_> {
             fork_range(part, indices.clone(), setting, kept, rest);
         });
         unstolen
+    }
+
+    /// Runs what the owner of `whole` has kept of it.
+    #[inline]
+    fn run_kept(
+        &self,
+        part: &mut dyn Part,
+        kept: Range<usize>,
+        whole: &Range<usize>,
+        setting: &Setting<'_>,
+    ) {
+        if !kept.is_empty() {
+            let must_divide = kept == *whole;
+            let setting = &Setting {
+                must_divide,
+                ..*setting
+            };
+            (setting.site).time_if_short(kept.len(), || self.run_range(part, kept, setting));
+        }
     }
 
     fn with_successor(&self, part: &mut dyn Part, mut f: impl FnMut(&mut dyn Part, &mut dyn Part)) {
@@ -218,7 +213,7 @@ impl Loop<'_> {
             site: self.site,
             is_mid_group: false,
             edges: [true; 2],
-            later_groups: self.later_groups,
+            must_divide: false,
         }
     }
 
@@ -231,7 +226,6 @@ impl Loop<'_> {
                 self.site
             },
             is_mid_group,
-            later_groups: None,
             ..self.setting()
         }
     }

@@ -78,7 +78,7 @@ impl Site {
     /// is the only way to learn that dividing it was a waste.
     #[inline]
     pub(super) fn time_if_short(self, len: usize, run: impl FnOnce()) {
-        let began = (1..MIN_BLOCKED_LEN).contains(&len).then(Instant::now);
+        let began = (len < MIN_BLOCKED_LEN).then(Instant::now);
         run();
         if let Some(time) = began.map(|began| began.elapsed()) {
             self.with_profile(|profile| profile.note_short_run(len, time));
