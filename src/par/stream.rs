@@ -12,7 +12,7 @@ use std::{iter, mem};
 
 use slab::Slab;
 
-use super::timing::{TIME_SLICE, TRIVIAL_ITEM};
+use super::timing::TIME_SLICE;
 use crate::forkjoin::{RecursiveTask, as_pool_work, discard, scope};
 use crate::sync::{Instant, Mutex};
 
@@ -184,12 +184,11 @@ impl<T: Send, U: Send, F: Fn(T) -> U + Sync> RecursiveTask for Helper<'_, T, U, 
         window.unstarted -= 1;
         while let Some((number, input)) = window.start(Some(self.id)) {
             drop(window);
-            let item_began = Instant::now();
             let result = (self.map)(input);
-            let now = Instant::now();
+            let has_run_long = began.elapsed() >= TIME_SLICE;
             window = self.shared.lock();
             window.finish(number, result);
-            if now - began >= TIME_SLICE || now - item_began < TRIVIAL_ITEM {
+            if has_run_long {
                 break;
             }
         }

@@ -1,20 +1,20 @@
-//! Every duration that the loops, sorts and streams go by.
+//! Every duration that the loops, sorts and streams go by, each with what is lost without it.
 
 use std::time::Duration;
 
-/// Work that takes a few times as long as handing it to another thread and getting it back.
+/// Work that takes a few times as long as handing it to another thread and getting it back. Less is
+/// not divided. Without that, a sort or a loop of a thousand numbers takes twice as long.
 pub(super) const WORTH_SHARING: Duration = Duration::from_micros(4);
 
-/// About what it costs a thread outside a pool to offer it a loop that no worker then takes.
+/// About what it costs a thread outside a pool to offer it a loop that no worker then takes. It sets
+/// how long a loop is distrusted after a long run, so that one which is only now and then long is
+/// still shared.
 pub(super) const OFFERING_COST: Duration = Duration::from_nanos(200);
 
-/// How long a block of more than the shortest length is expected to take at most.
+/// How long a block is expected to take at most, and the time for an item from which blocks are not
+/// even tried. Without it, a few costly items in a block leave the other threads idle.
 pub(super) const MAX_BLOCK_TIME: Duration = Duration::from_nanos(256);
 
-/// A stream's helper takes no more inputs after this long, so that an endless stream lets other jobs
-/// run.
+/// A stream's helper takes no more inputs after this long. Without it, another job in the pool waits
+/// until the stream's whole window has drained.
 pub(super) const TIME_SLICE: Duration = Duration::from_micros(50);
-
-/// A stream's helper also stops after an item this short, as it would only be contending with the
-/// reader.
-pub(super) const TRIVIAL_ITEM: Duration = Duration::from_nanos(200);

@@ -110,7 +110,7 @@ fn a_job_from_outside_does_not_wait_for_the_window_to_drain() {
         let map = |()| {
             helper_started.count_down();
             queued.wait();
-            // Long enough to use up a helper's turn.
+            // Long enough to use up a helper's time slice.
             thread::sleep(Duration::from_millis(1));
             mapped.increment();
         };

@@ -12,11 +12,8 @@ const MIN_BULKY_GROUPS: usize = 16;
 /// Starting a group takes as long as adding up a few dozen numbers.
 const MIN_PLAIN_GROUP_LEN: usize = 1024;
 
-/// A group of cheap items is over in microseconds, before it is worth stealing from.
-const MAX_PLAIN_GROUP_LEN: usize = 1 << 13;
-
-/// A very long loop has more groups, so that more threads can combine at once.
-const MAX_BULKY_GROUP_LEN: usize = 1 << 16;
+/// A long loop has more groups, so that more threads can combine at once and fewer operands wait.
+const MAX_GROUP_LEN: usize = 1 << 15;
 
 /// The size up to which a value without a destructor counts as plain.
 const MAX_PLAIN_SIZE: usize = 32;
@@ -69,9 +66,9 @@ impl Grouping {
         match self {
             Self::Free => usize::MAX,
             Self::Plain => {
-                (len.div_ceil(MIN_PLAIN_GROUPS)).clamp(MIN_PLAIN_GROUP_LEN, MAX_PLAIN_GROUP_LEN)
+                (len.div_ceil(MIN_PLAIN_GROUPS)).clamp(MIN_PLAIN_GROUP_LEN, MAX_GROUP_LEN)
             }
-            Self::Bulky => len.div_ceil(MIN_BULKY_GROUPS).clamp(1, MAX_BULKY_GROUP_LEN),
+            Self::Bulky => len.div_ceil(MIN_BULKY_GROUPS).clamp(1, MAX_GROUP_LEN),
         }
     }
 
