@@ -64,30 +64,31 @@ impl Loop<'_> {
             return self.offer(part);
         }
         let began = Instant::now();
-        let is_costly = plan.is_unshared && self.run_unshared(part, began);
-        if !plan.is_unshared {
+        if plan.is_unshared {
+            self.run_unshared(part, began);
+        } else {
             self.offer(part);
         }
-        if plan.is_timed || is_costly {
-            self.site.note_run(self.len, began.elapsed());
+        if plan.is_timed {
+            let time = began.elapsed();
+            (self.site).with_history(|history| history.note_run(plan, self.len, time));
         }
     }
 
-    /// Runs the loop without a fork, unless its first item shows that it has become costly. Returns
-    /// whether that was so.
+    /// Runs the loop without a fork, unless its first item shows that it has become costly.
     #[inline]
-    fn run_unshared(&mut self, part: &mut dyn Part, began: Instant) -> bool {
+    fn run_unshared(&mut self, part: &mut dyn Part, began: Instant) {
         consume_unshared(part, 0..1, &self.setting());
         self.consumed = 1;
-        let is_costly = began.elapsed() > WORTH_SHARING;
-        if is_costly {
+        let time = began.elapsed();
+        if time > WORTH_SHARING {
             self.site.with_profile(SiteProfile::forget_speed);
+            self.site.with_history(|history| history.charge(time));
             self.offer(part);
         } else {
             self.is_shared = false;
             self.run_groups(part, 0..self.len);
         }
-        is_costly
     }
 
     /// Runs the loop in a pool, where other threads can take part.

@@ -94,8 +94,8 @@ impl Site {
         self.with_profile(|profile| profile.history.plan(len))
     }
 
-    pub(super) fn note_run(self, len: usize, time: Duration) {
-        self.with_profile(|profile| profile.history.note_run(len, time));
+    pub(super) fn with_history(self, f: impl FnOnce(&mut History)) {
+        self.with_profile(|profile| f(&mut profile.history));
     }
 }
 

@@ -7,6 +7,12 @@ use crate::par::engine::Start;
 
 /// The hidden half of `ParallelIterator`. An adaptor wraps the consumer and drives its base, so a whole
 /// chain becomes one loop over the source at its head.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a parallel iterator",
+    note = "for an ordinary iterator or a range with no end, write `.par_bridge()`, or collect into a `Vec` to keep the order",
+    note = "for a string, write `.par_chars()` or `.par_lines()`",
+    note = "for a type of your own, implement `forkweave::iter::Splittable`"
+)]
 pub trait Drive: Sized + Send {
     type Element: Send;
 

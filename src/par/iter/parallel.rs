@@ -134,7 +134,10 @@ impl<D: Drive> ParallelIterator for D {
 /// results keep the order of the items. See [the module](crate::iter) for more. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a parallel iterator",
-    note = "write `.par_iter()` or `.into_par_iter()` after a collection, and `.par_bridge()` after an ordinary iterator"
+    note = "for a collection or a range with an end, write `.par_iter()` or `.into_par_iter()`",
+    note = "for an ordinary iterator or a range with no end, write `.par_bridge()`, or collect into a `Vec` to keep the order",
+    note = "for a string, write `.par_chars()` or `.par_lines()`",
+    note = "for a type of your own, implement `forkweave::iter::Splittable`"
 )]
 pub trait ParallelIterator: Drive<Element = <Self as ParallelIterator>::Item> {
     /// The type of the items.

@@ -95,6 +95,7 @@ impl<T> Pieces<T> {
         for piece in self.pieces() {
             if vec.capacity() == 0 {
                 mem::swap(vec, piece);
+                vec.reserve_exact(len - vec.len());
             }
             vec.reserve(len - vec.len());
             vec.append(&mut mem::take(piece));

@@ -24,15 +24,39 @@ pub trait IntoParallelRefIterator<'a> {
     fn par_iter(&'a self) -> Self::Iter;
 }
 
-impl<'a, C: 'a + ?Sized> IntoParallelRefIterator<'a> for C
+impl<'a, C: Borrowable<'a> + ?Sized> IntoParallelRefIterator<'a> for C {
+    type Iter = <C::Borrow as IntoParallelIterator>::Iter;
+    type Item = C::Lent;
+
+    fn par_iter(&'a self) -> Self::Iter {
+        C::borrow(self).into_par_iter()
+    }
+}
+
+/// Says `&'a Self: IntoParallelIterator` as a bound on `Self`. The compiler shows our advice for a
+/// method that does not apply only if the bound that failed is on the receiver.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no `par_iter`",
+    note = "for a string, write `.par_chars()` or `.par_lines()`",
+    note = "for a collection, its items must be `Sync`",
+    note = "for a type of your own, implement `forkweave::iter::Splittable`"
+)]
+pub trait Borrowable<'a> {
+    type Borrow: IntoParallelIterator<Item = Self::Lent>;
+    type Lent: Send + 'a;
+
+    fn borrow(this: &'a Self) -> Self::Borrow;
+}
+
+impl<'a, C: 'a + ?Sized> Borrowable<'a> for C
 where
     &'a C: IntoParallelIterator,
 {
-    type Iter = <&'a C as IntoParallelIterator>::Iter;
-    type Item = <&'a C as IntoParallelIterator>::Item;
+    type Borrow = &'a C;
+    type Lent = <&'a C as IntoParallelIterator>::Item;
 
-    fn par_iter(&'a self) -> Self::Iter {
-        self.into_par_iter()
+    fn borrow(this: &'a C) -> &'a C {
+        this
     }
 }
 
