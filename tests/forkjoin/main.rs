@@ -35,6 +35,7 @@ mod recursive_task;
 mod scope;
 mod settings;
 mod shutdown;
+mod sleeping_waiters;
 mod stalls;
 mod stats;
 mod task;

@@ -18,7 +18,7 @@ pub fn current_num_threads() -> usize {
 /// The index of the permit that this thread holds, below [`current_num_threads`], if it holds one.
 ///
 /// No two threads have the same index at once. A thread can lose its index across
-/// [`blocking`](crate::blocking) or a wait, so keep scratch state by thread and not by index.
+/// [`blocking`](crate::blocking), a `join` or any other wait, so keep scratch state by thread and not by index.
 ///
 /// ```
 /// let pool = forkweave::ForkJoinPool::new(1)?;

@@ -11,11 +11,11 @@ use crate::forkjoin::base::PoolId;
 use crate::forkjoin::enter::{self, external_wait, global};
 use crate::forkjoin::job::{Job, RawScope};
 use crate::forkjoin::queue::Position;
-use crate::forkjoin::worker::{WorkerContext, note_stale_task, wait_for};
+use crate::forkjoin::worker::{Waitable, WorkerContext, note_stale_task, wait_for};
 use crate::panic::abort_on_unwind;
 use crate::stack;
 use crate::sync::Parker;
-use crate::task::{self, Ran, RawHandle, TaskRef};
+use crate::task::{Ran, RawHandle, TaskRef};
 
 /// A forked [`RecursiveTask`](crate::RecursiveTask).
 ///
@@ -126,15 +126,22 @@ fn run_or_wait(cx: &WorkerContext<'_>, fork: &TaskRef) {
     if fork.run_part() != Ran::Stale {
         return note_stale_task(cx);
     }
-    let park = |parker: &Arc<Parker>| {
-        fork.set_waker(Waker::from(Arc::clone(parker)));
-        // We may not run the fork's siblings, so a spare thread should.
-        if !fork.has_ended() {
-            task::while_blocked(|| parker.park());
-        }
-    };
-    if !fork.has_ended() {
-        wait_for(cx, fork.id().address(), false, &|| fork.has_ended(), &park);
+    wait_for(cx, &StolenFork(fork));
+}
+
+struct StolenFork<'a>(&'a TaskRef);
+
+impl Waitable for StolenFork<'_> {
+    fn address(&self) -> usize {
+        self.0.id().address()
+    }
+
+    fn is_done(&self) -> bool {
+        self.0.has_ended()
+    }
+
+    fn will_park(&self, parker: &Arc<Parker>) {
+        self.0.set_waker(Waker::from(Arc::clone(parker)));
     }
 }
 

@@ -9,7 +9,7 @@ use crate::erased::Erased;
 use crate::exhaustion::{self, StackExhausted};
 use crate::forkjoin::enter;
 use crate::forkjoin::worker::{DiscardOnDrop, discard, discard_and_resume, report_panic};
-use crate::forkjoin::worker::{WorkerContext, wait_for};
+use crate::forkjoin::worker::{Waitable, WorkerContext, wait_for};
 use crate::frames::{self, Frame, Node, PollWords};
 use crate::panic::{Payload, abort_on_unwind, catch};
 use crate::stack;
@@ -195,6 +195,25 @@ where
     }
 }
 
+struct StolenFrame<'a> {
+    header: &'a Node,
+    is_runaway: bool,
+}
+
+impl Waitable for StolenFrame<'_> {
+    fn address(&self) -> usize {
+        ptr::from_ref(self.header).addr()
+    }
+
+    fn is_done(&self) -> bool {
+        self.header.is_done()
+    }
+
+    fn is_runaway(&self) -> bool {
+        self.is_runaway
+    }
+}
+
 /// Returns true if the closure is ours, and false once a thief has stored the result.
 ///
 /// # Safety
@@ -207,10 +226,7 @@ unsafe fn reclaim_or_wait(node: NonNull<Node>, is_runaway: bool) -> bool {
         // SAFETY: as our caller promises, and the node is on our own call stack.
         let (is_ours, header) = unsafe { (cx.local().frames().finish_pop(node), node.as_ref()) };
         if !is_ours {
-            let is_done = || header.is_done();
-            wait_for(cx, node.addr().get(), is_runaway, &is_done, &|parker| {
-                parker.park()
-            });
+            wait_for(cx, &StolenFrame { header, is_runaway });
         }
         is_ours
     };

@@ -7,6 +7,7 @@
 //! waits for. A label is erased before its work is reported done, so an address that is reused never
 //! matches an old label.
 
+use std::iter::successors;
 use std::sync::{Arc, Weak};
 
 use crate::sync::atomic::{AtomicUsize, Ordering};
@@ -105,14 +106,23 @@ impl Label {
 
     /// Whether everything forked under this label is part of `awaited`.
     pub(crate) fn descends_from(&self, awaited: Awaited) -> bool {
-        let parent = |ancestry: &Ancestry| {
-            (ancestry.origin.depth > awaited.origin.depth).then(|| ancestry.parent.upgrade())?
+        (self.addresses_deeper_than(awaited.origin.depth)).any(|address| address == awaited.address)
+    }
+
+    /// Those of all the work that everything forked under this label is part of, innermost first.
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = usize> {
+        self.addresses_deeper_than(0)
+    }
+
+    fn addresses_deeper_than(&self, depth: usize) -> impl Iterator<Item = usize> {
+        let parent = move |ancestry: &Ancestry| {
+            (ancestry.origin.depth > depth).then(|| ancestry.parent.upgrade())?
         };
-        let mut ancestors =
-            std::iter::successors(parent(&self.ancestry), |child| parent(&child.ancestry));
-        let is_awaited = |address: &AtomicUsize| address.load(Ordering::Relaxed) == awaited.address;
-        self.addresses.contains(&awaited.address)
-            || ancestors.any(|ancestor| ancestor.addresses.iter().any(is_awaited))
+        let ancestors = successors(parent(&self.ancestry), move |child| parent(&child.ancestry));
+        let load = |ancestor: Arc<Ancestor>| {
+            (ancestor.addresses.each_ref()).map(|address| address.load(Ordering::Relaxed))
+        };
+        (self.addresses.into_iter().chain(ancestors.flat_map(load))).filter(|&address| address != 0)
     }
 
     /// The ancestry of work with these `addresses` that is stolen from under this label.

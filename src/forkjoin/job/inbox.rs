@@ -20,7 +20,7 @@ pub(crate) struct Inbox<J> {
 struct Posted<J> {
     /// Oldest first.
     jobs: Vec<J>,
-    /// The owner's pending task for the drain task. Idle workers are offered a second.
+    /// Keeps the drain task within the owner's reach. Idle workers are offered a second reference.
     drain_task: Option<PendingTask>,
 }
 
@@ -51,30 +51,18 @@ impl<J> Inbox<J> {
         })
     }
 
-    pub(crate) fn has_drain_task(&self) -> bool {
-        self.has_drain_task.load(Ordering::Relaxed)
-    }
-
-    /// For an owner that cannot run the task, and has to see that somebody does.
+    /// The drain task, unless some thread has claimed it.
     pub(crate) fn drain_task(&self) -> Option<TaskRef> {
-        Some(self.posted.lock().drain_task.as_ref()?.task().clone())
-    }
-
-    /// For an owner that will run the task.
-    pub(crate) fn take_drain_task(&self) -> Option<PendingTask> {
-        (self.has_drain_task()).then(|| self.take_pending(&mut self.posted.lock()))?
+        let posted = (self.has_drain_task.load(Ordering::Relaxed)).then(|| self.posted.lock())?;
+        Some(posted.drain_task.as_ref()?.task().clone()).filter(|task| !task.is_claimed())
     }
 
     /// For the drain task.
     pub(crate) fn take_jobs(&self) -> Vec<J> {
         let mut posted = self.posted.lock();
-        let (jobs, _own_ticket) = (mem::take(&mut posted.jobs), self.take_pending(&mut posted));
+        self.has_drain_task.store(false, Ordering::Relaxed);
+        let (jobs, _own_reference) = (mem::take(&mut posted.jobs), posted.drain_task.take());
         drop(posted);
         jobs
-    }
-
-    fn take_pending(&self, posted: &mut Posted<J>) -> Option<PendingTask> {
-        self.has_drain_task.store(false, Ordering::Relaxed);
-        posted.drain_task.take()
     }
 }

@@ -100,28 +100,27 @@ impl<S> PendingToken<S> {
     }
 
     pub(crate) fn release(self) {
-        self.release_with(0);
-    }
-
-    /// Releases `more` tokens as well, which the caller holds.
-    fn release_with(self, more: usize) {
         let owner = Arc::clone(self.scope().owner());
-        // SAFETY: the scope is alive up to the subtraction, which borrows nothing but the atomic.
-        let count = unsafe { &(*self.0.as_ptr()).count };
-        if count.fetch_sub(1 + more, Ordering::Release) == 1 + more {
+        if self.release_quietly() {
             owner.unpark();
         }
     }
 
-    /// Calls `f` with a cache for a thread other than the owner, and then releases this token and all
-    /// that the cache holds.
-    pub(crate) fn with_cache(self, f: impl FnOnce(&TokenCache<S>)) {
+    /// Returns true if it was the last, in which case the caller must unpark the owner.
+    pub(crate) fn release_quietly(self) -> bool {
+        // SAFETY: the scope is alive up to the subtraction, which borrows nothing but the atomic.
+        let count = unsafe { &(*self.0.as_ptr()).count };
+        count.fetch_sub(1, Ordering::Release) == 1
+    }
+
+    /// Calls `f` with a cache for a thread other than the owner, and then releases what that holds.
+    pub(crate) fn with_cache(&self, f: impl FnOnce(&TokenCache<S>)) {
         let cache = TokenCache {
             counted: self.0,
             spare: Cell::new(0),
         };
         f(&cache);
-        self.release_with(cache.spare.get());
+        cache.flush();
     }
 }
 
@@ -169,8 +168,8 @@ impl<S> TokenCache<S> {
         self.scope().count.load(Ordering::Acquire) == self.spare.get()
     }
 
-    /// For an owner that is about to sleep: empties the cache, so that whoever releases the last token
-    /// sees the count reach zero and unparks it.
+    /// Empties the cache. The owner does so before it sleeps, so that whoever releases the last token sees
+    /// the count reach zero and unparks it.
     pub(crate) fn flush(&self) {
         (self.scope().count).fetch_sub(self.spare.take(), Ordering::Release);
     }

@@ -19,7 +19,7 @@ use crate::frames::Context;
 use crate::panic::{PanicHandler, Payload, catch};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, Parker};
-use crate::task::{CancelScope, PendingTask, Unbox, inline_or_pooled};
+use crate::task::{CancelScope, PendingTask, TaskRef, Unbox, inline_or_pooled};
 use crate::{stack, sys};
 
 /// The part of a scope that all its threads share. It lives on the owner's stack.
@@ -108,8 +108,8 @@ impl<'a> ScopeShare<'a> {
         Counted::with(state, owner, |tokens| f(&ScopeShare::new(tokens)))
     }
 
-    /// Calls `f` with a share for another thread, and then releases `token`.
-    pub(crate) fn join(token: ScopeToken, f: impl FnOnce(&ScopeShare<'_>)) {
+    /// Calls `f` with a share for a thread other than the owner.
+    pub(crate) fn join(token: &ScopeToken, f: impl FnOnce(&ScopeShare<'_>)) {
         token.with_cache(|tokens| f(&ScopeShare::new(tokens)));
     }
 
@@ -309,7 +309,7 @@ impl ScopeJob {
     }
 }
 
-/// A forked `RecursiveTask`. If it was forked in a scope it may borrow, and its pending is never parted
+/// A forked `RecursiveTask`. If it was forked in a scope it may borrow, and its task is never parted
 /// from its token but by a thread that keeps the scope open in some other way.
 pub(crate) struct Fork {
     pending: PendingTask,
@@ -319,10 +319,10 @@ pub(crate) struct Fork {
 }
 
 impl Fork {
-    /// Runs the task, unless it has been claimed. Never unwinds.
+    /// A clone of the result must not be run once this fork has gone.
     #[inline]
-    pub(crate) fn run(&self) {
-        self.pending.task().run_part();
+    pub(crate) fn task(&self) -> &TaskRef {
+        self.pending.task()
     }
 
     /// For the fork's joiner, which runs under `here` and has the fork's scope, if any, at hand.
@@ -338,6 +338,12 @@ impl Fork {
             }
         }
         self.pending
+    }
+
+    /// Drops the task, and returns the token for the caller to release.
+    pub(crate) fn finish(self) -> Option<ScopeToken> {
+        drop(self.pending);
+        self.token
     }
 
     /// Panics if the fork is in a scope.
@@ -415,9 +421,8 @@ unsafe impl Item for Job {
     }
 
     fn discard(self) {
-        if let Self::Fork(Fork { pending, token, .. }) = self {
-            drop(pending);
-            token.into_iter().for_each(ScopeToken::release);
+        if let Self::Fork(fork) = self {
+            fork.finish().into_iter().for_each(ScopeToken::release);
         }
     }
 }

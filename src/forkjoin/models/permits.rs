@@ -125,3 +125,69 @@ fn an_urgent_job_that_arrives_as_its_thread_leaves_is_run() {
         });
     });
 }
+
+/// Has another task take the permit of a waiter that is asleep in `wait_for`, which is given the two
+/// halves. The waiter must come out with a permit of its own, although the other task is still running.
+fn check_hand_over(wait_for: fn(Box<dyn FnOnce() + Send>, Box<dyn FnOnce() + Send>)) {
+    check(2, move || {
+        with_pool(builder(2).max_spares(0), 1, |pool| {
+            let [
+                (wait_for_theft, stolen),
+                (wait_for_other, other_started),
+                (hold, release),
+            ] = [(); 3].map(|()| rendezvous());
+            explore(false);
+            pool.install(|| {
+                let other = move || (other_started(), hold());
+                let first = move || (wait_for_theft(), drop(crate::spawn(other))).1;
+                let second = move || (stolen(), wait_for_other(), explore(true)).2;
+                wait_for(Box::new(first), Box::new(second));
+                explore(false);
+                assert!(current_thread_index().is_some());
+                release();
+            });
+        });
+    });
+}
+
+#[test]
+fn a_joiner_gives_up_its_permit_and_gets_its_thiefs() {
+    check_hand_over(|first, second| _ = crate::join(first, second));
+}
+
+#[test]
+fn a_scopes_owner_gives_up_its_permit_and_gets_the_last_thiefs() {
+    check_hand_over(|first, second| {
+        crate::scope(|scope| (scope.spawn(|_| second()), first()).1);
+    });
+}
+
+#[test]
+fn a_joiner_that_gives_up_its_permit_as_the_work_ends_still_has_one() {
+    check(2, || {
+        with_pool(builder(2).max_spares(0), 1, |pool| {
+            let [
+                (wait_for_theft, stolen),
+                (wait_for_spawn, spawned),
+                (hold, release),
+            ] = [(); 3].map(|()| rendezvous());
+            explore(false);
+            pool.install(|| {
+                crate::join(
+                    || {
+                        (
+                            wait_for_theft(),
+                            crate::spawn(hold),
+                            spawned(),
+                            explore(true),
+                        )
+                    },
+                    || (stolen(), wait_for_spawn()),
+                );
+                explore(false);
+                assert!(current_thread_index().is_some());
+                release();
+            });
+        });
+    });
+}

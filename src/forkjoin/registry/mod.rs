@@ -19,4 +19,7 @@ pub(crate) use progress::Progress;
 pub(crate) use queue_table::QueueRef;
 pub(crate) use shared::{Callbacks, KeepAlive, Registry};
 pub(crate) use threads::{Assignment, StalledTask};
+#[cfg(doc)]
+pub(crate) use waiters::Waiters;
+pub(crate) use waiters::{Awakening, Offer, Promise, Registration};
 pub(crate) use work_queue::{LevelData, OwnedQueue, OwnerEnds, Peek, Stolen, Thief, WorkQueue};

@@ -19,6 +19,8 @@
 //! the same: if [`IdleCounts::need_searcher`], wake one unless there is no work. A count may lag behind
 //! the states, but the thread that has yet to update it has yet to apply that rule too.
 
+use std::iter::once;
+
 use crossbeam_utils::CachePadded;
 
 use crate::forkjoin::base::Counters;
@@ -69,7 +71,7 @@ impl IdleCounts {
         }
     }
 
-    fn asleep(self) -> i64 {
+    pub(super) fn asleep(self) -> i64 {
         i64::from(self.0 as i32)
     }
 
@@ -90,7 +92,7 @@ impl IdleCounts {
 
 struct PermitState {
     state: AtomicUsize,
-    /// The permit's own worker has lent it and is blocked, so a spare must answer a wake-up.
+    /// The permit's own worker is blocked, or is busy on another permit, so a spare must answer a wake-up.
     /// Set before the release that lends, and so seen by whoever wakes the permit.
     is_worker_away: AtomicBool,
     counters: CachePadded<Counters>,
@@ -149,7 +151,10 @@ impl Permits {
     }
 
     pub(crate) fn set_worker_away(&self, index: usize, is_away: bool) {
-        (self.permits[index].is_worker_away).store(is_away, Ordering::Relaxed);
+        // Only the worker writes it, and other threads keep reading its cache line.
+        if self.is_worker_away(index) != is_away {
+            (self.permits[index].is_worker_away).store(is_away, Ordering::Relaxed);
+        }
     }
 
     /// Applies `change`, and returns the state before it.
@@ -201,6 +206,14 @@ impl Permits {
         (preferred.filter(take))
             .or_else(|| all().find(|&index| self.transition(index, ASLEEP, HOLDER)))
             .or_else(|| all().find(take))
+            .map(exclusive)
+    }
+
+    /// Takes a permit that nobody is searching on.
+    pub(super) fn take_asleep(&self, preferred: usize) -> Option<Permit> {
+        let others = (0..self.permits.len()).take_while(|_| self.idle_counts().asleep() > 0);
+        (once(preferred).chain(others))
+            .find(|&index| self.transition(index, ASLEEP, HOLDER))
             .map(exclusive)
     }
 

@@ -115,7 +115,7 @@ impl Registry {
             permits: Permits::new(config.threads, may_start_slowly),
             injector: Injector::new(),
             queues: QueueTable::new(config.threads, &config.thread.panic_handler),
-            waiters: Waiters::default(),
+            waiters: Waiters::new(config.threads),
             thread_source,
             live_threads: LiveThreads::default(),
             pins: Pins::new(config.pinning.clone()),
@@ -244,7 +244,7 @@ impl Registry {
             self.runaways.remove(awaited);
             // If the panic is caught, the rest of the computation goes on, and can be stolen again.
             self.notify_work();
-            self.waiters.wake_all();
+            self.wake_all_waiters();
         }
         wait();
     }
@@ -293,8 +293,41 @@ impl Registry {
     pub(crate) fn notify_work(&self) {
         // Pairs with the fence after each change of a permit's state.
         fence(Ordering::SeqCst);
+        self.wake_unless_searching();
+    }
+
+    /// Like [`notify_work`](Self::notify_work), for what the owner of `queue` has just forked. Sleeping
+    /// waiters that may run it come first, since waking one needs no spare thread.
+    pub(crate) fn notify_fork(&self, queue: &WorkQueue) {
+        // Pairs with the fence after a waiter has registered, and with that after a permit has changed.
+        fence(Ordering::SeqCst);
+        if self.waiters.any_asleep() {
+            for address in queue.forking_for() {
+                (self.waiters).wake_to_help(address, |index| self.permits.take_asleep(index));
+            }
+        }
+        self.wake_unless_searching();
+    }
+
+    fn wake_all_waiters(&self) {
+        self.waiters
+            .wake_all(|index| self.permits.take_asleep(index));
+    }
+
+    fn wake_unless_searching(&self) {
         if self.permits.idle_counts().need_searcher() {
             self.wake_one();
+        }
+    }
+
+    /// For a worker that was woken, has found work, and sees more. Since each wakes several in its turn,
+    /// a sleeping pool fills in a logarithmic number of steps.
+    pub(crate) fn wake_several(&self) {
+        const FAN_OUT: usize = 3;
+        for _ in 0..FAN_OUT {
+            if self.permits.idle_counts().asleep() > 0 {
+                self.wake_one();
+            }
         }
     }
 
@@ -429,7 +462,7 @@ impl Registry {
         fence(Ordering::SeqCst);
         self.queues.of_worker(index).parker().unpark();
         // A worker that is helping while it waits for another pool sleeps on a borrowed queue's parker.
-        self.waiters.wake_all();
+        self.wake_all_waiters();
         self.forward_if_abandoned(dedicated, index);
     }
 

@@ -1,26 +1,81 @@
-//! The threads that are waiting for stolen work to end, and have found none of it to help with.
+//! The threads that are asleep until stolen work ends, and how they get their permits back.
+//!
+//! A waiter may run only what it waits for, so while it sleeps its permit would idle beside any other
+//! work. It therefore *gives up* the permit. It is woken with one, so that it neither waits for a permit
+//! nor exceeds the pool's bound:
+//!
+//! - A thread that forks something which the waiter may run wakes it only if some permit is asleep.
+//! - The thread that completes the awaited work gives it a free permit, or else its own, as the last to
+//!   reach a sync does in Cilk.
+//!
+//! Sleepers are kept in a hash table, by the address of what they wait for. The work is marked done, and
+//! a waiter decides to give up its permit, under the lock of that address's bucket. So either the waiter
+//! sees that the work is done and keeps its permit, or the thread that completes it sees the waiter.
+//!
+//! That thread at first only *promises* its own permit. It may be a waiter itself, for work that the
+//! sleeper is about to finish, and must be in the table before the sleeper can run.
 
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::work_queue::WorkQueue;
-use crate::forkjoin::job::Awaited;
+use super::permits::Permit;
 use crate::sync::atomic::{AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Parker};
 
-#[derive(Default)]
 pub(crate) struct Waiters {
     /// How many are searching or asleep.
     idle: CachePadded<AtomicUsize>,
-    /// How many are asleep, or about to be, without having lent their permits.
-    keeping_permits: AtomicUsize,
-    /// The length of `asleep`, readable without its lock.
-    asleep_count: AtomicUsize,
-    asleep: Mutex<Vec<(Awaited, Arc<Parker>)>>,
+    /// How many are in the table.
+    asleep: CachePadded<AtomicUsize>,
+    /// A power of two long.
+    buckets: Box<[CachePadded<Mutex<Vec<Sleeper>>>]>,
 }
 
+struct Sleeper {
+    address: usize,
+    parker: Arc<Parker>,
+    permit: SleepersPermit,
+}
+
+#[derive(Clone, Copy)]
+enum SleepersPermit {
+    /// It has kept its own, or runs without one.
+    NotNeeded,
+    /// It would prefer the one with this index.
+    Needed(usize),
+    Promised,
+    Given(Permit),
+}
+
+/// What the thread that completes some work can do for its waiter.
+pub(crate) enum Offer {
+    Free(Permit),
+    /// Its own permit, later.
+    Own,
+    Nothing,
+}
+
+/// The duty to hand a permit to the sleeper on this address.
+#[must_use]
+#[derive(Clone, Copy)]
+pub(crate) struct Promise(usize);
+
 impl Waiters {
+    pub(super) fn new(workers: usize) -> Self {
+        // A model must not depend on addresses.
+        let buckets = if cfg!(forkweave_loom) {
+            1
+        } else {
+            (2 * workers).next_power_of_two()
+        };
+        Self {
+            idle: CachePadded::default(),
+            asleep: CachePadded::default(),
+            buckets: (0..buckets).map(|_| CachePadded::default()).collect(),
+        }
+    }
+
     #[inline]
     pub(crate) fn any_idle(&self) -> bool {
         self.idle.load(Ordering::Relaxed) > 0
@@ -34,51 +89,161 @@ impl Waiters {
         result
     }
 
-    /// Has `parker` unparked whenever work that is part of `awaited` is announced during `f`, which
-    /// looks for work once more and then sleeps.
-    pub(crate) fn while_registered<R>(
-        &self,
-        awaited: Awaited,
-        parker: &Arc<Parker>,
-        f: impl FnOnce() -> R,
-    ) -> R {
-        self.update(|asleep| asleep.push((awaited, Arc::clone(parker))));
-        // Pairs with the fence before each `wake_`: `f` sees the work, or the thread that made it sees us.
+    /// It is only a hint, unless the caller has fenced.
+    pub(crate) fn any_asleep(&self) -> bool {
+        self.asleep.load(Ordering::Relaxed) > 0
+    }
+
+    fn bucket(&self, address: usize) -> &Mutex<Vec<Sleeper>> {
+        // Fibonacci hashing, since threads' stacks differ only in their high bits.
+        let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        &self.buckets[hash as usize & (self.buckets.len() - 1)]
+    }
+
+    /// Calls `f` under the lock, with the sleeper on `address`. Each piece of work has one waiter at most.
+    fn with_sleeper<R>(&self, address: usize, f: impl FnOnce(Option<&mut Sleeper>) -> R) -> R {
+        let mut sleepers = self.bucket(address).lock();
+        f(sleepers.iter_mut().find(|it| it.address == address))
+    }
+
+    /// Has `parker` unparked whenever work that is part of `address` is announced. The caller then looks
+    /// for such work once more before it sleeps.
+    pub(crate) fn register(&self, address: usize, parker: &Arc<Parker>) -> Registration<'_> {
+        self.bucket(address).lock().push(Sleeper {
+            address,
+            parker: Arc::clone(parker),
+            permit: SleepersPermit::NotNeeded,
+        });
+        self.asleep.fetch_add(1, Ordering::Relaxed);
+        // Pairs with the fence before `any_asleep`: the caller sees the work, or its maker sees us.
         fence(Ordering::SeqCst);
-        let result = f();
-        self.update(|asleep| asleep.retain(|(_, other)| !Arc::ptr_eq(other, parker)));
-        result
-    }
-
-    /// Counts the caller as sleeping on its permit during `f`, which is told how many now do.
-    pub(crate) fn while_keeping_permit<R>(&self, f: impl FnOnce(usize) -> R) -> R {
-        // Acquire and release, so that `f` sees the threads that the other sleepers are waiting for.
-        let result = f(self.keeping_permits.fetch_add(1, Ordering::AcqRel) + 1);
-        self.keeping_permits.fetch_sub(1, Ordering::AcqRel);
-        result
-    }
-
-    /// Wakes those that may run what `queue`'s owner has just forked. The caller has fenced.
-    pub(crate) fn wake_for(&self, queue: &WorkQueue) {
-        self.wake(|awaited| queue.is_forking_for(awaited));
-    }
-
-    /// The caller has fenced.
-    pub(super) fn wake_all(&self) {
-        self.wake(|_| true);
-    }
-
-    fn wake(&self, is_chosen: impl Fn(Awaited) -> bool) {
-        if self.asleep_count.load(Ordering::Relaxed) > 0 {
-            (self.asleep.lock().iter())
-                .filter(|(awaited, _)| is_chosen(*awaited))
-                .for_each(|(_, parker)| parker.unpark());
+        Registration {
+            waiters: self,
+            address,
         }
     }
 
-    fn update(&self, change: impl FnOnce(&mut Vec<(Awaited, Arc<Parker>)>)) {
-        let mut asleep = self.asleep.lock();
-        change(&mut asleep);
-        self.asleep_count.store(asleep.len(), Ordering::Relaxed);
+    /// Wakes the sleeper on `address` to help, unless it needs a permit and `take_permit` finds none.
+    pub(super) fn wake_to_help(
+        &self,
+        address: usize,
+        take_permit: impl Fn(usize) -> Option<Permit>,
+    ) {
+        let parker = self.with_sleeper(address, |sleeper| sleeper?.rouse(take_permit));
+        parker.inspect(|parker| parker.unpark());
+    }
+
+    /// The same for every sleeper. The caller has fenced.
+    pub(super) fn wake_all(&self, take_permit: impl Fn(usize) -> Option<Permit>) {
+        for bucket in self.buckets.iter().take_while(|_| self.any_asleep()) {
+            (bucket.lock().iter_mut())
+                .filter_map(|sleeper| sleeper.rouse(&take_permit))
+                .for_each(|parker| parker.unpark());
+        }
+    }
+
+    /// Calls `mark_done`, which says whether the work at `address` is now complete. If so, and its waiter
+    /// needs a permit, passes it what `offer` gives. The caller then unparks the waiter.
+    pub(crate) fn complete(
+        &self,
+        address: usize,
+        mark_done: impl FnOnce() -> bool,
+        offer: impl FnOnce(usize) -> Offer,
+    ) -> Option<Promise> {
+        self.with_sleeper(address, |sleeper| {
+            let sleeper = mark_done().then_some(sleeper)??;
+            let SleepersPermit::Needed(preferred) = sleeper.permit else {
+                return None;
+            };
+            sleeper.permit = match offer(preferred) {
+                Offer::Free(permit) => SleepersPermit::Given(permit),
+                Offer::Own => SleepersPermit::Promised,
+                Offer::Nothing => return None,
+            };
+            matches!(sleeper.permit, SleepersPermit::Promised).then_some(Promise(address))
+        })
+    }
+
+    pub(crate) fn keep_promise(&self, Promise(address): Promise, permit: Permit) {
+        let parker = self.with_sleeper(address, |sleeper| {
+            let sleeper = sleeper.expect("a sleeper waits for what it was promised");
+            sleeper.permit = SleepersPermit::Given(permit);
+            Arc::clone(&sleeper.parker)
+        });
+        parker.unpark();
+    }
+}
+
+impl Sleeper {
+    /// Returns what to unpark, if the sleeper now has all that it needs to run.
+    fn rouse(&mut self, take_permit: impl Fn(usize) -> Option<Permit>) -> Option<Arc<Parker>> {
+        match self.permit {
+            SleepersPermit::NotNeeded => {}
+            SleepersPermit::Needed(preferred) => {
+                self.permit = SleepersPermit::Given(take_permit(preferred)?);
+            }
+            SleepersPermit::Promised | SleepersPermit::Given(_) => return None,
+        }
+        Some(Arc::clone(&self.parker))
+    }
+}
+
+/// A waiter's entry in the table, until this is dropped.
+pub(crate) struct Registration<'a> {
+    waiters: &'a Waiters,
+    address: usize,
+}
+
+/// What a waiter that has given up its permit finds when it wakes.
+pub(crate) enum Awakening {
+    Given(Permit),
+    /// The work is done, but the thread that completed it had no permit to give.
+    Unprovided,
+    TooSoon,
+}
+
+impl Registration<'_> {
+    fn with_permit<R>(&self, f: impl FnOnce(&mut SleepersPermit) -> R) -> R {
+        (self.waiters).with_sleeper(self.address, |own| {
+            f(&mut own.expect("it is registered").permit)
+        })
+    }
+
+    /// Asks to be woken with a permit, by preference `index`. Returns false if the work `is_done`.
+    pub(crate) fn ask_for_permit(&self, index: usize, is_done: impl FnOnce() -> bool) -> bool {
+        self.with_permit(|permit| {
+            let is_needed = !is_done();
+            if is_needed {
+                *permit = SleepersPermit::Needed(index);
+            }
+            is_needed
+        })
+    }
+
+    /// Unless the result is `TooSoon`, nobody will give the waiter a permit from now on.
+    pub(crate) fn check(
+        &self,
+        is_done: impl FnOnce() -> bool,
+        take_permit: impl FnOnce(usize) -> Option<Permit>,
+    ) -> Awakening {
+        self.with_permit(|permit| {
+            let awakening = match *permit {
+                SleepersPermit::Given(given) => Awakening::Given(given),
+                SleepersPermit::Needed(_) if is_done() => Awakening::Unprovided,
+                SleepersPermit::Needed(preferred) if let Some(free) = take_permit(preferred) => {
+                    Awakening::Given(free)
+                }
+                _ => return Awakening::TooSoon,
+            };
+            *permit = SleepersPermit::NotNeeded;
+            awakening
+        })
+    }
+}
+
+impl Drop for Registration<'_> {
+    fn drop(&mut self) {
+        (self.waiters.bucket(self.address).lock()).retain(|it| it.address != self.address);
+        self.waiters.asleep.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -223,6 +223,11 @@ impl WorkQueue {
         (self.frames).with_newest_level(|level, _| level.label.descends_from(awaited))
     }
 
+    /// The addresses of all the work that the owner's forks are now part of, innermost first.
+    pub(super) fn forking_for(&self) -> Vec<usize> {
+        (self.frames).with_newest_level(|level, _| level.label.addresses().collect())
+    }
+
     fn any_level(&self, test: impl Fn(&mut Level<LevelData>) -> bool) -> bool {
         (self
             .frames

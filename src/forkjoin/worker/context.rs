@@ -60,6 +60,7 @@ pub(crate) struct WorkerContext<'a> {
     role: Role,
     local: LocalQueue<'a>,
     permit: HeldPermit<'a>,
+    may_lend: Cell<bool>,
     /// Whether forks must capture the user's thread-local context.
     propagates: Cell<bool>,
     /// That of the [task](crate::forkjoin::job::QueuedTask::Spawned) which the thread started last.
@@ -77,7 +78,8 @@ impl<'a> WorkerContext<'a> {
             registry,
             role,
             local: LocalQueue::new(registry, queue, owned.ends(), frames),
-            permit: HeldPermit::new(registry, queue.progress(), role != Role::Temporary),
+            permit: HeldPermit::new(registry, queue.progress(), role.worker_index()),
+            may_lend: Cell::new(registry.starts_threads()),
             propagates: Cell::new(false),
             generation: Cell::new(0),
             older: NEWEST.with(Cell::get),
@@ -124,8 +126,7 @@ impl<'a> WorkerContext<'a> {
     pub(crate) fn make_current<R>(&self, f: impl FnOnce() -> R) -> R {
         let outer = CURRENT.with(|current| current.replace(ptr::from_ref(self).cast()));
         let lender: BlockingHook = lend_current;
-        let outer_hook =
-            task::replace_blocking_hook(self.registry.starts_threads().then_some(lender));
+        let outer_hook = task::replace_blocking_hook(Some(lender));
         scopeguard::defer! {
             CURRENT.with(|current| current.set(outer));
             task::replace_blocking_hook(outer_hook);
@@ -215,15 +216,33 @@ impl<'a> WorkerContext<'a> {
         self.generation.set(generation);
     }
 
-    /// Returns false if the thread held no permit.
+    /// Returns what was set before.
+    pub(super) fn replace_may_lend(&self, may_lend: bool) -> bool {
+        self.may_lend.replace(may_lend)
+    }
+
+    pub(super) fn can_lend_permit(&self) -> bool {
+        self.may_lend.get() && self.permit.get().is_some()
+    }
+
+    /// Returns false if the thread cannot.
     pub(crate) fn lend_permit(&self) -> bool {
-        let is_held = self.permit.get().is_some();
-        if is_held {
+        let can_lend = self.can_lend_permit();
+        if can_lend {
             // With no private frames, the pool can tell whether there is work to start a spare for.
             self.local.publish_all();
             self.permit.lend();
         }
-        is_held
+        can_lend
+    }
+
+    /// For a thread that may have promised its permit away, but is in the middle of a job. Like a lender,
+    /// it then shares the permit until one of the two is done.
+    pub(super) fn keep_promise_and_go_on(&self) {
+        if self.permit.is_promised() {
+            self.permit.lend();
+            self.permit.resume();
+        }
     }
 
     /// Shutdown does not wait for an adopted worker, so one must keep the pool alive whenever it has

@@ -114,7 +114,9 @@ pub(crate) fn run_one(cx: &WorkerContext<'_>, reach: Reach) -> bool {
                 .is_some()
     };
     local.publish_all();
-    run_own()
+    let has_run = run_own()
         || reach == Reach::Anywhere && !has_targeted_task(cx) && run_others()
-        || run_targeted_task(cx)
+        || run_targeted_task(cx);
+    cx.keep_promise_and_go_on();
+    has_run
 }

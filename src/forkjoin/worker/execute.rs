@@ -4,6 +4,7 @@
 //! that are still queued when it ends are *set aside*, to where their own waiters look.
 
 use std::iter::once;
+use std::sync::Arc;
 
 use super::context::WorkerContext;
 use super::tasks::{TaskKind, TaskOwner, offer_required, push_task, run_spawned};
@@ -11,7 +12,7 @@ use crate::forkjoin::job::{Ancestry, Job, Label, QueuedTask};
 use crate::forkjoin::job::{RawScope, ScopeShare, ScopeState, ScopeToken};
 use crate::forkjoin::queue::Item;
 use crate::forkjoin::registry::{Priority, Registry, Stolen};
-use crate::task::{self, CancelScope, OwnedCancelScope, PendingTask};
+use crate::task::{self, CancelScope, OwnedCancelScope, PendingTask, TaskRef};
 
 /// Says when a thread should stop running a stolen batch, and leave the rest to others.
 pub(super) type ShouldStop<'a> = &'a dyn Fn() -> bool;
@@ -26,8 +27,13 @@ pub(super) fn run_stolen(cx: &WorkerContext<'_>, stolen: Stolen<'_>, should_stop
             victim,
         } => {
             cx.note_start(1);
-            let label = Label::new([frame.address(), 0], ancestry);
-            run_labelled(cx, label, || CancelScope::run_stolen(frame)).release();
+            let address = frame.address();
+            let label = Label::new([address, 0], ancestry);
+            let finished = run_labelled(cx, label, || CancelScope::run_stolen(frame));
+            cx.permit().complete(address, || {
+                finished.release();
+                true
+            });
             victim.unpark();
         }
         Stolen::Jobs(first, more, ancestry) => {
@@ -57,6 +63,7 @@ pub(crate) fn run_task(cx: &WorkerContext<'_>, task: QueuedTask) {
             let ancestry = Ancestry::unknown(cx.local().queue().origin().child());
             let label = Label::new([pending.task().id().address(), 0], ancestry);
             run_labelled(cx, label, || pending.task().run_part());
+            provide_for_joiner(cx, pending.task());
         }
     }
 }
@@ -105,17 +112,20 @@ fn run_jobs(
     ancestry: Ancestry,
     should_stop: ShouldStop<'_>,
 ) {
-    match &first {
-        Job::Scoped(job) => {
+    let addresses = first.addresses();
+    match first {
+        Job::Scoped(ref job) => {
             let token = job.scope().new_token();
             run_in_scope(cx, token, ancestry, first, more, should_stop);
         }
         Job::Fork(fork) if more.is_empty() => {
-            if !first.is_stale() {
-                let label = Label::new(first.addresses(), ancestry);
-                run_labelled(cx, label, || fork.run());
+            if !fork.task().is_claimed() {
+                run_labelled(cx, Label::new(addresses, ancestry), || {
+                    fork.task().run_part()
+                });
+                provide_for_joiner(cx, fork.task());
             }
-            first.discard();
+            (fork.finish().into_iter()).for_each(|token| leave_scope(cx, token));
         }
         Job::Fork(_) => run_forks(cx, first, more, ancestry, should_stop),
     }
@@ -135,12 +145,13 @@ fn run_forks(
     run_labelled(cx, label, || {
         (once(first).chain(more)).for_each(|fork| _ = cx.local().push_job(fork));
         while !should_stop()
+            && !cx.permit().is_promised()
             && let Some(fork) = cx.local().pop_job()
         {
             run_jobs(cx, fork, Vec::new(), ancestry.clone(), NEVER);
         }
     });
-    token.into_iter().for_each(ScopeToken::release);
+    token.into_iter().for_each(|token| leave_scope(cx, token));
 }
 
 /// Runs some of a scope's jobs, oldest first, with all that they spawn here and nobody steals. `token`
@@ -154,7 +165,7 @@ fn run_in_scope(
     should_stop: ShouldStop<'_>,
 ) {
     let label = Label::new([0, token.scope().address()], ancestry);
-    ScopeShare::join(token, |share| {
+    ScopeShare::join(&token, |share| {
         run_labelled(cx, label, || {
             share.note_pushed(more.len());
             (more.into_iter().rev()).for_each(|job| _ = cx.local().push_job(job));
@@ -166,6 +177,28 @@ fn run_in_scope(
             });
         });
     });
+    leave_scope(cx, token);
+}
+
+/// Releases a token, which may be the scope's last.
+fn leave_scope(cx: &WorkerContext<'_>, token: ScopeToken) {
+    let (address, owner) = (token.scope().address(), Arc::clone(token.scope().owner()));
+    let mut was_last = false;
+    cx.permit().complete(address, || {
+        was_last = token.release_quietly();
+        was_last
+    });
+    if was_last {
+        owner.unpark();
+    }
+}
+
+/// A fork wakes its joiner as it ends, but waking takes long enough for a permit to arrive first.
+fn provide_for_joiner(cx: &WorkerContext<'_>, fork: &TaskRef) {
+    if cx.registry().waiters().any_asleep() {
+        cx.permit()
+            .complete(fork.id().address(), || fork.has_ended());
+    }
 }
 
 /// Runs the jobs that were pushed through `share`, newest first.

@@ -188,8 +188,7 @@ impl<'a> LocalQueue<'a> {
     #[cold]
     pub(crate) fn handle_steal_request(&self) {
         if self.frames.handle_steal_request(stack::floor()) {
-            self.registry.notify_work();
-            self.registry.waiters().wake_for(self.queue);
+            self.registry.notify_fork(self.queue);
         }
     }
 }

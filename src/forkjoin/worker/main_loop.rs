@@ -1,5 +1,7 @@
 //! The life of a pool's own threads: wait to be woken, search, run what turns up, and go back to sleep.
 
+use std::mem;
+
 use super::activation::activate;
 use super::context::{Role, WorkerContext};
 use super::execute::{ShouldStop, has_targeted_task, run_task, set_aside_unjoined};
@@ -9,7 +11,6 @@ use crate::activity::Activity;
 use crate::forkjoin::base::Event;
 use crate::forkjoin::registry::{Afterwards, Assignment, Permit, Priority, Registry};
 use crate::forkjoin::registry::{StalledTask, stall};
-use crate::task;
 
 /// Returns once the pool has terminated.
 pub(crate) fn run_worker(registry: &Registry, index: usize, role: Role) {
@@ -65,14 +66,14 @@ fn between_hooks(
     let (registry, thread) = (cx.registry(), &cx.registry().config().thread);
     let starting = activate(cx, registry.count_as_active(), permit);
     // If a spare's hook lent its permit, the next spare's hook would too, and so on up to the limit.
-    let lender = (cx.role() == Role::Temporary).then(|| task::replace_blocking_hook(None));
+    let may_lend = (cx.role() == Role::Temporary).then(|| cx.replace_may_lend(false));
     if thread.on_start.is_some() {
         // The hook may take long, and we may have been the last searcher.
         registry.ensure_searcher(Some(cx.local().queue()));
     }
     let mut exiting = None;
     thread.between_hooks(index, || {
-        lender.map(task::replace_blocking_hook);
+        may_lend.map(|may_lend| cx.replace_may_lend(may_lend));
         starting.deactivate(Afterwards::Search);
         work();
         exiting = Some(activate(cx, registry.count_as_active(), None));
@@ -109,9 +110,10 @@ fn serve_permit(cx: &WorkerContext<'_>, index: usize, is_done: &dyn Fn() -> bool
             || has_targeted_task(cx)
             || is_done()
     };
-    let should_stop = || is_lender_back(cx, index) || is_done();
+    let should_stop = || must_leave(cx, index) || is_done();
     let mut search = Search::new(cx, None);
     let mut patience = Patience::Adaptive;
+    let mut was_asleep = true;
     loop {
         if registry.has_too_many_searchers() {
             patience = Patience::OneLook;
@@ -130,10 +132,20 @@ fn serve_permit(cx: &WorkerContext<'_>, index: usize, is_done: &dyn Fn() -> bool
             return;
         };
         let active = activate(cx, registry.count_as_active(), Some(permit));
-        Activity::Running.during(|| run_while_plentiful(cx, victim, &mut search, &should_stop));
-        let afterwards = match cx.role() == Role::Temporary && is_lender_back(cx, index) {
-            true => Afterwards::Sleep,
-            false => Afterwards::Search,
+        let was_asleep = mem::take(&mut was_asleep);
+        Activity::Running.during(|| {
+            run_found(cx, victim, was_asleep, &mut search, &should_stop);
+            // While one look finds more, we keep the permit and write nothing that the pool shares.
+            while !should_stop()
+                && let Some(victim) = search.look_once()
+            {
+                cx.refresh_propagation();
+                run_found(cx, Some(victim), false, &mut search, &should_stop);
+            }
+        });
+        let afterwards = match may_search_on(cx, index) {
+            true => Afterwards::Search,
+            false => Afterwards::Sleep,
         };
         if !active.deactivate(afterwards) {
             return;
@@ -142,10 +154,18 @@ fn serve_permit(cx: &WorkerContext<'_>, index: usize, is_done: &dyn Fn() -> bool
     }
 }
 
-/// Whether a thread that lent permit `index` has taken it back, so that this one should leave it.
-fn is_lender_back(cx: &WorkerContext<'_>, index: usize) -> bool {
-    let permits = cx.registry().permits();
-    permits.holders(index) > 1 || cx.role() == Role::Temporary && !permits.is_worker_away(index)
+/// Whether the thread still has permit `index`, and is the one to serve it. It may have come out of a
+/// wait with another, and a spare stands in only while the worker is away.
+fn may_search_on(cx: &WorkerContext<'_>, index: usize) -> bool {
+    cx.permit().index() == Some(index)
+        && (cx.role() != Role::Temporary || cx.registry().permits().is_worker_away(index))
+}
+
+/// Whether the thread should start nothing more on the permit that it holds.
+fn must_leave(cx: &WorkerContext<'_>, index: usize) -> bool {
+    !may_search_on(cx, index)
+        || cx.permit().is_promised()
+        || cx.registry().permits().holders(index) > 1
 }
 
 /// Puts permit `index` to sleep. Returns false if it is searching again, because we were the last
@@ -163,38 +183,28 @@ fn try_sleep(registry: &Registry, index: usize, search: &Search<'_, '_>) -> bool
     !is_searching
 }
 
-/// Runs work for as long as one look finds more. The permit stays held meanwhile, so a thief writes
-/// nothing that the whole pool shares.
-fn run_while_plentiful<'a>(
-    cx: &WorkerContext<'a>,
-    victim: Option<Victim<'a>>,
-    search: &mut Search<'_, 'a>,
-    should_stop: ShouldStop<'_>,
-) {
-    run_found(cx, victim, search, should_stop);
-    while !should_stop()
-        && let Some(victim) = search.look_once()
-    {
-        cx.refresh_propagation();
-        run_found(cx, Some(victim), search, should_stop);
-    }
-}
-
 /// Runs a queued task or else steals from `victim`, and then runs queued tasks until there are none.
 fn run_found(
     cx: &WorkerContext<'_>,
     victim: Option<Victim<'_>>,
+    was_asleep: bool,
     search: &mut Search<'_, '_>,
     should_stop: ShouldStop<'_>,
 ) {
-    // We may have been the last searcher, and there may be more work than we are about to take.
-    let wake_successor = || cx.registry().ensure_searcher(Some(cx.local().queue()));
+    let registry = cx.registry();
+    let wake_others = |is_more_in_sight: &dyn Fn() -> bool| match was_asleep && is_more_in_sight() {
+        true => registry.wake_several(),
+        // We may have been the last searcher.
+        false => registry.ensure_searcher(Some(cx.local().queue())),
+    };
     let mut order = TaskOrder::default();
     if let Some(task) = order.next(cx, search) {
-        wake_successor();
+        wake_others(&|| !registry.injector().is_empty());
         run_task(cx, task);
-    } else if let Some(theft) = victim.as_ref().and_then(Victim::steal) {
-        wake_successor();
+    } else if let Some(victim) = &victim
+        && let Some(theft) = victim.steal()
+    {
+        wake_others(&|| victim.has_more());
         theft.run(cx, should_stop);
     } else {
         return;
@@ -214,7 +224,9 @@ fn run_urgent_tasks(cx: &WorkerContext<'_>) {
     let registry = cx.registry();
     let active = activate(cx, registry.count_as_active(), registry.take_free_permit());
     registry.ensure_searcher(Some(cx.local().queue()));
-    while let Some(task) = registry.injector().pop(Priority::Urgent) {
+    while !cx.permit().is_promised()
+        && let Some(task) = registry.injector().pop(Priority::Urgent)
+    {
         Activity::Running.during(|| run_task(cx, task));
         set_aside_unjoined(cx);
     }

@@ -38,4 +38,4 @@ pub(crate) use execute::{post, post_targeted, run_task};
 pub(crate) use main_loop::{run_spare, run_worker};
 pub(crate) use scope::{run_scope, scope_in};
 pub(crate) use tasks::{TaskKind, TaskOwner, note_stale_task, push_task};
-pub(crate) use wait::wait_for;
+pub(crate) use wait::{Waitable, wait_for};

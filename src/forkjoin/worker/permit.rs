@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
-use crate::forkjoin::registry::{Afterwards, Permit, Progress, Registry};
+use crate::forkjoin::registry::{Afterwards, Offer, Permit, Progress, Promise, Registry};
 
 #[derive(Clone, Copy)]
 enum Hold {
     Nothing,
     Held(Permit),
-    /// The thread is blocked, and will take back the permit with this index.
+    /// The thread is blocked, and held the permit with this index last.
     Lent(usize),
 }
 
@@ -16,19 +16,22 @@ pub(crate) struct HeldPermit<'a> {
     registry: &'a Registry,
     /// Where other threads see what this one holds.
     progress: &'a Progress,
-    /// Whether the thread is the worker that its permit wakes.
-    is_worker: bool,
+    /// The permit that wakes this thread, if it is a worker.
+    home: Option<usize>,
     hold: Cell<Hold>,
+    /// The permit is owed to a sleeping waiter, so the thread must start nothing more on it.
+    promise: Cell<Option<Promise>>,
 }
 
 impl<'a> HeldPermit<'a> {
     #[inline]
-    pub(super) fn new(registry: &'a Registry, progress: &'a Progress, is_worker: bool) -> Self {
+    pub(super) fn new(registry: &'a Registry, progress: &'a Progress, home: Option<usize>) -> Self {
         Self {
             registry,
             progress,
-            is_worker,
+            home,
             hold: Cell::new(Hold::Nothing),
+            promise: Cell::new(None),
         }
     }
 
@@ -51,6 +54,16 @@ impl<'a> HeldPermit<'a> {
         }
     }
 
+    /// The permit that the thread would rather have next.
+    pub(super) fn preferred(&self) -> Option<usize> {
+        self.home.or(self.index())
+    }
+
+    #[inline]
+    pub(super) fn is_promised(&self) -> bool {
+        self.promise.get().is_some()
+    }
+
     /// Records a permit that the thread has taken.
     pub(super) fn set(&self, permit: Permit) {
         self.record(Hold::Held(permit));
@@ -59,42 +72,70 @@ impl<'a> HeldPermit<'a> {
     fn record(&self, hold: Hold) {
         self.hold.set(hold);
         self.progress.set_permit(self.get());
+        if let Some(home) = self.home {
+            let is_away = match hold {
+                Hold::Nothing => false,
+                Hold::Held(permit) => permit.index() != home,
+                Hold::Lent(_) => true,
+            };
+            self.registry.permits().set_worker_away(home, is_away);
+        }
+    }
+
+    /// Gives the permit to the waiter that it was promised to, or else back to the pool. Returns true if
+    /// it is now free.
+    fn let_go(&self, hold: Hold, afterwards: Afterwards) -> bool {
+        let permit = self.get();
+        self.record(hold);
+        permit.is_some_and(|permit| match self.promise.take() {
+            Some(promise) => {
+                self.registry.waiters().keep_promise(promise, permit);
+                false
+            }
+            None => self.registry.permits().release(permit, afterwards),
+        })
     }
 
     /// Returns true if the thread was the last holder of a permit.
     pub(super) fn release(&self, afterwards: Afterwards) -> bool {
-        let permit = self.get();
-        self.record(Hold::Nothing);
-        permit.is_some_and(|permit| self.registry.permits().release(permit, afterwards))
+        self.let_go(Hold::Nothing, afterwards)
     }
 
-    /// Lets another thread run on the permit until [`resume`](Self::resume).
+    /// Lets another thread run on the permit until this one resumes.
     pub(super) fn lend(&self) {
         let Some(permit) = self.get() else { return };
-        self.record(Hold::Lent(permit.index()));
         self.registry.injector().note_lent();
-        self.set_away(permit.index(), true);
-        if self.registry.permits().release(permit, Afterwards::Sleep) {
+        if self.let_go(Hold::Lent(permit.index()), Afterwards::Sleep) {
             self.registry.ensure_searcher(None);
         }
     }
 
-    /// Takes the permit back, without waiting for it to be free. Returns false if none was lent.
+    /// Takes a permit without waiting for one to be free. Returns false if none was lent.
     pub(crate) fn resume(&self) -> bool {
         let Hold::Lent(index) = self.hold.get() else {
             return false;
         };
-        self.set(self.registry.permits().resume(index));
-        self.set_away(index, false);
-        self.registry.injector().note_resumed();
-        // We may have taken the permit from the last searcher.
-        self.registry.ensure_searcher(None);
+        self.resume_with(self.registry.permits().resume(index));
         true
     }
 
-    fn set_away(&self, index: usize, is_away: bool) {
-        if self.is_worker {
-            self.registry.permits().set_worker_away(index, is_away);
+    pub(super) fn resume_with(&self, permit: Permit) {
+        self.set(permit);
+        self.registry.injector().note_resumed();
+        // The permit may have been the last searcher's.
+        self.registry.ensure_searcher(None);
+    }
+
+    /// Calls `mark_done`, which says whether the work at `address` is now complete. If its waiter needs a
+    /// permit and none is free, this one [is promised](Self::is_promised) to it.
+    pub(super) fn complete(&self, address: usize, mark_done: impl FnOnce() -> bool) {
+        let offer = |preferred| match self.registry.permits().take_any(Some(preferred)) {
+            Some(free) => Offer::Free(free),
+            None if self.get().is_some() && !self.is_promised() => Offer::Own,
+            None => Offer::Nothing,
+        };
+        if let Some(promise) = self.registry.waiters().complete(address, mark_done, offer) {
+            self.promise.set(Some(promise));
         }
     }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::context::WorkerContext;
 use super::discard::discard_and_resume;
 use super::execute::run_queued_jobs;
-use super::wait::wait_for;
+use super::wait::{Waitable, wait_for};
 use crate::forkjoin::job::{Origin, RawScope, ScopeShare, StealId};
 use crate::forkjoin::registry::Registry;
 use crate::panic::catch;
 use crate::stack;
 use crate::sync::Parker;
+use crate::task::TaskRef;
 
 /// Runs `f` in a new scope, and then runs or helps with the scope's jobs.
 #[inline]
@@ -26,7 +27,8 @@ pub(crate) fn scope_in<R>(cx: &WorkerContext<'_>, f: impl FnOnce(&RawScope) -> R
             |share, handle| {
                 run_queued_jobs(cx, share, handle, || false);
                 if !share.is_done() {
-                    wait_for_jobs(cx, share);
+                    share.prepare_to_wait();
+                    wait_for(cx, share);
                 }
             },
         )
@@ -60,19 +62,20 @@ pub(crate) fn run_scope<R>(
     }
 }
 
-#[cold]
-fn wait_for_jobs(cx: &WorkerContext<'_>, share: &ScopeShare<'_>) {
-    share.prepare_to_wait();
-    let scope = share.scope();
-    let is_interrupted = || share.is_done() || scope.inbox().has_drain_task();
-    while !share.is_done() {
-        let (address, is_runaway) = (scope.address(), scope.is_exhausted());
-        wait_for(cx, address, is_runaway, &is_interrupted, &|parker| {
-            parker.park()
-        });
-        if let Some(drain_task) = scope.inbox().take_drain_task() {
-            drain_task.task().run_part();
-            cx.registry().note_stale_task();
-        }
+impl Waitable for ScopeShare<'_> {
+    fn address(&self) -> usize {
+        self.scope().address()
+    }
+
+    fn is_done(&self) -> bool {
+        ScopeShare::is_done(self)
+    }
+
+    fn is_runaway(&self) -> bool {
+        self.scope().is_exhausted()
+    }
+
+    fn queued_part(&self) -> Option<TaskRef> {
+        self.scope().inbox().drain_task()
     }
 }

@@ -53,6 +53,11 @@ pub(super) struct Victim<'a> {
 }
 
 impl Victim<'_> {
+    /// A hint that the queue still has work.
+    pub(super) fn has_more(&self) -> bool {
+        self.queue.frames().signals().has_private() || self.queue.peek(self.thief).is_some()
+    }
+
     /// `None` if the work has gone meanwhile.
     pub(super) fn steal(&self) -> Option<Theft<'_>> {
         Some(Theft {

@@ -2,7 +2,8 @@
 //!
 //! A waiter that finds nothing to help with registers itself, fences, and makes sure that every queue
 //! which is forking for it will notify the pool of its next push. The owner of such a queue fences after
-//! that push and then reads the register. So a waiter sleeps only while there is nothing for it to do.
+//! that push and then looks for sleepers. So a waiter sleeps only while there is nothing for it to do.
+//! Meanwhile other work can use its permit: see [`Waiters`](crate::forkjoin::registry::Waiters).
 
 use std::sync::Arc;
 
@@ -10,106 +11,134 @@ use super::context::WorkerContext;
 use super::execute::{has_targeted_task, run_targeted_task};
 use super::search::{Patience, Search, SearchResult, Victim};
 use crate::activity::Activity;
-use crate::forkjoin::job::Awaited;
+use crate::forkjoin::registry::{Awakening, Registration};
 use crate::panic::abort_on_unwind;
-use crate::sync::Parker;
-use crate::task;
+use crate::sync::{Deadline, Parker};
+use crate::task::{StallWatch, TaskRef};
 
-/// Blocks on the parker that it is given.
-type Park<'a> = &'a dyn Fn(&Arc<Parker>);
+/// A frame, a scope or a fork that other threads are running.
+pub(crate) trait Waitable {
+    /// As in the labels of the work that descends from it.
+    fn address(&self) -> usize;
 
-/// Returns once `is_done`, having run only work that descends from the work at `address`.
-///
-/// Whoever makes `is_done` true must then unpark the parker that `park` is given. `is_runaway` says that
-/// the caller is ending a recursion which has run out of stack.
-pub(crate) fn wait_for(
-    cx: &WorkerContext<'_>,
-    address: usize,
-    is_runaway: bool,
-    is_done: &dyn Fn() -> bool,
-    park: Park<'_>,
-) {
-    let awaited = cx.local().awaited(address);
-    let help = || help_until(cx, awaited, is_done, park);
-    if !is_done() {
-        // The awaited work is using the caller's stack frame.
-        abort_on_unwind(|| match is_runaway {
+    /// Whoever makes this true then unparks the waiter.
+    fn is_done(&self) -> bool;
+
+    /// Whether the waiter is ending a recursion that has run out of stack.
+    fn is_runaway(&self) -> bool {
+        false
+    }
+
+    /// A part that has not started, and that the waiter may claim. Whoever makes one unparks the waiter.
+    fn queued_part(&self) -> Option<TaskRef> {
+        None
+    }
+
+    /// Comes before each sleep, and before the last test of `is_done`.
+    fn will_park(&self, _parker: &Arc<Parker>) {}
+}
+
+/// Returns once `work` is done, having run nothing but what descends from it.
+pub(crate) fn wait_for(cx: &WorkerContext<'_>, work: &dyn Waitable) {
+    if !work.is_done() {
+        let help = || help_until_done(cx, work);
+        // The work may be using the caller's stack frame.
+        abort_on_unwind(|| match work.is_runaway() {
             false => help(),
-            true => cx.registry().end_runaway(awaited, help),
+            true => (cx.registry()).end_runaway(cx.local().awaited(work.address()), help),
         });
     }
     // The thief has just come free, and our next fork should not wait for it to ask.
     cx.local().frames().request_next_push();
 }
 
-fn help_until(
-    cx: &WorkerContext<'_>,
-    awaited: Awaited,
-    is_done: &dyn Fn() -> bool,
-    park: Park<'_>,
-) {
-    let mut search = Search::new(cx, Some(awaited));
-    let is_interrupted = || is_done() || has_targeted_task(cx);
-    while !is_done() {
-        if has_targeted_task(cx) {
+fn help_until_done(cx: &WorkerContext<'_>, work: &dyn Waitable) {
+    let mut search = Search::new(cx, Some(cx.local().awaited(work.address())));
+    while !work.is_done() {
+        if cx.permit().is_promised() {
+            sleep_without_permit(cx, work, &register(cx, work));
+        } else if has_targeted_task(cx) {
             run_targeted_task(cx);
-            continue;
-        }
-        let victim = search.look_once().or_else(|| {
-            let find = || find_victim(cx, &mut search, awaited, &is_interrupted, park);
-            cx.registry().waiters().while_idle(find)
-        });
-        if let Some(theft) = victim.as_ref().and_then(Victim::steal) {
-            theft.run(cx, is_done);
+        } else if let Some(part) = work.queued_part() {
+            part.run_part();
+            cx.registry().note_stale_task();
+        } else {
+            let victim = search.look_once().or_else(|| {
+                (cx.registry().waiters()).while_idle(|| find_victim(cx, work, &mut search))
+            });
+            if let Some(theft) = victim.as_ref().and_then(Victim::steal) {
+                theft.run(cx, &|| work.is_done());
+            }
         }
     }
+    // Only a fork can end before a thread that it waits for, since it need not join its own forks.
+    cx.keep_promise_and_go_on();
 }
 
-/// Searches and sleeps by turns, until there is work for us or we are interrupted.
+/// Searches and sleeps by turns, until there is something to steal or another reason to stop.
 fn find_victim<'a>(
     cx: &WorkerContext<'_>,
+    work: &dyn Waitable,
     search: &mut Search<'_, 'a>,
-    awaited: Awaited,
-    is_interrupted: &dyn Fn() -> bool,
-    park: Park<'_>,
 ) -> Option<Victim<'a>> {
-    let parker = cx.local().queue().parker();
+    let is_interrupted = || work.is_done() || has_targeted_task(cx) || work.queued_part().is_some();
     let mut patience = Patience::Adaptive;
     loop {
-        match search.run(patience, is_interrupted) {
+        match search.run(patience, &is_interrupted) {
             SearchResult::Found(victim) => return Some(victim),
             SearchResult::Interrupted => return None,
             SearchResult::TimedOut => {}
         }
-        patience = cx
-            .registry()
-            .waiters()
-            .while_registered(awaited, parker, || {
-                if !search.confirm_no_work() || is_interrupted() {
-                    return Patience::Full;
-                }
-                Activity::Parked.during(|| sleep(cx, &|| park(parker)));
-                Patience::Adaptive
-            });
+        let registration = register(cx, work);
+        if !search.confirm_no_work() || is_interrupted() {
+            patience = Patience::Full;
+            continue;
+        }
+        patience = Patience::Adaptive;
+        if cx.can_lend_permit() {
+            sleep_without_permit(cx, work, &registration);
+        } else {
+            Activity::Parked.during(|| cx.local().queue().parker().park());
+        }
     }
 }
 
-/// A sleeping waiter keeps its permit, unless sleeping waiters would then have them all. In that case
-/// the thread that they wait for has lent its own or has none, and may be blocked on work that needs one.
-fn sleep(cx: &WorkerContext<'_>, park: &dyn Fn()) {
-    let registry = cx.registry();
-    if cx.permit().get().is_none() {
-        return park();
+fn register<'a>(cx: &WorkerContext<'a>, work: &dyn Waitable) -> Registration<'a> {
+    let parker = cx.local().queue().parker();
+    work.will_park(parker);
+    cx.registry().waiters().register(work.address(), parker)
+}
+
+/// Gives up the thread's permit, and returns with one once the work is done or there is a part to run.
+fn sleep_without_permit(
+    cx: &WorkerContext<'_>,
+    work: &dyn Waitable,
+    registration: &Registration<'_>,
+) {
+    let (permit, parker) = (cx.permit(), cx.local().queue().parker());
+    let preferred = permit.preferred().expect("the thread holds a permit");
+    if !registration.ask_for_permit(preferred, || work.is_done()) {
+        return;
     }
-    let must_lend = registry.waiters().while_keeping_permit(|sleepers| {
-        let must_lend = sleepers >= registry.config().threads
-            && registry.injector().active_threads() > sleepers;
-        if !must_lend {
-            park();
+    cx.local().publish_all();
+    permit.lend();
+    let watch = StallWatch::new();
+    loop {
+        // If no permit is free for a queued part, it waits for a worker like a task from outside.
+        let part = work.queued_part();
+        let take_permit = |index| {
+            part.as_ref()
+                .and_then(|_| cx.registry().permits().take_any(Some(index)))
+        };
+        match registration.check(|| work.is_done(), take_permit) {
+            Awakening::Given(given) => return permit.resume_with(given),
+            Awakening::Unprovided => {
+                let permits = cx.registry().permits();
+                let any = permits.take_any(Some(preferred));
+                return permit.resume_with(any.unwrap_or_else(|| permits.resume(preferred)));
+            }
+            Awakening::TooSoon => {}
         }
-        must_lend
-    });
-    if must_lend {
-        task::while_blocked(park);
+        Activity::Parked.during(|| watch.park(parker, part.as_ref(), Deadline::Never));
     }
 }
