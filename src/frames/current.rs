@@ -1,34 +1,34 @@
-//! Which frame stack the calling thread pushes on.
+//! Which frame list the calling thread pushes on.
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use super::frame::{Context, Marker};
+use super::frame::{CancelPtr, Marker};
+use super::list::{FinishPop, FrameOwner};
 use super::poll::{OUTSIDE, PollWords};
 use super::signals::Signals;
-use super::stack::{FinishPop, FrameOwner};
 use crate::sync::const_thread_local;
 
-/// Two views of one stack, so that only the slow path needs a dynamic call.
+/// Two views of one list, so that only the slow path needs a dynamic call.
 #[derive(Clone, Copy)]
 struct Attached {
     signals: NonNull<Signals>,
-    stack: NonNull<dyn FinishPop>,
+    list: NonNull<dyn FinishPop>,
 }
 
 const_thread_local! {
     /// Where `join` pushes. A thread in no pool has a sentinel, which saves `join` a test for null.
     static POLL_WORDS: Cell<*const PollWords> = Cell::new(OUTSIDE);
-    /// The stack that the innermost `attach` on this thread borrows.
+    /// The list that the innermost `attach` on this thread borrows.
     static ATTACHED: Cell<Option<Attached>> = Cell::new(None);
 }
 
-/// Makes the calling thread's joins use the stack that it owns, until `f` returns.
+/// Makes the calling thread's joins use the list that it owns, until `f` returns.
 ///
 /// # Safety
 ///
-/// Meanwhile the slow paths of `join` find this same stack, as they do through the current context.
+/// Meanwhile the slow paths of `join` find this same list, as they do through the current context.
 #[inline]
 pub(crate) unsafe fn attach<L: 'static, R>(owner: FrameOwner<'_, L>, f: impl FnOnce() -> R) -> R {
     let outer = (POLL_WORDS.with(Cell::get), ATTACHED.with(Cell::get));
@@ -51,12 +51,12 @@ pub(crate) unsafe fn attach_for_good<L>(owner: FrameOwner<'static, L>) {
 
 #[inline]
 fn point_at<L: 'static>(owner: FrameOwner<'_, L>) {
-    let (stack, signals) = (owner.stack(), owner.stack().signals());
+    let (list, signals) = (owner.list(), owner.list().signals());
     POLL_WORDS.with(|words| words.set(signals.poll_words()));
     ATTACHED.with(|attached| {
         attached.set(Some(Attached {
             signals: signals.into(),
-            stack: NonNull::from(stack as &dyn FinishPop),
+            list: NonNull::from(list as &dyn FinishPop),
         }));
     });
 }
@@ -69,11 +69,11 @@ pub(crate) fn with_poll_words<R>(f: impl FnOnce(&PollWords) -> R) -> R {
     if words.is_null() {
         return f(&PollWords::diverting());
     }
-    // SAFETY: the pointer is to a static, or into a stack whose attachment outlasts this call.
+    // SAFETY: the pointer is to a static, or into a list whose attachment outlasts this call.
     f(unsafe { &*words })
 }
 
-/// Calls `f` with the signals of the stack that is attached to this thread, if one is.
+/// Calls `f` with the signals of the list that is attached to this thread, if one is.
 #[inline(always)]
 pub(super) fn with_signals<R>(f: impl FnOnce(Option<&Signals>) -> R) -> R {
     // SAFETY: the attachment outlasts this call.
@@ -101,28 +101,28 @@ pub(crate) fn set_floor(floor: usize) {
     with_signals(|signals| _ = signals.map(|signals| signals.poll_words().set_floor(floor)));
 }
 
-/// Runs `f` so that the frames which it pushes are published with `context`.
+/// Runs `f` so that the frames which it pushes are published with `cancellation`.
 ///
 /// # Safety
 ///
-/// `context` stays valid for the whole call, in the sense of whoever reads
-/// [`PublicFrame::context`](super::PublicFrame::context).
+/// `cancellation` stays valid for the whole call, in the sense of whoever reads
+/// [`PublicFrame::cancellation`](super::PublicFrame::cancellation).
 #[inline]
-pub(crate) unsafe fn with_context<R>(context: Context, f: impl FnOnce() -> R) -> R {
+pub(crate) unsafe fn with_cancellation<R>(cancellation: CancelPtr, f: impl FnOnce() -> R) -> R {
     let marker;
     let _unlink = match ATTACHED.with(Cell::get) {
         None => None,
-        Some(Attached { signals, stack }) => {
+        Some(Attached { signals, list }) => {
             // SAFETY: the attachment outlasts this call.
             let words = unsafe { signals.as_ref() }.poll_words();
-            marker = Marker::new(words.head(), context);
+            marker = Marker::new(words.head(), cancellation);
             // SAFETY: the guard pops the marker before it goes, even in a panic. A marker is no work,
             // so a steal request that diverts this push can wait for the next frame.
             unsafe { words.push(marker.node()) };
-            // SAFETY: this thread owns the stack, and has popped whatever it pushed above the marker.
+            // SAFETY: this thread owns the list, and has popped whatever it pushed above the marker.
             Some(scopeguard::guard(marker.node(), move |node| unsafe {
                 if !words.pop(node) {
-                    stack.as_ref().finish_pop(node);
+                    list.as_ref().finish_pop(node);
                 }
             }))
         }

@@ -18,14 +18,14 @@ pub(super) const BOTTOM: *mut Node = ptr::dangling_mut();
 
 /// What a frame was forked under: the address of a value that this module never looks at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Context(*const ());
+pub(crate) struct CancelPtr(*const ());
 
 // SAFETY: it stands for a shared reference, and `of` takes only what is `Sync`.
-unsafe impl Send for Context {}
+unsafe impl Send for CancelPtr {}
 // SAFETY: as above.
-unsafe impl Sync for Context {}
+unsafe impl Sync for CancelPtr {}
 
-impl Context {
+impl CancelPtr {
     pub(crate) const NONE: Self = Self(ptr::null());
 
     #[inline]
@@ -61,9 +61,9 @@ impl Node {
     /// # Safety
     ///
     /// `node` is alive, and came from [`Frame::node`] or [`Marker::node`].
-    pub(super) unsafe fn marker_context(node: NonNull<Self>) -> Option<Context> {
+    pub(super) unsafe fn marker_cancellation(node: NonNull<Self>) -> Option<CancelPtr> {
         // SAFETY: as the caller promises, and only a marker's node has no function.
-        unsafe { (node.as_ref().is_marker()).then(|| node.cast::<Marker>().as_ref().context) }
+        unsafe { (node.as_ref().is_marker()).then(|| node.cast::<Marker>().as_ref().cancellation) }
     }
 
     /// In a model, the end of the frame's life, which every other use must happen before.
@@ -86,7 +86,7 @@ impl Node {
         unmarked(self.link.load(Ordering::Relaxed))
     }
 
-    /// The caller holds the stack's lock, so the link has no other writer.
+    /// The caller holds the list's lock, so the link has no other writer.
     pub(super) fn mark_published(&self) {
         self.link.store(
             self.older().map_addr(|address| address | PUBLISHED),
@@ -99,20 +99,20 @@ pub(super) fn unmarked(link: *mut Node) -> *mut Node {
     link.map_addr(|address| address & !(PUBLISHED | DONE))
 }
 
-/// Says that the frames above it run under `context`.
+/// Says that the frames above it run under `cancellation`.
 #[repr(C)]
 pub(super) struct Marker {
     node: Node,
-    context: Context,
+    cancellation: CancelPtr,
 }
 
 impl Marker {
     /// A marker to go above `head`.
     #[inline]
-    pub(super) fn new(head: *mut Node, context: Context) -> Self {
+    pub(super) fn new(head: *mut Node, cancellation: CancelPtr) -> Self {
         let link = AtomicPtr::new(head);
         let node = Node { link, run: None };
-        Self { node, context }
+        Self { node, cancellation }
     }
 
     /// The node, with the right to reach the whole marker.
@@ -196,8 +196,8 @@ impl<F: FnOnce() -> R + Send, R: Send> Frame<F, R> {
 /// return until that is itself, or the thief has [released](FinishedFrame::release) the frame.
 pub(crate) struct PublicFrame {
     node: NonNull<Node>,
-    context: Context,
-    /// Unique within one stack, and never zero.
+    cancellation: CancelPtr,
+    /// Unique within one list, and never zero.
     serial: u64,
 }
 
@@ -209,10 +209,10 @@ impl PublicFrame {
     ///
     /// `node` is a frame's, and this is the only value made for it. The frame stays in place, with its
     /// closure untouched, until the result has been dropped by its owner or released.
-    pub(super) unsafe fn new(node: NonNull<Node>, context: Context, serial: u64) -> Self {
+    pub(super) unsafe fn new(node: NonNull<Node>, cancellation: CancelPtr, serial: u64) -> Self {
         Self {
             node,
-            context,
+            cancellation,
             serial,
         }
     }
@@ -226,8 +226,8 @@ impl PublicFrame {
     }
 
     /// Valid until the frame is released: the marker that it came from lies below the frame.
-    pub(crate) fn context(&self) -> Context {
-        self.context
+    pub(crate) fn cancellation(&self) -> CancelPtr {
+        self.cancellation
     }
 
     /// Runs the closure and stores the result. Never unwinds.

@@ -2,7 +2,7 @@
 //!
 //! This is a split deque. A `join` links a [`Frame`], which lives on its own call stack, into its
 //! thread's list, and unlinks it when the first half returns. A frame is *private* until it is
-//! *published*: marked in its link, and queued under the [`FrameStack`]'s lock. Thieves take only
+//! *published*: marked in its link, and queued under the [`FrameList`]'s lock. Thieves take only
 //! public frames. Frames are published oldest first, so the private ones are always the newest.
 //!
 //! # Polling
@@ -10,9 +10,9 @@
 //! The owner learns that a thief wants something by polling, as code does at a safepoint. It stores
 //! the list's head and then reads one of two [`PollWords`], with only [`barrier::light`] between:
 //!
-//! - **push** compares the frame's address with `limit`. That is normally the address at which the
+//! - **push** compares the frame's address with the *push word*. That is normally the address at which the
 //!   call stack runs low. A thief *diverts* the next push to its slow path by storing `usize::MAX`.
-//! - **pop** tests the frame's link against `mask`. That is normally the published mark, and is all
+//! - **pop** tests the frame's link against the *pop word*, a mask. That is normally the published mark, and is all
 //!   ones while pops are diverted.
 //!
 //! A poll word only diverts the owner. The reason is in a word of flags, which is set before the poll
@@ -35,37 +35,37 @@
 //! its frame intact. Likewise each push is either seen by the walk, or is diverted. The head is stored
 //! with release and loaded with acquire, so the thief sees whole frames.
 //!
-//! Afterwards the stack has the flag `NOTIFY_ON_PUSH`: no frame is private, and the owner will tell
-//! the pool of its next one. A worker may sleep only when every active stack has that flag.
+//! Afterwards the list has the flag `NOTIFY_ON_PUSH`: no frame is private, and the owner will tell
+//! the pool of its next one. A worker may sleep only when every active list has that flag.
 //!
 //! # If the system refuses the barrier
 //!
 //! Every push and pop stays diverted. Each then runs a real fence and reads the flags, and the same
 //! argument holds with that fence in place of `light`.
 //!
-//! # Context
+//! # Cancellation
 //!
 //! A stolen frame must see the cancellation that it was forked under. Storing that in every frame
-//! would slow every `join`, so a change of [`Context`] links a marker into the list, and publishing
-//! gives each frame the context of the nearest marker below it.
+//! would slow every `join`, so a change of [`CancelPtr`] links a marker into the list, and publishing
+//! gives each frame the cancellation of the nearest marker below it.
 //!
 //! [`barrier::light`]: crate::sys::barrier::light
 //! [`barrier::heavy`]: crate::sys::barrier::heavy
 
 mod current;
 mod frame;
+mod list;
 #[cfg(all(test, forkweave_loom))]
 mod models;
 mod poll;
 mod public;
 mod signals;
 mod split_point;
-mod stack;
 
 pub(crate) use current::{attach, attach_for_good, divert_joins, set_floor};
-pub(crate) use current::{with_context, with_poll_words};
-pub(crate) use frame::{Context, FinishedFrame, Frame, Node, PublicFrame};
+pub(crate) use current::{with_cancellation, with_poll_words};
+pub(crate) use frame::{CancelPtr, FinishedFrame, Frame, Node, PublicFrame};
+pub(crate) use list::{FrameList, FrameOwner, force_publish};
 pub(crate) use poll::PollWords;
 pub(crate) use public::Level;
 pub(crate) use split_point::{Claims, SplitPoint};
-pub(crate) use stack::{FrameOwner, FrameStack, force_publish};

@@ -1,12 +1,12 @@
-//! loom models of one frame stack, its owner and its thieves.
+//! loom models of one frame list, its owner and its thieves.
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{Claims, Context, Frame, FrameOwner, FrameStack, Level, SplitPoint};
-use super::{attach, force_publish, with_context};
+use super::{CancelPtr, Claims, Frame, FrameList, FrameOwner, Level, SplitPoint};
+use super::{attach, force_publish, with_cancellation};
 use crate::sync::const_thread_local;
 use crate::sync::model::{Latch, Witness, check_with, spawn};
 use crate::sync::thread::{JoinHandle, yield_now};
@@ -15,15 +15,15 @@ use crate::sys::model::Barrier::{self, Absent, Granted, Refused};
 const EVERY_SYSTEM: &[Barrier] = &[Granted, Absent, Refused];
 
 const_thread_local! {
-    /// The context of the stolen frame that this thread is running.
-    static STOLEN_UNDER: Cell<Option<Context>> = Cell::new(None);
+    /// The cancellation of the stolen frame that this thread is running.
+    static STOLEN_UNDER: Cell<Option<CancelPtr>> = Cell::new(None);
     /// Whether this thread has run the frame that it came for.
     static DONE: Cell<bool> = Cell::new(false);
 }
 
-/// A stack, with the least of a scheduler that will drive it.
+/// A list, with the least of a scheduler that will drive it.
 struct Rig {
-    stack: FrameStack<()>,
+    list: FrameList<()>,
     notified: Latch,
     finished: Latch,
 }
@@ -31,7 +31,7 @@ struct Rig {
 impl Rig {
     fn new() -> Arc<Self> {
         Arc::new(Self {
-            stack: FrameStack::new(()),
+            list: FrameList::new(()),
             notified: Latch::new(),
             finished: Latch::new(),
         })
@@ -45,7 +45,7 @@ impl Rig {
     /// Only the model's first thread calls this, or any method that uses it.
     fn owner(&self) -> FrameOwner<'_, ()> {
         // SAFETY: as just said.
-        unsafe { self.stack.owner() }
+        unsafe { self.list.owner() }
     }
 
     /// Checks that `b` runs once, and before the return.
@@ -87,23 +87,23 @@ impl Rig {
     }
 
     fn steal(&self) -> bool {
-        let Some(frame) = self.stack.find_in_levels(Level::steal_frame) else {
+        let Some(frame) = self.list.find_in_levels(Level::steal_frame) else {
             return false;
         };
-        STOLEN_UNDER.with(|context| context.set(Some(frame.context())));
+        STOLEN_UNDER.with(|cancellation| cancellation.set(Some(frame.cancellation())));
         frame.run().release();
         self.finished.open();
         true
     }
 
     fn force_and_steal(&self) {
-        force_publish([&self.stack].into_iter());
+        force_publish([&self.list].into_iter());
         while self.steal() {}
     }
 
     fn assert_empty(&self) {
-        assert!(!self.stack.signals().has_private());
-        assert_eq!(self.stack.signals().oldest_public(), None);
+        assert!(!self.list.signals().has_private());
+        assert_eq!(self.list.signals().oldest_public(), None);
     }
 }
 
@@ -111,9 +111,9 @@ impl Rig {
 fn a_requested_frame_runs_once() {
     check_with(&[Granted, Absent], 3, || {
         let rig = Rig::new();
-        rig.stack.signals().request();
+        rig.list.signals().request();
         let thief = rig.thief(|rig| {
-            rig.stack.signals().request();
+            rig.list.signals().request();
             while rig.steal() {}
         });
         rig.join(|| rig.short_join(), || ());
@@ -126,13 +126,13 @@ fn a_requested_frame_runs_once() {
 fn a_request_that_races_with_an_answer_is_not_lost() {
     check_with(&[Granted, Absent], 4, || {
         let rig = Rig::new();
-        rig.stack.signals().request();
-        let thief = rig.thief(|rig| rig.stack.signals().request());
+        rig.list.signals().request();
+        let thief = rig.thief(|rig| rig.list.signals().request());
         rig.short_join();
         thief.join().unwrap();
-        let unanswered = rig.stack.signals().is_requested();
+        let unanswered = rig.list.signals().is_requested();
         rig.join(
-            || assert_eq!(rig.stack.signals().oldest_public().is_some(), unanswered),
+            || assert_eq!(rig.list.signals().oldest_public().is_some(), unanswered),
             || (),
         );
     });
@@ -179,8 +179,8 @@ fn a_stack_that_notifies_on_push_hides_no_work() {
         let (rig, stolen) = (Rig::new(), Latch::new());
         let thief = rig.thief(move |rig| {
             loop {
-                force_publish([&rig.stack].into_iter());
-                let will_notify = rig.stack.signals().notifies_on_push();
+                force_publish([&rig.list].into_iter());
+                let will_notify = rig.list.signals().notifies_on_push();
                 while rig.steal() {}
                 if DONE.with(Cell::get) {
                     break;
@@ -208,10 +208,10 @@ fn a_pop_that_ends_forcing_publishes_the_older_frames() {
     check_with(&[Granted, Absent], 2, || {
         let rig = Rig::new();
         let race = || {
-            let thief = rig.thief(|rig| _ = force_publish([&rig.stack].into_iter()));
+            let thief = rig.thief(|rig| _ = force_publish([&rig.list].into_iter()));
             rig.short_join();
             thief.join().unwrap();
-            assert!(rig.stack.signals().oldest_public().is_some());
+            assert!(rig.list.signals().oldest_public().is_some());
         };
         rig.join(race, || ());
     });
@@ -219,17 +219,25 @@ fn a_pop_that_ends_forcing_publishes_the_older_frames() {
 
 #[test]
 fn a_stolen_frame_has_the_context_that_it_was_forked_under() {
-    let [outer, inner] = [8, 16].map(|address| Context::of(ptr::without_provenance::<()>(address)));
-    let expect =
-        |context| move || assert!(STOLEN_UNDER.with(Cell::get).is_none_or(|c| c == context));
+    let [outer, inner] =
+        [8, 16].map(|address| CancelPtr::of(ptr::without_provenance::<()>(address)));
+    let expect = |cancellation| {
+        move || {
+            assert!(
+                STOLEN_UNDER
+                    .with(Cell::get)
+                    .is_none_or(|c| c == cancellation)
+            )
+        }
+    };
     check_with(&[Granted, Absent], 2, move || {
         let rig = Rig::new();
         let thief = rig.thief(Rig::force_and_steal);
-        // SAFETY: nobody reads through these contexts.
+        // SAFETY: nobody reads through these cancellations.
         rig.attached(|| unsafe {
-            with_context(outer, || {
-                rig.stack.signals().request();
-                with_context(inner, || rig.join(|| (), expect(inner)));
+            with_cancellation(outer, || {
+                rig.list.signals().request();
+                with_cancellation(inner, || rig.join(|| (), expect(inner)));
                 rig.join(|| (), expect(outer));
             });
         });
@@ -282,7 +290,7 @@ fn no_index_is_claimed_once_an_item_has_published_the_rest() {
         let rig = Rig::new();
         let thief = rig.thief(|rig| _ = rig.steal());
         divide_indices(&rig, 3, || {
-            rig.stack.signals().request();
+            rig.list.signals().request();
             rig.short_join();
         });
         thief.join().unwrap();

@@ -14,8 +14,8 @@ pub(super) const DIVERT: usize = usize::MAX;
 pub(crate) struct PollWords {
     /// The newest node. Only the owner stores it.
     head: AtomicPtr<Node>,
-    limit: AtomicUsize,
-    mask: AtomicUsize,
+    push_word: AtomicUsize,
+    pop_word: AtomicUsize,
 }
 
 /// A macro, because loom's atomics cannot be made in a `const fn`.
@@ -23,8 +23,8 @@ macro_rules! diverting {
     () => {
         PollWords {
             head: AtomicPtr::new(BOTTOM),
-            limit: AtomicUsize::new(DIVERT),
-            mask: AtomicUsize::new(DIVERT),
+            push_word: AtomicUsize::new(DIVERT),
+            pop_word: AtomicUsize::new(DIVERT),
         }
     };
 }
@@ -64,34 +64,34 @@ impl PollWords {
     /// The word that a push polls.
     #[inline(always)]
     pub(super) fn push_word(&self) -> &AtomicUsize {
-        &self.limit
+        &self.push_word
     }
 
     /// The word that a pop polls.
     #[inline(always)]
     pub(super) fn pop_word(&self) -> &AtomicUsize {
-        &self.mask
+        &self.pop_word
     }
 
     pub(super) fn divert_pushes(&self) {
-        self.limit.store(DIVERT, Ordering::Relaxed);
+        self.push_word.store(DIVERT, Ordering::Relaxed);
     }
 
     pub(super) fn divert_pops(&self) {
-        self.mask.store(DIVERT, Ordering::Relaxed);
+        self.pop_word.store(DIVERT, Ordering::Relaxed);
     }
 
-    /// From now on, diverts only pushes below `limit` and pops of published frames.
-    pub(super) fn reset(&self, limit: usize) {
-        self.limit.store(limit, Ordering::Relaxed);
-        self.mask.store(PUBLISHED, Ordering::Relaxed);
+    /// From now on, diverts only pushes below `floor` and pops of published frames.
+    pub(super) fn reset(&self, floor: usize) {
+        self.push_word.store(floor, Ordering::Relaxed);
+        self.pop_word.store(PUBLISHED, Ordering::Relaxed);
     }
 
     /// Diverts pushes below this stack address, unless all pushes are diverted already.
     #[inline]
     pub(super) fn set_floor(&self, floor: usize) {
-        let update = |limit| (limit != DIVERT && limit != floor).then_some(floor);
-        _ = (self.limit).fetch_update(Ordering::Relaxed, Ordering::Relaxed, update);
+        let update = |word| (word != DIVERT && word != floor).then_some(floor);
+        _ = (self.push_word).fetch_update(Ordering::Relaxed, Ordering::Relaxed, update);
     }
 
     /// Links `node`, and returns false if the push is diverted.
@@ -104,7 +104,7 @@ impl PollWords {
     pub(crate) unsafe fn push(&self, node: NonNull<Node>) -> bool {
         self.head.store(node.as_ptr(), Ordering::Release);
         barrier::light();
-        node.addr().get() >= self.limit.load(Ordering::Relaxed)
+        node.addr().get() >= self.push_word.load(Ordering::Relaxed)
     }
 
     /// Unlinks `node`, and returns false if the pop is diverted.
@@ -119,6 +119,6 @@ impl PollWords {
         let link = unsafe { node.as_ref() }.link().load(Ordering::Relaxed);
         self.head.store(link, Ordering::Release);
         barrier::light();
-        link.addr() & self.mask.load(Ordering::Relaxed) == 0
+        link.addr() & self.pop_word.load(Ordering::Relaxed) == 0
     }
 }

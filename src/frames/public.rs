@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::mem;
 use std::ptr::NonNull;
 
-use super::frame::{BOTTOM, Context, Node, PublicFrame};
+use super::frame::{BOTTOM, CancelPtr, Node, PublicFrame};
 
 /// What a list keeps for reuse, after a deep recursion has made it longer.
 const KEPT_CAPACITY: usize = 1024;
@@ -53,7 +53,7 @@ pub(super) struct PublicFrames<L> {
     older_levels: Vec<Level<L>>,
     newest_level: Level<L>,
     /// Those of the published markers, oldest first.
-    contexts: Vec<Context>,
+    cancellations: Vec<CancelPtr>,
     /// Scratch space for reversing the list.
     private: Vec<NonNull<Node>>,
     last_serial: u64,
@@ -67,7 +67,7 @@ impl<L> PublicFrames<L> {
         Self {
             older_levels: Vec::new(),
             newest_level: Level::new(first_level),
-            contexts: Vec::new(),
+            cancellations: Vec::new(),
             private: Vec::new(),
             last_serial: 0,
         }
@@ -132,13 +132,17 @@ impl<L> PublicFrames<L> {
             // a thief that has taken the frame. The mark also keeps it from being published twice.
             unsafe {
                 node.as_ref().mark_published();
-                if let Some(context) = Node::marker_context(node) {
-                    self.contexts.push(context);
+                if let Some(cancellation) = Node::marker_cancellation(node) {
+                    self.cancellations.push(cancellation);
                     continue;
                 }
-                let context = self.contexts.last().copied().unwrap_or(Context::NONE);
+                let cancellation = self
+                    .cancellations
+                    .last()
+                    .copied()
+                    .unwrap_or(CancelPtr::NONE);
                 self.last_serial += 1;
-                let frame = PublicFrame::new(node, context, self.last_serial);
+                let frame = PublicFrame::new(node, cancellation, self.last_serial);
                 self.newest_level.frames.push_back(frame);
             }
             quota -= 1;
@@ -151,9 +155,9 @@ impl<L> PublicFrames<L> {
     /// Takes back the newest published node. Returns false if it was stolen.
     pub(super) fn withdraw(&mut self, node: &Node) -> bool {
         if node.is_marker() {
-            self.contexts.pop();
-            if self.contexts.is_empty() {
-                self.contexts.shrink_to(KEPT_CAPACITY);
+            self.cancellations.pop();
+            if self.cancellations.is_empty() {
+                self.cancellations.shrink_to(KEPT_CAPACITY);
             }
             return true;
         }

@@ -1,4 +1,4 @@
-//! The part of a frame stack that its owner and thieves use without the lock.
+//! The part of a frame list that its owner and thieves use without the lock.
 
 use std::ptr::NonNull;
 

@@ -7,7 +7,7 @@
 //!
 //! Whoever runs the second half sees every granted claim:
 //!
-//! - If the owner published the frame, the stack's lock carries the earlier claims, and later ones
+//! - If the owner published the frame, the list's lock carries the earlier claims, and later ones
 //!   see the mark.
 //! - A thief that forces publication sets both poll words before its barrier. A claim is therefore
 //!   visible to it, or sees one of them. The owner resets them only under the lock, which either ends

@@ -82,7 +82,7 @@ impl<'a, T> Forked<'a, T> {
         let pending = fork.take_back(self.scope, cx.local().steal_id());
         match self.handle.run_if_sole(pending) {
             Ok(value) => value,
-            Err((handle, _ticket)) => Self::join_in_place(cx, handle),
+            Err((handle, _pending)) => Self::join_in_place(cx, handle),
         }
     }
 

@@ -127,7 +127,7 @@ where
 
 /// # Safety
 ///
-/// `words` are the calling thread's: those of its current frame stack, or a sentinel.
+/// `words` are the calling thread's: those of its current frame list, or a sentinel.
 #[inline(always)]
 unsafe fn join_on<A, B, RA, RB>(words: &PollWords, a: A, b: B) -> (RA, RB)
 where
@@ -155,7 +155,7 @@ where
 
 /// # Safety
 ///
-/// `frame` has just been pushed on `words`, which belong to the calling thread's frame stack.
+/// `frame` has just been pushed on `words`, which belong to the calling thread's frame list.
 /// `take_b` gives the frame's closure, and is called only once no thief can.
 #[inline(always)]
 unsafe fn run_halves<A, B, RA, RB>(
@@ -235,7 +235,7 @@ unsafe fn reclaim_or_wait(node: NonNull<Node>, is_runaway: bool) -> bool {
 
 /// # Safety
 ///
-/// `frame` is the head of the calling thread's frame stack.
+/// `frame` is the head of the calling thread's frame list.
 #[cold]
 #[inline(never)]
 unsafe fn first_panicked<B, RB>(frame: &Frame<B, RB>, payload: Payload) -> !
@@ -307,11 +307,11 @@ fn run_after_diversion(halves: &mut dyn FnMut()) -> Result<(), Payload> {
     catch(|| stack::with_room(halves))
 }
 
-/// Joins on a real frame stack, having entered the global pool or captured the user's context.
+/// Joins on a real frame list, having entered the global pool or captured the user's context.
 fn join_anew(a: Half<'_>, b: Half<'_>) {
     enter::in_current_pool(|cx| {
         let captured = cx.capture();
-        // SAFETY: they are those of the thread's current frame stack.
+        // SAFETY: they are those of the thread's current frame list.
         unsafe { join_on(cx.local().frames().poll_words(), a, || captured.run(b)) };
     });
 }

@@ -96,7 +96,7 @@ fn fork_from_outside(pending: PendingTask) -> Position {
         .flatten()
     {
         Some(admission) => registry.inject(admission, task, Priority::Normal),
-        None => enter::call_at_once(registry, |cx| run_task(cx, task)),
+        None => enter::call_here_if_allowed(registry, |cx| run_task(cx, task)),
     }
     NOWHERE
 }

@@ -15,7 +15,7 @@ use std::ptr::{self, NonNull};
 use super::forked::Forked;
 use super::recursive::{RecursiveTask, fork_closure};
 use crate::exhaustion;
-use crate::forkjoin::enter::{ScopeOwner, global, scope_from_outside};
+use crate::forkjoin::enter::{OwnerMode, global, scope_from_outside};
 use crate::forkjoin::job::{Body, Job, RawScope, ScopeJob, ScopeState, ScopeToken};
 use crate::forkjoin::queue::{NOWHERE, Position};
 use crate::forkjoin::registry::Registry;
@@ -49,7 +49,7 @@ pub fn scope<'scope, R>(f: impl FnOnce(&Scope<'scope>) -> R) -> R {
     let f = Scope::adapt(f);
     WorkerContext::with_current(|cx| match cx {
         Some(cx) => worker::scope_in(cx, f),
-        None => scope_from_outside(global::registry(), ScopeOwner::Helps, f),
+        None => scope_from_outside(global::registry(), OwnerMode::Helps, f),
     })
 }
 
@@ -58,7 +58,7 @@ pub(super) fn scope_elsewhere<'scope, R>(
     registry: &Registry,
     f: impl FnOnce(&Scope<'scope>) -> R,
 ) -> R {
-    scope_from_outside(registry, ScopeOwner::Waits, Scope::adapt(f))
+    scope_from_outside(registry, OwnerMode::Waits, Scope::adapt(f))
 }
 
 /// Spawns jobs that may borrow anything that outlives `'scope`. See [`scope`](crate::scope()).
@@ -90,7 +90,7 @@ impl<'scope> Scope<'scope> {
                 if let Some(cx) = cx
                     && let Some(share) = self.raw.share_at(cx.local().steal_id())
                     && !cx.propagates()
-                    && share.is_in_context()
+                    && share.has_same_cancellation()
                 {
                     // The closure is erased last, so that it is written straight into its slot.
                     let token = share.token_for_push();
@@ -104,7 +104,7 @@ impl<'scope> Scope<'scope> {
 
     #[cold]
     fn spawn_slowly(&self, body: Body<'scope>) {
-        let body = self.with_spawners_context(body);
+        let body = self.inheriting_from_spawner(body);
         WorkerContext::with_current(|cx| self.submit(cx, |token| self.job(token, body)));
     }
 
@@ -112,7 +112,7 @@ impl<'scope> Scope<'scope> {
     pub(super) fn spawn_on(&self, index: usize, f: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
         let (registry, scope) = (self.registry(), self.raw.scope());
         registry.config().check_worker_index(index);
-        let body = self.with_spawners_context(Body::new(Self::adapt(f)));
+        let body = self.inheriting_from_spawner(Body::new(Self::adapt(f)));
         worker::post_targeted(registry, scope, self.job(scope.new_token(), body), index);
     }
 
@@ -146,8 +146,8 @@ impl<'scope> Scope<'scope> {
         T: RecursiveTask + 'scope,
     {
         WorkerContext::with_current(|cx| {
-            let home = cx.filter(|cx| self.raw.share_at(cx.local().steal_id()).is_some());
-            let registry = match home {
+            let share_cx = cx.filter(|cx| self.raw.share_at(cx.local().steal_id()).is_some());
+            let registry = match share_cx {
                 Some(cx) => cx.registry(),
                 None => self.registry(),
             };
@@ -161,7 +161,7 @@ impl<'scope> Scope<'scope> {
             // handle's holder waits for without unwinding.
             let (pending, handle) =
                 unsafe { task::new_borrowed(run, owner, CancelScope::capture()) };
-            let position = self.submit(home, |token| Job::fork(pending, Some(token)));
+            let position = self.submit(share_cx, |token| Job::fork(pending, Some(token)));
             Forked::new(handle, position, registry.id(), Some(&self.raw))
         })
     }
@@ -195,9 +195,9 @@ impl<'scope> Scope<'scope> {
     }
 
     /// Adds the spawner's cancellation and thread-local context, where they are not the scope's own.
-    fn with_spawners_context(&self, body: Body<'scope>) -> Body<'scope> {
+    fn inheriting_from_spawner(&self, body: Body<'scope>) -> Body<'scope> {
         let captured = capture_context(self.registry());
-        let inherited = match self.raw.scope().is_in_context() {
+        let inherited = match self.raw.scope().has_same_cancellation() {
             true => OwnedCancelScope::default(),
             false => CancelScope::capture(),
         };

@@ -22,12 +22,12 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    /// The settings of a substitute for the pool `stopped`, whose settings these are.
-    pub(crate) fn for_substitute(&self, stopped: PoolId, threads: usize) -> Self {
+    /// The settings of a substitute for the pool `original`, whose settings these are.
+    pub(crate) fn for_substitute(&self, original: PoolId, threads: usize) -> Self {
         Self {
             threads,
             pinning: PinningPlan::default(),
-            substitutes_for: Some(stopped),
+            substitutes_for: Some(original),
             ..self.clone()
         }
     }

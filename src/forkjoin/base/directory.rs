@@ -15,7 +15,7 @@ pub struct PoolId {
 }
 
 impl PoolId {
-    /// Shared by the pools with no threads, on which callers of a stopped pool run their work.
+    /// Shared by the pools with no threads, on which callers of a pool that has been shut down run their work.
     pub(crate) const NO_THREADS: Self = Self {
         slot: u32::MAX,
         generation: 0,

@@ -8,7 +8,7 @@ use super::handle::PoolHandle;
 use super::{external_wait, global};
 use crate::erased::Erased;
 use crate::forkjoin::job::QueuedTask;
-use crate::forkjoin::registry::{Backlog, Priority, Registry, stall};
+use crate::forkjoin::registry::{CapacityRule, Priority, Registry, stall};
 use crate::forkjoin::worker::dedicated::BusyWorker;
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context};
 use crate::stack;
@@ -25,16 +25,16 @@ pub(crate) fn in_pool<R: Send>(
 ) -> R {
     WorkerContext::with_current(|cx| match cx {
         Some(cx) if cx.is_in(registry) => stack::with_room(|| f(cx)),
-        _ => call_with_permit(registry, f),
+        _ => call_here_or_queue(registry, f),
     })
 }
 
-/// Runs `f` in the pool that this thread is in, or else [at once](call_at_once) in the global one.
+/// Runs `f` in the pool that this thread is in, or else [at once](call_here_if_allowed) in the global one.
 #[inline]
 pub(crate) fn in_current_pool<R: Send>(f: impl FnOnce(&WorkerContext<'_>) -> R + Send) -> R {
     WorkerContext::with_current(|cx| match cx {
         Some(cx) => f(cx),
-        None => call_at_once(global::registry(), f),
+        None => call_here_if_allowed(global::registry(), f),
     })
 }
 
@@ -44,20 +44,20 @@ pub(crate) fn in_current_pool<R: Send>(f: impl FnOnce(&WorkerContext<'_>) -> R +
 pub(crate) fn as_pool_work<R: Send>(f: impl FnOnce() -> R + Send) -> R {
     let is_outside = WorkerContext::with_current(|cx| cx.is_none());
     match is_outside.then(global::if_started).flatten() {
-        Some(global) if !global.admits_guests() => call_with_permit(global, |_| f()),
+        Some(global) if !global.admits_guests() => call_here_or_queue(global, |_| f()),
         _ => stack::with_room(f),
     }
 }
 
 /// Runs `f` in another pool, without waiting for a permit if the pool admits guests.
 #[cold]
-pub(crate) fn call_at_once<R: Send>(
+pub(crate) fn call_here_if_allowed<R: Send>(
     registry: &Registry,
     f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
 ) -> R {
     match registry.admits_guests() {
         true => call_here(registry, f),
-        false => call_with_permit(registry, f),
+        false => call_here_or_queue(registry, f),
     }
 }
 
@@ -73,7 +73,7 @@ pub(crate) fn call_here<F: FnOnce(&WorkerContext<'_>) -> R, R>(registry: &Regist
 }
 
 #[inline]
-fn call_with_permit<F, R>(registry: &Registry, f: F) -> R
+fn call_here_or_queue<F, R>(registry: &Registry, f: F) -> R
 where
     F: FnOnce(&WorkerContext<'_>) -> R + Send,
     R: Send,
@@ -116,7 +116,7 @@ fn queue_and_wait(registry: &Registry, call: &mut SendCall<'_>) -> Result<(), Re
     stall::check_depth();
     let (captured, parent) = (capture_context(registry), CancelScope::capture());
     // The caller is blocked meanwhile, so these tasks bound themselves and need no capacity.
-    let admission = registry.injector().admit(usize::MAX, Backlog::Queued);
+    let admission = registry.injector().admit(usize::MAX, CapacityRule::Queued);
     let admission = admission.map_err(|_| Refusal::ShutDown)?;
     let run = || captured.run(|| WorkerContext::expect_current(call));
     let owner = TaskOwner::new(registry, TaskKind::Required);
@@ -128,28 +128,28 @@ fn queue_and_wait(registry: &Registry, call: &mut SendCall<'_>) -> Result<(), Re
     Ok(())
 }
 
-/// A substitute for `stopped` that has a thread, if this one may not run the pool's work.
+/// A substitute for `original` that has a thread, if this one may not run the pool's work.
 ///
 /// # Panics
 ///
 /// If the system refuses to start the thread.
 #[cold]
-pub(super) fn substitute_with_thread(stopped: &Registry) -> Option<PoolHandle> {
-    let is_in_substitute = WorkerContext::find(|pool| pool.substitutes_for(stopped), |_| ());
-    let needs_thread = stopped.starts_threads() && !stopped.admits_guests();
+pub(super) fn substitute_with_thread(original: &Registry) -> Option<PoolHandle> {
+    let is_in_substitute = WorkerContext::find(|pool| pool.substitutes_for(original), |_| ());
+    let needs_thread = original.starts_threads() && !original.admits_guests();
     (needs_thread && is_in_substitute.is_none()).then(|| {
-        PoolHandle::start(stopped.config().for_substitute(stopped.id(), 1)).unwrap_or_else(
+        PoolHandle::start(original.config().for_substitute(original.id(), 1)).unwrap_or_else(
             |error| panic!("forkweave: cannot run a call on a stopped pool: {error}"),
         )
     })
 }
 
 #[cold]
-fn run_here_in_substitute(stopped: &Registry, call: &mut Call<'_>) {
+fn run_here_in_substitute(original: &Registry, call: &mut Call<'_>) {
     task::while_blocked(|| {
         // Nested calls share one substitute, and so one limit on the stack.
-        if !guest::reenter(|pool| pool.substitutes_for(stopped), call) {
-            let config = stopped.config().for_substitute(stopped.id(), 0);
+        if !guest::reenter(|pool| pool.substitutes_for(original), call) {
+            let config = original.config().for_substitute(original.id(), 0);
             let substitute = PoolHandle::without_workers(config);
             substitute.shutdown();
             guest::run_in_new_context(&substitute, substitute.count_as_active(), None, call);

@@ -65,7 +65,7 @@ pub(super) fn reenter(is_wanted: impl Fn(&Registry) -> bool, call: &mut Call<'_>
         cx.make_current(|| {
             let was_lent = cx.permit().resume();
             scopeguard::defer! { _ = was_lent && cx.lend_permit(); }
-            // The frame stack must hear of any cancellation that was entered since it was left.
+            // The frame list must hear of any cancellation that was entered since it was left.
             CancelScope::with_current(|chain| {
                 CancelScope::enter(chain, || Activity::Running.during(|| call(cx)));
             });
@@ -85,7 +85,7 @@ pub(super) fn run_in_new_context(
         // We may have taken the permit from the last searcher.
         registry.ensure_searcher(Some(cx.local().queue()));
         let mut run = || Activity::Running.during(|| call(cx));
-        // The frame stack must hear of the caller's cancellation.
+        // The frame list must hear of the caller's cancellation.
         let result = catch(|| {
             CancelScope::with_current(|chain| match chain {
                 None => run(),
@@ -97,7 +97,7 @@ pub(super) fn run_in_new_context(
     };
     (registry.queues())
         .borrow(permit.map_or(0, Permit::index), |queue| {
-            WorkerContext::enter(registry, queue, Role::Temporary, run)
+            WorkerContext::enter(registry, queue, Role::GuestOrSpare, run)
         })
         .unwrap_or_else(|payload| exhaustion::resume(payload));
 }

@@ -20,7 +20,7 @@ mod handle;
 mod scope;
 pub(crate) mod submit;
 
-pub(crate) use call::{as_pool_work, call_at_once, call_here, in_current_pool, in_pool};
+pub(crate) use call::{as_pool_work, call_here, call_here_if_allowed, in_current_pool, in_pool};
 pub(crate) use guest::may_run_here;
 pub(crate) use handle::PoolHandle;
-pub(crate) use scope::{ScopeOwner, scope_from_outside};
+pub(crate) use scope::{OwnerMode, scope_from_outside};

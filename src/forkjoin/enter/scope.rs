@@ -12,7 +12,7 @@ use crate::stack;
 
 /// What the owner does if it has the choice.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ScopeOwner {
+pub(crate) enum OwnerMode {
     /// It enters the pool, and runs jobs too.
     Helps,
     /// It stays outside, and leaves all the jobs to the pool.
@@ -22,7 +22,7 @@ pub(crate) enum ScopeOwner {
 #[cold]
 pub(crate) fn scope_from_outside<R>(
     registry: &Registry,
-    owner: ScopeOwner,
+    owner: OwnerMode,
     f: impl FnOnce(&RawScope) -> R,
 ) -> R {
     let mut f = Erased::new(f);
@@ -32,9 +32,9 @@ pub(crate) fn scope_from_outside<R>(
     }
 }
 
-fn open(registry: &Registry, owner: ScopeOwner, f: &mut dyn FnMut(&RawScope)) {
+fn open(registry: &Registry, owner: OwnerMode, f: &mut dyn FnMut(&RawScope)) {
     // One of the pool's own jobs must help, as there may be no spare thread to take over its permit.
-    let should_help = owner == ScopeOwner::Helps || WorkerContext::has_entered(registry);
+    let should_help = owner == OwnerMode::Helps || WorkerContext::has_entered(registry);
     if should_help && may_run_here(registry) {
         call_here(registry, |cx| scope_in(cx, f));
     } else if let Some(_alive) = keep_open(registry) {

@@ -1,7 +1,7 @@
 //! Making a spawned task, admitting it, and putting it in a queue.
 
 use crate::forkjoin::job::QueuedTask;
-use crate::forkjoin::registry::{Admission, Backlog, Priority, Registry, stall};
+use crate::forkjoin::registry::{Admission, CapacityRule, Priority, Registry, stall};
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context, push_task};
 use crate::stack;
 use crate::task::{
@@ -72,7 +72,7 @@ where
     stall::check_depth();
     // Capturing runs user code, which must not happen between admission and the push.
     let captured = capture_context(registry);
-    match admit(registry, Destination::Anywhere, Backlog::QueuedOrLent) {
+    match admit(registry, Destination::Anywhere, CapacityRule::QueuedOrLent) {
         Err((reason, depth)) => Err(Rejected::new(f, reason, depth)),
         Ok(admitted) => {
             let (pending, task) = new_task(registry, f, captured, CancelScope::capture());
@@ -104,7 +104,7 @@ fn submit(registry: &Registry, destination: Destination, pending: PendingTask) {
         (registry.injector()).wait_for_room(registry.config().queue_capacity, deadline);
     };
     loop {
-        match admit(registry, destination, Backlog::Queued) {
+        match admit(registry, destination, CapacityRule::Queued) {
             Ok(admitted) => return enqueue(registry, admitted, destination, pending),
             // The pool stalled while we waited for room, and a spare has run the task.
             Err((RejectReason::Full, _)) if pending.task().has_ended() => return,
@@ -122,7 +122,7 @@ fn submit(registry: &Registry, destination: Destination, pending: PendingTask) {
 fn admit(
     registry: &Registry,
     destination: Destination,
-    backlog: Backlog,
+    rule: CapacityRule,
 ) -> Result<Admitted, (RejectReason, usize)> {
     let injector = registry.injector();
     if !registry.process().is_current() {
@@ -141,8 +141,8 @@ fn admit(
         _ if WorkerContext::has_entered(registry) => {
             injector.admit_continuation().ok_or_else(shut_down)
         }
-        Destination::Anywhere => injector.admit(registry.config().queue_capacity, backlog),
-        Destination::Urgent | Destination::Worker(_) => injector.admit(usize::MAX, backlog),
+        Destination::Anywhere => injector.admit(registry.config().queue_capacity, rule),
+        Destination::Urgent | Destination::Worker(_) => injector.admit(usize::MAX, rule),
     };
     admission.map(Admitted::ThroughGate)
 }

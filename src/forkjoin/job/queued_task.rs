@@ -32,16 +32,16 @@ impl QueuedTask {
 }
 
 /// Refers to a [`QueuedTask`] that a thread is waiting for. Dropping this does not discard the task.
-pub(crate) enum AwaitedTask {
+pub(crate) enum QueuedTaskRef {
     Spawned(TaskRef),
     Required(TaskRef),
 }
 
-impl From<AwaitedTask> for QueuedTask {
-    fn from(awaited: AwaitedTask) -> Self {
+impl From<QueuedTaskRef> for QueuedTask {
+    fn from(awaited: QueuedTaskRef) -> Self {
         match awaited {
-            AwaitedTask::Spawned(task) => Self::spawned(PendingTask::duplicate(&task)),
-            AwaitedTask::Required(task) => Self::Required(PendingTask::duplicate(&task)),
+            QueuedTaskRef::Spawned(task) => Self::spawned(PendingTask::duplicate(&task)),
+            QueuedTaskRef::Required(task) => Self::Required(PendingTask::duplicate(&task)),
         }
     }
 }

@@ -11,11 +11,11 @@ use smallbox::{SmallBox, smallbox, space::S4};
 
 use super::ancestry::{Addresses, Origin};
 use super::inbox::Inbox;
-use super::pending::{Counted, PendingToken, TokenCache};
 use super::steal_id::StealId;
+use super::tokens::{Counted, JobToken, TokenCache};
 use crate::exhaustion::StackExhausted;
 use crate::forkjoin::queue::Item;
-use crate::frames::Context;
+use crate::frames::CancelPtr;
 use crate::panic::{PanicHandler, Payload, catch};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, Parker};
@@ -24,11 +24,11 @@ use crate::{stack, sys};
 
 /// The part of a scope that all its threads share. It lives on the owner's stack.
 pub(crate) type ScopeState = Counted<State>;
-pub(crate) type ScopeToken = PendingToken<State>;
+pub(crate) type ScopeToken = JobToken<State>;
 
 pub(crate) struct State {
     /// The cancellation that the scope was opened under. The owner is inside it throughout.
-    context: Context,
+    cancellation: CancelPtr,
     /// The owner's.
     origin: Origin,
     inbox: Inbox<Job>,
@@ -48,8 +48,8 @@ impl State {
     }
 
     /// Whether the running code is under the same cancellation as the scope.
-    pub(crate) fn is_in_context(&self) -> bool {
-        CancelScope::current_context() == self.context
+    pub(crate) fn has_same_cancellation(&self) -> bool {
+        CancelScope::current_ptr() == self.cancellation
     }
 
     #[inline]
@@ -77,14 +77,14 @@ impl State {
     }
 }
 
-/// One thread's share in a scope: its spare tokens, and the jobs that it has queued.
+/// One thread's share in a scope: its cached tokens, and the jobs that it has queued.
 pub(crate) struct ScopeShare<'a> {
     tokens: &'a TokenCache<State>,
     /// At least as many as the scope's jobs in this thread's current deque.
     queued: Cell<usize>,
     /// Copies of the shared fields, which lie on the owner's busy stack. The second is brought up to
     /// date after each panic and each fork.
-    context: Context,
+    cancellation: CancelPtr,
     is_exhausted: Cell<bool>,
 }
 
@@ -98,7 +98,7 @@ impl<'a> ScopeShare<'a> {
         f: impl FnOnce(&ScopeShare<'_>) -> R,
     ) -> R {
         let state = State {
-            context: CancelScope::current_context(),
+            cancellation: CancelScope::current_ptr(),
             origin,
             inbox: Inbox::new(),
             has_panicked: AtomicBool::new(false),
@@ -109,7 +109,7 @@ impl<'a> ScopeShare<'a> {
     }
 
     /// Calls `f` with a share for a thread other than the owner.
-    pub(crate) fn join(token: &ScopeToken, f: impl FnOnce(&ScopeShare<'_>)) {
+    pub(crate) fn for_helper(token: &ScopeToken, f: impl FnOnce(&ScopeShare<'_>)) {
         token.with_cache(|tokens| f(&ScopeShare::new(tokens)));
     }
 
@@ -118,7 +118,7 @@ impl<'a> ScopeShare<'a> {
         Self {
             tokens,
             queued: Cell::new(0),
-            context: tokens.scope().context,
+            cancellation: tokens.scope().cancellation,
             is_exhausted: Cell::new(tokens.scope().is_exhausted()),
         }
     }
@@ -128,31 +128,31 @@ impl<'a> ScopeShare<'a> {
         self.tokens.scope()
     }
 
-    /// Calls `f` with a handle for spawning. Code that runs under `home` spawns through this share.
+    /// Calls `f` with a handle for spawning. Code that runs under `steal_id` spawns through this share.
     #[inline]
     pub(crate) fn with_handle<R>(
         &self,
         pool: &(dyn Any + Send + Sync),
-        home: Option<StealId>,
+        steal_id: Option<StealId>,
         f: impl FnOnce(&RawScope) -> R,
     ) -> R {
         f(&RawScope {
             pool: pool.into(),
             scope: self.scope().into(),
             share: NonNull::from(self).cast(),
-            home: home.map_or(0, StealId::number),
+            steal_id: steal_id.map_or(0, StealId::number),
         })
     }
 
     /// Runs `f` under the cancellation that the scope was opened under.
-    pub(crate) fn in_context(&self, f: impl FnOnce()) {
-        // SAFETY: the owner is inside that context for as long as the scope is open.
-        unsafe { CancelScope::enter_context(self.context, f) }
+    pub(crate) fn under_scope_cancellation(&self, f: impl FnOnce()) {
+        // SAFETY: the owner is inside that cancellation for as long as the scope is open.
+        unsafe { CancelScope::enter_ptr(self.cancellation, f) }
     }
 
     #[inline]
-    pub(crate) fn is_in_context(&self) -> bool {
-        CancelScope::current_context() == self.context
+    pub(crate) fn has_same_cancellation(&self) -> bool {
+        CancelScope::current_ptr() == self.cancellation
     }
 
     /// A token for a job that is about to be pushed on this thread's current deque.
@@ -236,7 +236,7 @@ pub(crate) struct RawScope {
     scope: NonNull<ScopeState>,
     share: NonNull<ScopeShare<'static>>,
     /// The number of the [`StealId`] under which `share` may be used, or zero.
-    home: u64,
+    steal_id: u64,
 }
 
 // SAFETY: the pool and the scope's state are `Sync`. The share is not, but `share_at` gives it only to the thread
@@ -261,7 +261,7 @@ impl RawScope {
     pub(crate) fn share_at(&self, here: StealId) -> Option<&ScopeShare<'_>> {
         // SAFETY: the share outlives this handle. A `StealId` cannot leave its thread, so an equal one
         // shows that we are on the share's thread.
-        (here.number() == self.home).then(|| unsafe { self.share.as_ref() })
+        (here.number() == self.steal_id).then(|| unsafe { self.share.as_ref() })
     }
 }
 

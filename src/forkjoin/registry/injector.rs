@@ -31,7 +31,7 @@ pub(crate) enum Priority {
 
 /// What counts against the queue's capacity.
 #[derive(Clone, Copy)]
-pub(crate) enum Backlog {
+pub(crate) enum CapacityRule {
     /// For a submitter that would wait for room. Jobs that have lent their permits do not count, since
     /// they may be waiting for that submitter.
     Queued,
@@ -116,16 +116,18 @@ impl Injector {
         self.lent.fetch_sub(1, Ordering::Relaxed);
     }
 
-    /// Admits a task from outside if the backlog is below `capacity`. A refusal comes with the depth.
+    /// Admits a task from outside if what `rule` counts is below `capacity`. A refusal comes with the depth.
     pub(crate) fn admit(
         &self,
         capacity: usize,
-        backlog: Backlog,
+        rule: CapacityRule,
     ) -> Result<Admission, (RejectReason, usize)> {
         // Read after the gate. A spare pops only once the job that it stands in for is counted here,
         // so we never see the shorter queue without the lent permit.
-        let lent = || match backlog {
-            Backlog::QueuedOrLent if capacity < usize::MAX => self.lent.load(Ordering::Relaxed),
+        let lent = || match rule {
+            CapacityRule::QueuedOrLent if capacity < usize::MAX => {
+                self.lent.load(Ordering::Relaxed)
+            }
             _ => 0,
         };
         let admit =

@@ -13,7 +13,7 @@ mod threads;
 mod waiters;
 mod work_queue;
 
-pub(crate) use injector::{Admission, Backlog, Priority};
+pub(crate) use injector::{Admission, CapacityRule, Priority};
 pub(crate) use permits::{Afterwards, Permit};
 pub(crate) use progress::Progress;
 pub(crate) use queue_table::QueueRef;

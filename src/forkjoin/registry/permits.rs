@@ -218,7 +218,7 @@ impl Permits {
     }
 
     /// Takes a permit that its worker has lent, and that no spare has come for.
-    pub(super) fn take_unserved(&self) -> Option<Permit> {
+    pub(super) fn take_lent_and_asleep(&self) -> Option<Permit> {
         (0..self.permits.len())
             .find(|&index| self.is_worker_away(index) && self.transition(index, ASLEEP, HOLDER))
             .map(exclusive)

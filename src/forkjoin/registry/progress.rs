@@ -24,11 +24,11 @@ pub(crate) struct Progress {
     holder: AtomicU64,
     /// Rises whenever that thread takes a permit, or starts a task or stolen work.
     starts: AtomicU64,
-    last_sample: Mutex<Option<Sample>>,
+    last_sample: Mutex<Option<CpuSample>>,
 }
 
 #[derive(Clone, Copy)]
-struct Sample {
+struct CpuSample {
     /// The thread, and its count of starts.
     job: (OsThread, u64),
     cpu_time: Duration,
@@ -65,7 +65,7 @@ impl Progress {
         let holder = Some(self.holder.load(Ordering::Relaxed)).filter(|&it| it != NOBODY)?;
         let (index, thread) = ((holder >> 32) as usize, OsThread(holder as u32));
         let mut last = self.last_sample.lock();
-        let age = |sample: &Sample| now.saturating_duration_since(sample.taken);
+        let age = |sample: &CpuSample| now.saturating_duration_since(sample.taken);
         // Many waiters cost no more system calls than one, until there is a verdict to confirm.
         if last.is_some_and(|last| {
             last.blocked_for < FURTHER_STALL && age(&last) < LONGEST_STALL_CHECK / 2
@@ -75,16 +75,16 @@ impl Progress {
         let job = (thread, self.starts.load(Ordering::Relaxed));
         let cpu_time = thread.cpu_time().unwrap_or_default();
         // A long gap between two samples counts for less, as the whole process may have been stopped.
-        let span = |last: &Sample| age(last).min(LONGEST_STALL_CHECK);
+        let span = |last: &CpuSample| age(last).min(LONGEST_STALL_CHECK);
         let is_idle =
-            |last: &Sample| cpu_time.saturating_sub(last.cpu_time) <= span(last) / IDLE_SHARE;
+            |last: &CpuSample| cpu_time.saturating_sub(last.cpu_time) <= span(last) / IDLE_SHARE;
         let idle_since = last.filter(|last| last.job == job && is_idle(last));
         // A thread that is runnable may be starved of CPU time, or may just be polling at this moment.
         let is_asleep = idle_since.is_some() && !thread.is_runnable();
         let blocked_for = idle_since.map_or(Duration::ZERO, |last| {
             last.blocked_for + span(&last) * u32::from(is_asleep)
         });
-        *last = Some(Sample {
+        *last = Some(CpuSample {
             job,
             cpu_time,
             taken: now,

@@ -19,7 +19,7 @@ const EXTRA: usize = 8;
 
 pub(crate) struct QueueTable {
     workers: usize,
-    /// The workers' by index, and then those that are lent out. Only added to under `temporary`'s
+    /// The workers' by index, and then those that are borrowed. Only added to under `temporary`'s
     /// lock, so that its count covers every queue in use.
     permanent: boxcar::Vec<WorkQueue>,
     temporary: Mutex<Temporary>,
@@ -73,7 +73,7 @@ impl QueueTable {
     }
 
     pub(crate) fn own_as_worker(&self, index: usize) -> OwnedQueue<'_> {
-        (self.of_worker(index).try_own()).expect("a worker's queue is never lent")
+        (self.of_worker(index).try_own()).expect("a worker's queue is never borrowed")
     }
 
     /// Calls `f` with a free queue. Trying `hint` first lets each permit's holders keep to one.

@@ -24,7 +24,7 @@ impl Runaways {
 
     /// Whether there is one in the computation that `origin` is in.
     #[inline]
-    pub(super) fn any_beside(&self, origin: Origin) -> bool {
+    pub(super) fn any_in_computation_of(&self, origin: Origin) -> bool {
         self.any() && (self.list.lock().iter()).any(|it| it.origin.is_in_computation_of(origin))
     }
 

@@ -209,8 +209,8 @@ impl Registry {
         self.threads().is_some()
     }
 
-    pub(crate) fn substitutes_for(&self, stopped: &Self) -> bool {
-        self.config.substitutes_for == Some(stopped.id)
+    pub(crate) fn substitutes_for(&self, original: &Self) -> bool {
+        self.config.substitutes_for == Some(original.id)
     }
 
     /// Whether a caller from outside may run the pool's work on its own thread, which has had no start
@@ -238,7 +238,7 @@ impl Registry {
     }
 
     /// Counts `awaited` among the [`Runaways`] while `wait` runs.
-    pub(crate) fn end_runaway(&self, awaited: Awaited, wait: impl FnOnce()) {
+    pub(crate) fn while_runaway(&self, awaited: Awaited, wait: impl FnOnce()) {
         self.runaways.add(awaited);
         scopeguard::defer! {
             self.runaways.remove(awaited);

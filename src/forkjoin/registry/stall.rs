@@ -13,7 +13,7 @@ use super::shared::{KeepAlive, Registry};
 use super::threads::{Assignment, StalledTask};
 use crate::exhaustion::{Cause, StackExhausted};
 use crate::forkjoin::base::timing::{FURTHER_STALL, PARTIAL_STALL, STALL};
-use crate::forkjoin::job::{AwaitedTask, QueuedTask};
+use crate::forkjoin::job::{QueuedTask, QueuedTaskRef};
 use crate::sync::{Instant, const_thread_local};
 
 /// An endless recursion through such waits would take threads until the system had none left.
@@ -44,16 +44,17 @@ pub(crate) fn take_over<'a>(
 }
 
 /// Has a spare thread run `task`, if the pool has stalled. Returns true if one will.
-pub(crate) fn start_if_stalled(registry: &Registry, task: AwaitedTask) -> bool {
+pub(crate) fn start_if_stalled(registry: &Registry, task: QueuedTaskRef) -> bool {
     let Some(alive) = (registry.starts_threads().then(|| registry.keep_alive())).flatten() else {
         return false;
     };
-    let Some(permit) = (registry.permits().take_unserved()).or_else(|| share_blocked(registry))
+    let Some(permit) =
+        (registry.permits().take_lent_and_asleep()).or_else(|| share_blocked(registry))
     else {
         return false;
     };
     let depth = DEPTH.with(Cell::get) + 1;
-    let is_started = registry.assign(Assignment::Awaited(StalledTask {
+    let is_started = registry.assign(Assignment::Stalled(StalledTask {
         task,
         permit,
         depth,

@@ -5,7 +5,7 @@ use std::io;
 
 use super::permits::Permit;
 use crate::forkjoin::base::Config;
-use crate::forkjoin::job::AwaitedTask;
+use crate::forkjoin::job::QueuedTaskRef;
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::thread::JoinHandle;
 
@@ -17,12 +17,12 @@ pub(crate) enum Assignment {
     Urgent,
     /// To run one task that the pool has [stalled](super::stall) on. `max_spares` does not count
     /// these: each waiting thread has one at most.
-    Awaited(StalledTask),
+    Stalled(StalledTask),
 }
 
 /// Its waiter has taken the permit, and has counted the spare as active.
 pub(crate) struct StalledTask {
-    pub(super) task: AwaitedTask,
+    pub(super) task: QueuedTaskRef,
     pub(super) permit: Permit,
     /// How many such tasks wait for one another, down to this one.
     pub(super) depth: usize,
@@ -33,7 +33,7 @@ pub(crate) struct StalledTask {
 pub(crate) enum AssignmentKind {
     StandIn,
     Urgent,
-    Awaited,
+    Stalled,
 }
 
 impl Assignment {
@@ -41,7 +41,7 @@ impl Assignment {
         match self {
             Self::StandIn(_) => AssignmentKind::StandIn,
             Self::Urgent => AssignmentKind::Urgent,
-            Self::Awaited(..) => AssignmentKind::Awaited,
+            Self::Stalled(..) => AssignmentKind::Stalled,
         }
     }
 }

@@ -198,7 +198,7 @@ pub(crate) struct Registration<'a> {
 pub(crate) enum Awakening {
     Given(Permit),
     /// The work is done, but the thread that completed it had no permit to give.
-    Unprovided,
+    DoneWithoutPermit,
     TooSoon,
 }
 
@@ -229,7 +229,7 @@ impl Registration<'_> {
         self.with_permit(|permit| {
             let awakening = match *permit {
                 SleepersPermit::Given(given) => Awakening::Given(given),
-                SleepersPermit::Needed(_) if is_done() => Awakening::Unprovided,
+                SleepersPermit::Needed(_) if is_done() => Awakening::DoneWithoutPermit,
                 SleepersPermit::Needed(preferred) if let Some(free) = take_permit(preferred) => {
                     Awakening::Given(free)
                 }

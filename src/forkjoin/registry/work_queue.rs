@@ -17,7 +17,7 @@ use super::runaways::Runaways;
 use crate::forkjoin::base::StealBackoff;
 use crate::forkjoin::job::{Ancestry, Awaited, Job, Label, Origin, QueuedTask};
 use crate::forkjoin::queue::{ChaseLev, ChaseLevStealer, TheDeque, TheStealer};
-use crate::frames::{FrameStack, Level, PublicFrame};
+use crate::frames::{FrameList, Level, PublicFrame};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, MutexGuard, Parker};
@@ -26,7 +26,7 @@ use crate::task::{CancelToken, Propagators};
 pub(crate) struct WorkQueue {
     /// Among the pool's queues.
     index: usize,
-    frames: FrameStack<LevelData>,
+    frames: FrameList<LevelData>,
     /// Whether the owner is running work. Only then can the queue hold any.
     is_active: CachePadded<AtomicBool>,
     /// The first level's jobs, and whether there are other levels, for looking without the lock.
@@ -122,7 +122,7 @@ impl<'a> Thief<'a> {
     fn may_steal_under(self, label: &Label) -> bool {
         self.awaited
             .is_none_or(|awaited| label.descends_from(awaited))
-            && !self.runaways.any_beside(label.origin())
+            && !self.runaways.any_in_computation_of(label.origin())
     }
 }
 
@@ -161,7 +161,7 @@ impl WorkQueue {
         let first_level = LevelData::new(Label::root(Origin::root(index)), &ends.first_jobs);
         Self {
             index,
-            frames: FrameStack::new(first_level),
+            frames: FrameList::new(first_level),
             is_active: CachePadded::new(AtomicBool::new(false)),
             first_jobs: ends.first_jobs.stealer(),
             is_nested: AtomicBool::new(false),
@@ -189,7 +189,7 @@ impl WorkQueue {
     }
 
     #[inline(always)]
-    pub(crate) fn frames(&self) -> &FrameStack<LevelData> {
+    pub(crate) fn frames(&self) -> &FrameList<LevelData> {
         &self.frames
     }
 

@@ -29,7 +29,7 @@ const_thread_local! {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     /// A guest or a spare, which borrows a work queue and runs on any permit.
-    Temporary,
+    GuestOrSpare,
     Worker(usize),
     /// A worker of a [dedicated](super::dedicated) pool.
     Dedicated(usize),
@@ -50,7 +50,7 @@ impl Role {
     pub(crate) fn dedicated_index(self) -> Option<usize> {
         match self {
             Self::Dedicated(index) | Self::Adopted(index) => Some(index),
-            Self::Temporary | Self::Worker(_) => None,
+            Self::GuestOrSpare | Self::Worker(_) => None,
         }
     }
 }

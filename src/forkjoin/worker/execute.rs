@@ -165,12 +165,12 @@ fn run_in_scope(
     should_stop: ShouldStop<'_>,
 ) {
     let label = Label::new([0, token.scope().address()], ancestry);
-    ScopeShare::join(&token, |share| {
+    ScopeShare::for_helper(&token, |share| {
         run_labelled(cx, label, || {
             share.note_pushed(more.len());
             (more.into_iter().rev()).for_each(|job| _ = cx.local().push_job(job));
             share.with_handle(cx.registry(), Some(cx.local().steal_id()), |handle| {
-                share.in_context(|| {
+                share.under_scope_cancellation(|| {
                     share.run(first, handle, cx.panic_handler());
                     run_queued_jobs(cx, share, handle, should_stop);
                 });

@@ -33,7 +33,7 @@ pub(crate) fn run_spare(registry: &Registry, index: usize, first: Assignment) {
     let run = |cx: &WorkerContext<'_>| {
         let permit = match first {
             Assignment::StandIn(index) => registry.permits().take_searching(index),
-            Assignment::Urgent | Assignment::Awaited(..) => None,
+            Assignment::Urgent | Assignment::Stalled(..) => None,
         };
         between_hooks(cx, index, permit, || {
             let mut next = Some(first);
@@ -44,14 +44,14 @@ pub(crate) fn run_spare(registry: &Registry, index: usize, first: Assignment) {
                         serve_permit(cx, index, &|| registry.injector().is_terminated());
                     }
                     Assignment::Urgent => run_urgent_tasks(cx),
-                    Assignment::Awaited(stalled) => run_stalled_task(cx, stalled),
+                    Assignment::Stalled(stalled) => run_stalled_task(cx, stalled),
                 }
                 next = registry.next_assignment(kind);
             }
         });
     };
     (registry.queues()).borrow(0, |queue| {
-        WorkerContext::enter(registry, queue, Role::Temporary, run)
+        WorkerContext::enter(registry, queue, Role::GuestOrSpare, run)
     });
 }
 
@@ -66,7 +66,7 @@ fn between_hooks(
     let (registry, thread) = (cx.registry(), &cx.registry().config().thread);
     let starting = activate(cx, registry.count_as_active(), permit);
     // If a spare's hook lent its permit, the next spare's hook would too, and so on up to the limit.
-    let may_lend = (cx.role() == Role::Temporary).then(|| cx.replace_may_lend(false));
+    let may_lend = (cx.role() == Role::GuestOrSpare).then(|| cx.replace_may_lend(false));
     if thread.on_start.is_some() {
         // The hook may take long, and we may have been the last searcher.
         registry.ensure_searcher(Some(cx.local().queue()));
@@ -158,7 +158,7 @@ fn serve_permit(cx: &WorkerContext<'_>, index: usize, is_done: &dyn Fn() -> bool
 /// wait with another, and a spare stands in only while the worker is away.
 fn may_search_on(cx: &WorkerContext<'_>, index: usize) -> bool {
     cx.permit().index() == Some(index)
-        && (cx.role() != Role::Temporary || cx.registry().permits().is_worker_away(index))
+        && (cx.role() != Role::GuestOrSpare || cx.registry().permits().is_worker_away(index))
 }
 
 /// Whether the thread should start nothing more on the permit that it holds.

@@ -17,7 +17,7 @@ pub(crate) struct HeldPermit<'a> {
     /// Where other threads see what this one holds.
     progress: &'a Progress,
     /// The permit that wakes this thread, if it is a worker.
-    home: Option<usize>,
+    own_index: Option<usize>,
     hold: Cell<Hold>,
     /// The permit is owed to a sleeping waiter, so the thread must start nothing more on it.
     promise: Cell<Option<Promise>>,
@@ -25,11 +25,15 @@ pub(crate) struct HeldPermit<'a> {
 
 impl<'a> HeldPermit<'a> {
     #[inline]
-    pub(super) fn new(registry: &'a Registry, progress: &'a Progress, home: Option<usize>) -> Self {
+    pub(super) fn new(
+        registry: &'a Registry,
+        progress: &'a Progress,
+        own_index: Option<usize>,
+    ) -> Self {
         Self {
             registry,
             progress,
-            home,
+            own_index,
             hold: Cell::new(Hold::Nothing),
             promise: Cell::new(None),
         }
@@ -56,7 +60,7 @@ impl<'a> HeldPermit<'a> {
 
     /// The permit that the thread would rather have next.
     pub(super) fn preferred(&self) -> Option<usize> {
-        self.home.or(self.index())
+        self.own_index.or(self.index())
     }
 
     #[inline]
@@ -72,13 +76,13 @@ impl<'a> HeldPermit<'a> {
     fn record(&self, hold: Hold) {
         self.hold.set(hold);
         self.progress.set_permit(self.get());
-        if let Some(home) = self.home {
+        if let Some(own_index) = self.own_index {
             let is_away = match hold {
                 Hold::Nothing => false,
-                Hold::Held(permit) => permit.index() != home,
+                Hold::Held(permit) => permit.index() != own_index,
                 Hold::Lent(_) => true,
             };
-            self.registry.permits().set_worker_away(home, is_away);
+            self.registry.permits().set_worker_away(own_index, is_away);
         }
     }
 

@@ -18,10 +18,10 @@ use crate::task::TaskRef;
 pub(crate) fn scope_in<R>(cx: &WorkerContext<'_>, f: impl FnOnce(&RawScope) -> R) -> R {
     stack::with_room(|| {
         let local = cx.local();
-        let home = Some((local.steal_id(), local.origin()));
+        let position_in_pool = Some((local.steal_id(), local.origin()));
         run_scope(
             cx.registry(),
-            home,
+            position_in_pool,
             local.queue().parker(),
             f,
             |share, handle| {
@@ -38,16 +38,16 @@ pub(crate) fn scope_in<R>(cx: &WorkerContext<'_>, f: impl FnOnce(&RawScope) -> R
 /// Runs `f` in a new scope, and then `finish`, which returns once the scope is done. The first panic of
 /// `f` or of a job continues from here.
 ///
-/// `home` is where the owner is in the pool, if it is there. `parker` is what `finish` sleeps on.
+/// `position_in_pool` is where the owner is in the pool, if it is there. `parker` is what `finish` sleeps on.
 #[inline]
 pub(crate) fn run_scope<R>(
     registry: &Registry,
-    home: Option<(StealId, Origin)>,
+    position_in_pool: Option<(StealId, Origin)>,
     parker: &Arc<Parker>,
     f: impl FnOnce(&RawScope) -> R,
     finish: impl FnOnce(&ScopeShare<'_>, &RawScope),
 ) -> R {
-    let (steal_id, origin) = home.unzip();
+    let (steal_id, origin) = position_in_pool.unzip();
     let (result, panic) = ScopeShare::open(origin.unwrap_or(Origin::OUTSIDE), parker, |share| {
         share.with_handle(registry, steal_id, |handle| {
             let result = catch(|| f(handle))

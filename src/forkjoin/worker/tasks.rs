@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::context::{Role, WorkerContext};
 use crate::forkjoin::base::PoolId;
-use crate::forkjoin::job::{AwaitedTask, QueuedTask};
+use crate::forkjoin::job::{QueuedTask, QueuedTaskRef};
 use crate::forkjoin::registry::{Registry, stall};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
@@ -146,7 +146,7 @@ impl Owner for TaskOwner {
             self.in_own_pool(|cx| {
                 let wait = || block_on_task(task, Until::Ended, Deadline::Never);
                 let runaway = cx.local().awaited(task.id().address());
-                cx.registry().end_runaway(runaway, wait);
+                cx.registry().while_runaway(runaway, wait);
             });
         }
     }
@@ -163,8 +163,8 @@ impl Owner for TaskOwner {
 
     fn start_if_stalled(&self, task: &TaskRef) -> bool {
         let awaited = match self.kind {
-            TaskKind::Spawned => AwaitedTask::Spawned(task.clone()),
-            TaskKind::Required | TaskKind::Fork => AwaitedTask::Required(task.clone()),
+            TaskKind::Spawned => QueuedTaskRef::Spawned(task.clone()),
+            TaskKind::Required | TaskKind::Fork => QueuedTaskRef::Required(task.clone()),
         };
         (self.registry()).is_some_and(|registry| stall::start_if_stalled(&registry, awaited))
     }

@@ -45,7 +45,7 @@ pub(crate) fn wait_for(cx: &WorkerContext<'_>, work: &dyn Waitable) {
         // The work may be using the caller's stack frame.
         abort_on_unwind(|| match work.is_runaway() {
             false => help(),
-            true => (cx.registry()).end_runaway(cx.local().awaited(work.address()), help),
+            true => (cx.registry()).while_runaway(cx.local().awaited(work.address()), help),
         });
     }
     // The thief has just come free, and our next fork should not wait for it to ask.
@@ -132,7 +132,7 @@ fn sleep_without_permit(
         };
         match registration.check(|| work.is_done(), take_permit) {
             Awakening::Given(given) => return permit.resume_with(given),
-            Awakening::Unprovided => {
+            Awakening::DoneWithoutPermit => {
                 let permits = cx.registry().permits();
                 let any = permits.take_any(Some(preferred));
                 return permit.resume_with(any.unwrap_or_else(|| permits.resume(preferred)));

@@ -13,7 +13,7 @@ use super::group_state::GroupState;
 use super::node::Walks;
 use super::owned::OwnedCancelScope;
 use super::source::CancelSource;
-use crate::frames::{self, Context, FinishedFrame, PublicFrame};
+use crate::frames::{self, CancelPtr, FinishedFrame, PublicFrame};
 use crate::sync::{Deadline, OnceLock, const_thread_local};
 use crate::task::cell::{ParentScope, TaskRef};
 use crate::task::error::CancelReason;
@@ -102,38 +102,38 @@ impl<'a> CancelScope<'a> {
         f(unsafe { CURRENT.with(Cell::get).as_ref() })
     }
 
-    /// The current chain as the frame stack records it.
+    /// The current chain as the frame list records it.
     #[inline]
-    pub(crate) fn current_context() -> Context {
-        Context::of(CURRENT.with(Cell::get))
+    pub(crate) fn current_ptr() -> CancelPtr {
+        CancelPtr::of(CURRENT.with(Cell::get))
     }
 
     /// Runs `f` under `chain` alone.
     #[inline]
     pub(crate) fn enter<R>(chain: Option<&CancelScope<'_>>, f: impl FnOnce() -> R) -> R {
-        let context = Context::of(chain.map_or(ptr::null(), ptr::from_ref));
+        let cancellation = CancelPtr::of(chain.map_or(ptr::null(), ptr::from_ref));
         // SAFETY: `chain` is borrowed for the whole call.
-        unsafe { Self::enter_context(context, f) }
+        unsafe { Self::enter_ptr(cancellation, f) }
     }
 
     /// Runs `f` under a chain that was recorded earlier, perhaps by another thread.
     ///
     /// # Safety
     ///
-    /// `context` came from this module, and the call that entered it outlives this one.
+    /// `cancellation` came from this module, and the call that entered it outlives this one.
     #[inline]
-    pub(crate) unsafe fn enter_context<R>(context: Context, f: impl FnOnce() -> R) -> R {
-        let outer = CURRENT.with(|current| current.replace(context.as_ptr()));
+    pub(crate) unsafe fn enter_ptr<R>(cancellation: CancelPtr, f: impl FnOnce() -> R) -> R {
+        let outer = CURRENT.with(|current| current.replace(cancellation.as_ptr()));
         scopeguard::defer! { CURRENT.with(|current| current.set(outer)); }
         // SAFETY: as the caller promises.
-        unsafe { frames::with_context(context, f) }
+        unsafe { frames::with_cancellation(cancellation, f) }
     }
 
     /// Runs a stolen frame under the chain that it was forked under.
     pub(crate) fn run_stolen(frame: PublicFrame) -> FinishedFrame {
-        // SAFETY: only `enter_context` gives frames a context, and the frame's owner stays inside
+        // SAFETY: only `enter_ptr` gives frames a cancellation, and the frame's owner stays inside
         // that call until the frame is released.
-        unsafe { Self::enter_context(frame.context(), || frame.run()) }
+        unsafe { Self::enter_ptr(frame.cancellation(), || frame.run()) }
     }
 
     #[inline]

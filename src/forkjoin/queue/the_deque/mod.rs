@@ -7,16 +7,16 @@
 //! # Protocol
 //!
 //! Items lie at the positions `head..tail`, with holes where some were taken back. The newest is
-//! never a hole. Only the owner writes `tail` and the slots. `head`, `claim` and the buffer's
-//! address are written under the lock, and `claim` equals `head` whenever that is free.
+//! never a hole. Only the owner writes `tail` and the slots. `head`, `reserved` and the buffer's
+//! address are written under the lock, and `reserved` equals `head` whenever that is free.
 //!
-//! A thief raises `claim` over the positions that it wants, and the owner lowers `tail` under those
+//! A thief raises `reserved` over the positions that it wants, and the owner lowers `tail` under those
 //! that it wants. Each then fences and reads the other's word, so at least one sees any overlap. The
 //! thief yields by taking less. The owner yields by passing through the lock, after which `head`
 //! tells what is left, and later thieves see the lowered `tail`.
 //!
 //! Every store to `tail` releases the slots below it to a thief. A thief's last stores to `head` and
-//! `claim` release its reads to the owner, which acquires one of them before it writes such a slot.
+//! `reserved` release its reads to the owner, which acquires one of them before it writes such a slot.
 #![expect(unsafe_code)]
 
 #[cfg(all(test, not(forkweave_loom)))]
@@ -66,7 +66,7 @@ type ItemSlot<T> = UnsafeCell<MaybeUninit<Option<T>>>;
 
 struct DequeState<T> {
     head: AtomicU64,
-    claim: AtomicU64,
+    reserved: AtomicU64,
     tail: AtomicU64,
     lock: Mutex<()>,
     /// Empty, or a power of two long.
@@ -131,7 +131,7 @@ impl<T> DequeState<T> {
     /// The caller holds the lock.
     fn set_head(&self, head: Position) {
         self.head.store(head, Ordering::Release);
-        self.claim.store(head, Ordering::Release);
+        self.reserved.store(head, Ordering::Release);
     }
 }
 
@@ -146,7 +146,7 @@ impl<T: Item> TheDeque<T> {
     pub(crate) fn new() -> Self {
         let shared = DequeState {
             head: AtomicU64::new(0),
-            claim: AtomicU64::new(0),
+            reserved: AtomicU64::new(0),
             tail: AtomicU64::new(0),
             lock: Mutex::new(()),
             slots: UnsafeCell::new(Vec::new()),
@@ -239,7 +239,7 @@ impl<T: Item> TheDeque<T> {
         shared.tail.store(floor, Ordering::Release);
         // Pairs with the fence in `steal`.
         fence(Ordering::SeqCst);
-        if shared.claim.load(Ordering::Acquire) > floor {
+        if shared.reserved.load(Ordering::Acquire) > floor {
             floor = floor.max(self.settled_head());
         }
         // SAFETY: positions from `floor` on are ours until `tail` rises. The item's copy is then
@@ -367,14 +367,14 @@ impl<T: Item> TheStealer<T> {
             let _alone = shared.lock.lock();
             let Range { start, end } = shared.positions();
             let more = batch_size(end.saturating_sub(start) as usize);
-            let claim = start + 1 + more as u64;
-            shared.claim.store(claim, Ordering::Release);
+            let reserved = start + 1 + more as u64;
+            shared.reserved.store(reserved, Ordering::Release);
             // Pairs with the fence in `take_within`.
             fence(Ordering::SeqCst);
-            let end = claim.min(shared.tail.load(Ordering::Acquire));
+            let end = reserved.min(shared.tail.load(Ordering::Acquire));
 
             let (mut head, mut first, mut more) = (start, None, Vec::new());
-            // SAFETY: we hold the lock, and the positions up to `end` are ours until `claim` falls.
+            // SAFETY: we hold the lock, and the positions up to `end` are ours until `reserved` falls.
             // What we have copied is below `head` by then.
             unsafe {
                 let differs =

@@ -15,7 +15,7 @@ use crate::sync::atomic::{Ordering, fence};
 use crate::sys::barrier;
 
 /// A frame list as any thread sees it. Its public frames are grouped in levels, each with an `L`.
-pub(crate) struct FrameStack<L> {
+pub(crate) struct FrameList<L> {
     signals: Signals,
     locked: CachePadded<Mutex<Locked<L>>>,
 }
@@ -29,9 +29,9 @@ struct Locked<L> {
     is_fenced: bool,
 }
 
-impl<L> FrameStack<L> {
+impl<L> FrameList<L> {
     pub(crate) fn new(first_level: L) -> Self {
-        let stack = Self {
+        let list = Self {
             signals: Signals::new(),
             locked: CachePadded::new(Mutex::new(Locked {
                 public: PublicFrames::new(first_level),
@@ -39,8 +39,8 @@ impl<L> FrameStack<L> {
                 is_fenced: false,
             })),
         };
-        stack.reset_poll_words(&mut stack.locked.lock(), 0);
-        stack
+        list.reset_poll_words(&mut list.locked.lock(), 0);
+        list
     }
 
     /// # Safety
@@ -48,7 +48,7 @@ impl<L> FrameStack<L> {
     /// For as long as the result or a copy of it is in use, no other thread acts as the owner.
     pub(crate) unsafe fn owner(&self) -> FrameOwner<'_, L> {
         FrameOwner {
-            stack: self,
+            list: self,
             not_send: PhantomData,
         }
     }
@@ -86,7 +86,7 @@ impl<L> FrameStack<L> {
         self.signals.set_newest_public(newest);
     }
 
-    fn reset_poll_words(&self, locked: &mut Locked<L>, limit: usize) {
+    fn reset_poll_words(&self, locked: &mut Locked<L>, floor: usize) {
         let words = self.signals.poll_words();
         locked.responses += 1;
         locked.is_fenced = !barrier::is_asymmetric();
@@ -94,14 +94,14 @@ impl<L> FrameStack<L> {
             words.divert_pushes();
             words.divert_pops();
         } else {
-            words.reset(limit);
+            words.reset(floor);
         }
     }
 }
 
-/// The owner's side of a [`FrameStack`].
+/// The owner's side of a [`FrameList`].
 pub(crate) struct FrameOwner<'a, L> {
-    stack: &'a FrameStack<L>,
+    list: &'a FrameList<L>,
     not_send: PhantomData<*const ()>,
 }
 
@@ -116,27 +116,27 @@ impl<L> Clone for FrameOwner<'_, L> {
 impl<'a, L> FrameOwner<'a, L> {
     #[inline(always)]
     pub(crate) fn poll_words(self) -> &'a PollWords {
-        self.stack.signals.poll_words()
+        self.list.signals.poll_words()
     }
 
     #[inline(always)]
-    pub(super) fn stack(self) -> &'a FrameStack<L> {
-        self.stack
+    pub(super) fn list(self) -> &'a FrameList<L> {
+        self.list
     }
 
     /// Frames that are published from now on go in a new level. No frame may be private.
     pub(crate) fn open_level(self, data: L) {
-        self.stack.locked.lock().public.open_level(data);
+        self.list.locked.lock().public.open_level(data);
     }
 
     /// Ends the newest level, whose frames have all been popped.
     pub(crate) fn close_level(self) {
-        self.stack.locked.lock().public.close_level();
+        self.list.locked.lock().public.close_level();
     }
 
     /// Makes a steal request of ourselves, on behalf of a thread that is about to want work.
     pub(crate) fn request_next_push(self) {
-        let signals = &self.stack.signals;
+        let signals = &self.list.signals;
         let flags = if signals.has_private() {
             REQUESTED
         } else {
@@ -154,32 +154,32 @@ impl<'a, L> FrameOwner<'a, L> {
     #[inline]
     pub(crate) fn is_push_diverted(self) -> bool {
         barrier::light();
-        (self.stack.signals.poll_words().push_word()).load(Ordering::Relaxed) == DIVERT
+        (self.list.signals.poll_words().push_word()).load(Ordering::Relaxed) == DIVERT
     }
 
     /// Follows a diverted push. Returns true if work was requested, in which case the caller must
     /// notify the pool. Later pushes are diverted below the stack address `floor`.
     pub(crate) fn handle_steal_request(self, floor: usize) -> bool {
-        let Self { stack, .. } = self;
-        if stack.signals.fenced_flags() == Some(0) {
+        let Self { list, .. } = self;
+        if list.signals.fenced_flags() == Some(0) {
             return false;
         }
-        let mut locked = stack.locked.lock();
-        stack.reset_poll_words(&mut locked, floor);
-        let is_requested = stack.signals.replace_flags(0) & REQUESTED != 0;
+        let mut locked = list.locked.lock();
+        list.reset_poll_words(&mut locked, floor);
+        let is_requested = list.signals.replace_flags(0) & REQUESTED != 0;
         if is_requested {
             // SAFETY: we are the owner.
-            unsafe { stack.publish(&mut locked, Portion::OlderHalf) };
+            unsafe { list.publish(&mut locked, Portion::OlderHalf) };
         }
         is_requested
     }
 
-    /// Publishes every frame. Nobody needs to be notified: no worker goes to sleep while a stack has
+    /// Publishes every frame. Nobody needs to be notified: no worker goes to sleep while a list has
     /// private frames.
     pub(crate) fn publish_all(self) {
-        if self.stack.signals.has_private() {
+        if self.list.signals.has_private() {
             // SAFETY: we are the owner.
-            unsafe { (self.stack).publish(&mut self.stack.locked.lock(), Portion::All) };
+            unsafe { (self.list).publish(&mut self.list.locked.lock(), Portion::All) };
         }
     }
 
@@ -189,14 +189,14 @@ impl<'a, L> FrameOwner<'a, L> {
     ///
     /// `node` is the one that was popped.
     pub(crate) unsafe fn finish_pop(self, node: NonNull<Node>) -> bool {
-        let (stack, signals) = (self.stack, &self.stack.signals);
+        let (list, signals) = (self.list, &self.list.signals);
         // SAFETY: the node is the caller's.
         let header = unsafe { node.as_ref() };
         let is_unforced = |flags| flags & FORCING == 0;
         if signals.fenced_flags().is_some_and(is_unforced) && !header.is_published() {
             return true;
         }
-        let mut locked = stack.locked.lock();
+        let mut locked = list.locked.lock();
         signals.poll_words().set_head(header.older());
         let mut is_ours = true;
         if header.is_published() {
@@ -208,8 +208,8 @@ impl<'a, L> FrameOwner<'a, L> {
             // A thief is between its barrier and its walk. We publish for it, and it looks at the
             // public frames next. Its request stays, so that it hears of our next push.
             // SAFETY: we are the owner.
-            unsafe { stack.publish(&mut locked, Portion::All) };
-            stack.reset_poll_words(&mut locked, DIVERT);
+            unsafe { list.publish(&mut locked, Portion::All) };
+            list.reset_poll_words(&mut locked, DIVERT);
             signals.replace_flags(REQUESTED | NOTIFY_ON_PUSH);
         }
         is_ours
@@ -224,38 +224,38 @@ pub(super) trait FinishPop {
     unsafe fn finish_pop(&self, node: NonNull<Node>);
 }
 
-impl<L> FinishPop for FrameStack<L> {
+impl<L> FinishPop for FrameList<L> {
     unsafe fn finish_pop(&self, node: NonNull<Node>) {
         // SAFETY: as the caller promises.
         unsafe { self.owner().finish_pop(node) };
     }
 }
 
-/// Publishes all the frames of other threads' stacks, for the price of one barrier.
+/// Publishes all the frames of other threads' lists, for the price of one barrier.
 ///
-/// Each stack then notifies on its next push, unless its owner responded meanwhile or the system
-/// refused the barrier. Returns false if there were no stacks.
-pub(crate) fn force_publish<'a, L: 'a>(stacks: impl Iterator<Item = &'a FrameStack<L>>) -> bool {
-    let begin = |stack: &'a FrameStack<L>| {
-        let locked = stack.locked.lock();
-        stack.signals.raise(REQUESTED | FORCING);
-        stack.signals.poll_words().divert_pops();
-        (stack, locked.responses, locked.is_fenced)
+/// Each list then notifies on its next push, unless its owner responded meanwhile or the system
+/// refused the barrier. Returns false if there were no lists.
+pub(crate) fn force_publish<'a, L: 'a>(lists: impl Iterator<Item = &'a FrameList<L>>) -> bool {
+    let begin = |list: &'a FrameList<L>| {
+        let locked = list.locked.lock();
+        list.signals.raise(REQUESTED | FORCING);
+        list.signals.poll_words().divert_pops();
+        (list, locked.responses, locked.is_fenced)
     };
-    let begun: Vec<_> = stacks.map(begin).collect();
+    let begun: Vec<_> = lists.map(begin).collect();
     if begun.is_empty() {
         return false;
     }
     // Pairs with the fence of an owner that has no asymmetric barrier.
     fence(Ordering::SeqCst);
     let barrier_ran = begun.iter().any(|&(.., is_fenced)| !is_fenced) && barrier::heavy();
-    for (stack, responses, is_fenced) in begun {
-        let mut locked = stack.locked.lock();
+    for (list, responses, is_fenced) in begun {
+        let mut locked = list.locked.lock();
         if (is_fenced || barrier_ran) && locked.responses == responses {
             // SAFETY: `FORCING` has been set since before the barrier, so every pop now waits for
             // the lock that we hold.
-            unsafe { stack.publish(&mut locked, Portion::All) };
-            stack.signals.add_flags(NOTIFY_ON_PUSH);
+            unsafe { list.publish(&mut locked, Portion::All) };
+            list.signals.add_flags(NOTIFY_ON_PUSH);
         }
     }
     true

@@ -1,7 +1,7 @@
 //! Counting a scope's unfinished jobs without writing a shared cache line for each. This is
 //! credit-based termination detection.
 //!
-//! Each unfinished job holds a [`PendingToken`]. The shared count covers those, and also the spare
+//! Each unfinished job holds a [`JobToken`]. The shared count covers those, and also the cached
 //! tokens that each participating thread keeps in its [`TokenCache`]. Spawning a job takes a token from
 //! the cache and finishing one puts it back, neither of which touches the count. A thread refills its
 //! cache in blocks, and gives back all that it holds when it leaves, with release. So the count falls
@@ -46,7 +46,7 @@ impl<S> Counted<S> {
         };
         let cache = TokenCache {
             counted: NonNull::from(&counted),
-            spare: Cell::new(BLOCK),
+            cached: Cell::new(BLOCK),
         };
         abort_on_unwind(|| {
             let result = f(&cache);
@@ -55,9 +55,9 @@ impl<S> Counted<S> {
         })
     }
 
-    pub(crate) fn new_token(&self) -> PendingToken<S> {
+    pub(crate) fn new_token(&self) -> JobToken<S> {
         self.add(1);
-        PendingToken(self.into())
+        JobToken(self.into())
     }
 
     /// Relaxed, as in `Arc::clone`: the caller's reference shows that the owner cannot leave yet.
@@ -87,12 +87,12 @@ impl<S> Deref for Counted<S> {
 
 /// Keeps a scope open until it is released. One that is merely dropped keeps it open for ever.
 #[must_use]
-pub(crate) struct PendingToken<S>(NonNull<Counted<S>>);
+pub(crate) struct JobToken<S>(NonNull<Counted<S>>);
 
 // SAFETY: it stands for a `&Counted<S>`.
-unsafe impl<S: Sync> Send for PendingToken<S> {}
+unsafe impl<S: Sync> Send for JobToken<S> {}
 
-impl<S> PendingToken<S> {
+impl<S> JobToken<S> {
     #[inline]
     pub(crate) fn scope(&self) -> &Counted<S> {
         // SAFETY: the owner cannot leave while this token is out.
@@ -117,17 +117,17 @@ impl<S> PendingToken<S> {
     pub(crate) fn with_cache(&self, f: impl FnOnce(&TokenCache<S>)) {
         let cache = TokenCache {
             counted: self.0,
-            spare: Cell::new(0),
+            cached: Cell::new(0),
         };
         f(&cache);
         cache.flush();
     }
 }
 
-/// One thread's spare tokens.
+/// One thread's cached tokens.
 pub(crate) struct TokenCache<S> {
     counted: NonNull<Counted<S>>,
-    spare: Cell<usize>,
+    cached: Cell<usize>,
 }
 
 impl<S> TokenCache<S> {
@@ -138,25 +138,25 @@ impl<S> TokenCache<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn take(&self) -> PendingToken<S> {
-        if self.spare.get() == 0 {
+    pub(crate) fn take(&self) -> JobToken<S> {
+        if self.cached.get() == 0 {
             self.scope().add(BLOCK);
-            self.spare.set(BLOCK);
+            self.cached.set(BLOCK);
         }
-        self.spare.set(self.spare.get() - 1);
-        PendingToken(self.counted)
+        self.cached.set(self.cached.get() - 1);
+        JobToken(self.counted)
     }
 
     #[inline(always)]
-    pub(crate) fn is_for(&self, token: &PendingToken<S>) -> bool {
+    pub(crate) fn is_for(&self, token: &JobToken<S>) -> bool {
         token.0 == self.counted
     }
 
     /// Keeps the token of a job that has ended, or releases it if it is another scope's.
     #[inline(always)]
-    pub(crate) fn put_back(&self, token: PendingToken<S>) {
+    pub(crate) fn put_back(&self, token: JobToken<S>) {
         if self.is_for(&token) {
-            self.spare.set(self.spare.get() + 1);
+            self.cached.set(self.cached.get() + 1);
         } else {
             token.release();
         }
@@ -165,12 +165,12 @@ impl<S> TokenCache<S> {
     /// For the owner: whether every job has ended, and every other thread has left.
     #[inline]
     pub(crate) fn is_last(&self) -> bool {
-        self.scope().count.load(Ordering::Acquire) == self.spare.get()
+        self.scope().count.load(Ordering::Acquire) == self.cached.get()
     }
 
     /// Empties the cache. The owner does so before it sleeps, so that whoever releases the last token sees
     /// the count reach zero and unparks it.
     pub(crate) fn flush(&self) {
-        (self.scope().count).fetch_sub(self.spare.take(), Ordering::Release);
+        (self.scope().count).fetch_sub(self.cached.take(), Ordering::Release);
     }
 }
