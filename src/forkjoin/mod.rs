@@ -1,5 +1,5 @@
 //! The work-stealing scheduler. docs/architecture.md follows a `join`, a theft and a wake-up through
-//! it, and has a glossary.
+//! it, and has a glossary. Read [`frames`](crate::frames) first: `job` and `registry` use its terms.
 //!
 //! Each folder imports only from those above it in this list, and the files within a folder import
 //! one another in one direction too.

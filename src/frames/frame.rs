@@ -192,8 +192,8 @@ impl<F: FnOnce() -> R + Send, R: Send> Frame<F, R> {
     }
 }
 
-/// A published frame. Whoever takes it from its queue owns the closure, and the frame's `join` cannot
-/// return until that is itself, or the thief has [released](FinishedFrame::release) the frame.
+/// A published frame. Whoever takes it from its queue owns the closure. Its `join` returns only once the
+/// owner has taken it back, or a thief has [released](FinishedFrame::release) it.
 pub(crate) struct PublicFrame {
     node: NonNull<Node>,
     cancellation: CancelPtr,
@@ -208,7 +208,7 @@ impl PublicFrame {
     /// # Safety
     ///
     /// `node` is a frame's, and this is the only value made for it. The frame stays in place, with its
-    /// closure untouched, until the result has been dropped by its owner or released.
+    /// closure untouched, until the returned value has been dropped by its owner or released.
     pub(super) unsafe fn new(node: NonNull<Node>, cancellation: CancelPtr, serial: u64) -> Self {
         Self {
             node,

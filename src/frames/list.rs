@@ -174,7 +174,7 @@ impl<'a, L> FrameOwner<'a, L> {
         is_requested
     }
 
-    /// Publishes every frame. Nobody needs to be notified: no worker goes to sleep while a list has
+    /// Publishes every frame. Nobody needs to be notified: the last searcher stays awake while a list has
     /// private frames.
     pub(crate) fn publish_all(self) {
         if self.list.signals.has_private() {

@@ -36,7 +36,7 @@
 //! with release and loaded with acquire, so the thief sees whole frames.
 //!
 //! Afterwards the list has the flag `NOTIFY_ON_PUSH`: no frame is private, and the owner will tell
-//! the pool of its next one. A worker may sleep only when every active list has that flag.
+//! the pool of its next one. The last searcher may sleep only when every active list has that flag.
 //!
 //! # If the system refuses the barrier
 //!

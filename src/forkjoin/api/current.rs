@@ -12,7 +12,7 @@ use crate::forkjoin::worker::WorkerContext;
 /// ```
 #[inline]
 pub fn current_num_threads() -> usize {
-    WorkerContext::with_current(|cx| global::unless_in(cx).config().threads.max(1))
+    WorkerContext::with_current(|cx| global::unless_in(cx).config().concurrency())
 }
 
 /// The index of the permit that this thread holds, below [`current_num_threads`], if it holds one.

@@ -27,8 +27,8 @@ pub use crate::forkjoin::base::PoolId;
 use crate::forkjoin::base::{Pinning, environment};
 use crate::forkjoin::enter::submit::{self, Destination};
 use crate::forkjoin::enter::{self, PoolHandle, global};
-use crate::forkjoin::registry::Registry;
-pub use crate::forkjoin::worker::dedicated::Reach;
+use crate::forkjoin::registry::{DedicatedPool, Registry};
+pub use crate::forkjoin::worker::yielding::Reach;
 use crate::forkjoin::worker::{self, Role, WorkerContext};
 use crate::panic::abort_on_unwind;
 use crate::stack;
@@ -94,8 +94,10 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        if !self.has_thread {
-            self.registry.abandon(self.index);
+        if !self.has_thread
+            && let Some(pool) = DedicatedPool::of(&self.registry)
+        {
+            pool.abandon(self.index);
         }
         self.registry.note_thread_exit(self.index);
     }
@@ -155,7 +157,7 @@ pub fn with_current_pool<R>(f: impl FnOnce(Option<PoolRef<'_>>) -> R) -> R {
 /// outside any pool.
 pub fn run_one(reach: Reach) -> Option<bool> {
     WorkerContext::with_current(|cx| {
-        let run_one = |cx| abort_on_unwind(|| worker::dedicated::run_one(cx, reach));
+        let run_one = |cx| abort_on_unwind(|| worker::yielding::run_one(cx, reach));
         cx.map(|cx| stack::with_room(|| run_one(cx)))
     })
 }
@@ -163,7 +165,7 @@ pub fn run_one(reach: Reach) -> Option<bool> {
 /// Whether this thread has forked or spawned work that nobody has started. Gives `None` outside any
 /// pool.
 pub fn has_local_work() -> Option<bool> {
-    WorkerContext::with_current(|cx| cx.map(worker::dedicated::has_local_work))
+    WorkerContext::with_current(|cx| cx.map(worker::yielding::has_local_work))
 }
 
 /// [`Scope::spawn`], for the worker that [`PoolRef::spawn_on`] would pick.
@@ -212,7 +214,7 @@ impl PoolRef<'_> {
     /// As [`ForkJoinPool::num_threads`].
     #[inline]
     pub fn num_threads(self) -> usize {
-        self.0.config().threads.max(1)
+        self.0.config().concurrency()
     }
 
     /// As [`ForkJoinPool::install`].

@@ -11,6 +11,7 @@ use crate::error::BuildError;
 use crate::forkjoin::base::{PoolStats, Settings};
 use crate::forkjoin::enter::submit::{self, Destination};
 use crate::forkjoin::enter::{PoolHandle, in_pool};
+use crate::forkjoin::registry::shutdown;
 use crate::forkjoin::worker::WorkerContext;
 use crate::sync::Deadline;
 use crate::task::{Rejected, Task};
@@ -89,7 +90,7 @@ impl ForkJoinPool {
         RB: Send,
     {
         // A recursion through this method should cost no more than one through the function.
-        if WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.is_in(&self.handle))) {
+        if WorkerContext::with_current_in(&self.handle, |cx| cx.is_some()) {
             return join(a, b);
         }
         cold_path();
@@ -189,7 +190,7 @@ impl ForkJoinPool {
     /// ```
     pub fn shutdown(&self) {
         if let Some(registry) = self.handle.live() {
-            registry.shutdown();
+            shutdown::shutdown(registry);
         }
     }
 
@@ -198,7 +199,7 @@ impl ForkJoinPool {
     /// `scope` or a [`RecursiveTask`] are never skipped.
     pub fn shutdown_now(&self) {
         if let Some(registry) = self.handle.live() {
-            registry.shutdown_now();
+            shutdown::shutdown_now(registry);
         }
     }
 

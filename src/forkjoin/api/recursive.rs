@@ -4,7 +4,7 @@ use super::forked::Forked;
 use crate::forkjoin::enter::{self, global};
 use crate::forkjoin::job::{Job, QueuedTask};
 use crate::forkjoin::queue::{NOWHERE, Position};
-use crate::forkjoin::registry::Priority;
+use crate::forkjoin::registry::wake;
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context, run_task};
 use crate::task::{self, CancelScope, CapturedContext, PendingTask};
 use crate::{exhaustion, stack};
@@ -90,13 +90,12 @@ pub(super) fn fork_closure<T: RecursiveTask>(
 #[cold]
 fn fork_from_outside(pending: PendingTask) -> Position {
     let (registry, task) = (global::registry(), QueuedTask::Required(pending));
-    let has_threads = registry.process().is_current();
-    match has_threads
-        .then(|| registry.injector().admit_continuation())
-        .flatten()
-    {
-        Some(admission) => registry.inject(admission, task, Priority::Normal),
-        None => enter::call_here_if_allowed(registry, |cx| run_task(cx, task)),
+    let queued = match registry.process().is_current() {
+        true => wake::try_requeue(registry, task),
+        false => Err(task),
+    };
+    if let Err(task) = queued {
+        enter::call_here_if_allowed(registry, |cx| run_task(cx, task));
     }
     NOWHERE
 }

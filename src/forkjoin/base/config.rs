@@ -32,6 +32,12 @@ impl Config {
         }
     }
 
+    /// How many threads run at once. A substitute may have none of its own, and runs on its caller.
+    #[inline]
+    pub(crate) fn concurrency(&self) -> usize {
+        self.threads.max(1)
+    }
+
     /// Panics if there is no such worker. A substitute answers for all those of the stopped pool.
     pub(crate) fn check_worker_index(&self, index: usize) {
         let exists = index < self.threads || self.substitutes_for.is_some();

@@ -17,7 +17,7 @@ use crate::sync::atomic::{AtomicU64, Ordering};
 pub struct PoolStats {
     /// By index, as in [`current_thread_index`](crate::current_thread_index).
     pub workers: Vec<WorkerStats>,
-    /// How many jobs wait in the global queue.
+    /// How many tasks wait in the injector, which is the queue for those from outside.
     pub injector_depth: usize,
 }
 

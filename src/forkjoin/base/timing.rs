@@ -26,8 +26,10 @@ pub(crate) const DEAREST_THEFT: Duration = Duration::from_micros(10);
 /// pool is over its bound for a while, so ordinary waits for I/O must be shorter than this.
 pub(crate) const STALL: Duration = Duration::from_millis(600);
 
-/// The same for one job while others compute. They usually get to the queue, but may never end.
+/// How long one permit's holders must be blocked, while others compute, before a spare may share it.
+/// Those others usually get to the queue, but they may never end.
 pub(crate) const PARTIAL_STALL: Duration = Duration::from_secs(3);
 
-/// The same for the other holders of such a permit, each of which was started because of the stall.
+/// Once one holder of a permit has been blocked for [`STALL`], how long each of its other holders must have
+/// been blocked before yet another thread may share it.
 pub(crate) const FURTHER_STALL: Duration = LONGEST_STALL_CHECK.saturating_mul(2);

@@ -8,7 +8,7 @@ use super::handle::PoolHandle;
 use super::{external_wait, global};
 use crate::erased::Erased;
 use crate::forkjoin::job::QueuedTask;
-use crate::forkjoin::registry::{CapacityRule, Priority, Registry, stall};
+use crate::forkjoin::registry::{CapacityRule, Priority, Registry, shutdown, stall, wake};
 use crate::forkjoin::worker::dedicated::BusyWorker;
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context};
 use crate::stack;
@@ -23,9 +23,9 @@ pub(crate) fn in_pool<R: Send>(
     registry: &Registry,
     f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
 ) -> R {
-    WorkerContext::with_current(|cx| match cx {
-        Some(cx) if cx.is_in(registry) => stack::with_room(|| f(cx)),
-        _ => call_here_or_queue(registry, f),
+    WorkerContext::with_current_in(registry, |cx| match cx {
+        Some(cx) => stack::with_room(|| f(cx)),
+        None => call_here_or_queue(registry, f),
     })
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn in_current_pool<R: Send>(f: impl FnOnce(&WorkerContext<'_>) -> R +
 pub(crate) fn as_pool_work<R: Send>(f: impl FnOnce() -> R + Send) -> R {
     let is_outside = WorkerContext::with_current(|cx| cx.is_none());
     match is_outside.then(global::if_started).flatten() {
-        Some(global) if !global.admits_guests() => call_here_or_queue(global, |_| f()),
+        Some(global) if !global.rules().admits_guests() => call_here_or_queue(global, |_| f()),
         _ => stack::with_room(f),
     }
 }
@@ -55,7 +55,7 @@ pub(crate) fn call_here_if_allowed<R: Send>(
     registry: &Registry,
     f: impl FnOnce(&WorkerContext<'_>) -> R + Send,
 ) -> R {
-    match registry.admits_guests() {
+    match registry.rules().admits_guests() {
         true => call_here(registry, f),
         false => call_here_or_queue(registry, f),
     }
@@ -106,7 +106,7 @@ fn run_here_or_queue(registry: &Registry, call: &mut SendCall<'_>) {
 fn must_queue(registry: &Registry) -> bool {
     // A dedicated worker cannot lend its permit, so it stays in its own pool and keeps working there.
     let must_stay = WorkerContext::with_current(|cx| cx.and_then(BusyWorker::of).is_some());
-    (must_stay || !registry.admits_guests())
+    (must_stay || !registry.rules().admits_guests())
         && registry.process().is_current()
         && !WorkerContext::has_entered(registry)
 }
@@ -121,7 +121,12 @@ fn queue_and_wait(registry: &Registry, call: &mut SendCall<'_>) -> Result<(), Re
     let run = || captured.run(|| WorkerContext::expect_current(call));
     let owner = TaskOwner::new(registry, TaskKind::Required);
     let outcome = task::run_borrowed(run, owner, parent, |pending, task| {
-        registry.inject(admission, QueuedTask::Required(pending), Priority::Normal);
+        wake::inject(
+            registry,
+            admission,
+            QueuedTask::Required(pending),
+            Priority::Normal,
+        );
         external_wait::wait_for_task(task);
     });
     outcome.unwrap_required();
@@ -136,7 +141,7 @@ fn queue_and_wait(registry: &Registry, call: &mut SendCall<'_>) -> Result<(), Re
 #[cold]
 pub(super) fn substitute_with_thread(original: &Registry) -> Option<PoolHandle> {
     let is_in_substitute = WorkerContext::find(|pool| pool.substitutes_for(original), |_| ());
-    let needs_thread = original.starts_threads() && !original.admits_guests();
+    let needs_thread = original.rules().has_spares() && !original.rules().admits_guests();
     (needs_thread && is_in_substitute.is_none()).then(|| {
         PoolHandle::start(original.config().for_substitute(original.id(), 1)).unwrap_or_else(
             |error| panic!("forkweave: cannot run a call on a stopped pool: {error}"),
@@ -151,7 +156,7 @@ fn run_here_in_substitute(original: &Registry, call: &mut Call<'_>) {
         if !guest::reenter(|pool| pool.substitutes_for(original), call) {
             let config = original.config().for_substitute(original.id(), 0);
             let substitute = PoolHandle::without_workers(config);
-            substitute.shutdown();
+            shutdown::shutdown(&substitute);
             guest::run_in_new_context(&substitute, substitute.count_as_active(), None, call);
         }
     });

@@ -4,7 +4,7 @@ use std::ptr;
 
 use crate::activity::Activity;
 use crate::exhaustion;
-use crate::forkjoin::registry::{Afterwards, KeepAlive, Permit, Registry};
+use crate::forkjoin::registry::{Afterwards, KeepAlive, Permit, Registry, wake};
 use crate::forkjoin::worker::{Role, WorkerContext, activate};
 use crate::panic::catch;
 use crate::task::{self, CancelScope};
@@ -29,7 +29,8 @@ pub(super) enum Refusal {
 
 /// Whether the pool's settings let this thread run its work.
 pub(crate) fn may_run_here(registry: &Registry) -> bool {
-    registry.admits_guests() || registry.starts_threads() && WorkerContext::has_entered(registry)
+    registry.rules().admits_guests()
+        || registry.rules().has_spares() && WorkerContext::has_entered(registry)
 }
 
 /// Keeps the pool from terminating, unless it has been shut down and the caller is not one of its jobs.
@@ -83,7 +84,7 @@ pub(super) fn run_in_new_context(
     let run = |cx: &WorkerContext<'_>| {
         let active = activate(cx, alive, permit);
         // We may have taken the permit from the last searcher.
-        registry.ensure_searcher(Some(cx.local().queue()));
+        wake::ensure_searcher(registry, Some(cx.local().queue()));
         let mut run = || Activity::Running.during(|| call(cx));
         // The frame list must hear of the caller's cancellation.
         let result = catch(|| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::BuildError;
 use crate::forkjoin::base::Config;
-use crate::forkjoin::registry::{Callbacks, Registry};
+use crate::forkjoin::registry::{Callbacks, Registry, shutdown};
 use crate::forkjoin::worker::{self, Role, WorkerContext};
 use crate::sync::Deadline;
 use crate::task;
@@ -72,8 +72,8 @@ impl Deref for PoolHandle {
 
 impl Drop for PoolHandle {
     fn drop(&mut self) {
-        self.live().inspect(|registry| registry.shutdown());
-        if self.starts_threads() {
+        self.live().inspect(|registry| shutdown::shutdown(registry));
+        if self.rules().owns_threads() {
             self.await_termination(Deadline::Never);
         }
     }

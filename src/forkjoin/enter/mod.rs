@@ -8,7 +8,7 @@
 //! | [`handle`], [`global`] | starting and ending a pool; the one that is used outside any other |
 //! | [`external_wait`] | how a caller waits for a pool that it is not in |
 //! | [`guest`] | running a call on the caller's thread |
-//! | [`call`] | choosing between the two, and calls on a pool that has been shut down |
+//! | [`call`] | choosing whether to queue it; calls on a pool that has been shut down |
 //! | [`scope`] | a scope whose owner is outside |
 //! | [`submit`] | admitting a spawned task |
 

@@ -1,7 +1,9 @@
 //! Making a spawned task, admitting it, and putting it in a queue.
 
 use crate::forkjoin::job::QueuedTask;
-use crate::forkjoin::registry::{Admission, CapacityRule, Priority, Registry, stall};
+use crate::forkjoin::registry::{
+    Admission, CapacityRule, DedicatedPool, Priority, Registry, stall, wake,
+};
 use crate::forkjoin::worker::{TaskKind, TaskOwner, WorkerContext, capture_context, push_task};
 use crate::stack;
 use crate::task::{
@@ -132,7 +134,7 @@ fn admit(
     if registry.stop_token().is_requested() {
         return Err(shut_down());
     }
-    let is_inside = WorkerContext::with_current(|cx| cx.is_some_and(|cx| cx.is_in(registry)));
+    let is_inside = WorkerContext::with_current_in(registry, |cx| cx.is_some());
     // An exit hook, or a call in a substitute, is inside a pool that has terminated.
     if is_inside && destination == Destination::Anywhere && !injector.is_terminated() {
         return Ok(Admitted::ToOwnDeque);
@@ -166,9 +168,9 @@ fn enqueue(
         });
     };
     let task = QueuedTask::spawned(pending);
-    match destination {
-        Destination::Anywhere => registry.inject(admission, task, Priority::Normal),
-        Destination::Urgent => registry.inject(admission, task, Priority::Urgent),
-        Destination::Worker(index) => registry.inject_targeted(admission, task, index),
+    match (destination, DedicatedPool::of(registry)) {
+        (Destination::Worker(index), Some(pool)) => pool.inject(admission, task, index),
+        (Destination::Urgent, _) => wake::inject(registry, admission, task, Priority::Urgent),
+        _ => wake::inject(registry, admission, task, Priority::Normal),
     }
 }

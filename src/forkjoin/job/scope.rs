@@ -1,4 +1,6 @@
-//! A scope's state, and the jobs that wait in levels' deques.
+//! A scope has three parts: a [`ScopeState`] that all its threads share, a [`ScopeShare`] for each thread,
+//! and the [`RawScope`] through which user code spawns. [`Job`] is here because it and they refer to each
+//! other.
 #![expect(unsafe_code)]
 
 use std::any::Any;
@@ -82,8 +84,8 @@ pub(crate) struct ScopeShare<'a> {
     tokens: &'a TokenCache<State>,
     /// At least as many as the scope's jobs in this thread's current deque.
     queued: Cell<usize>,
-    /// Copies of the shared fields, which lie on the owner's busy stack. The second is brought up to
-    /// date after each panic and each fork.
+    /// Copies of the state's fields, so that a job does not read the owner's cache lines. `is_exhausted`
+    /// is refreshed after each panic and each fork.
     cancellation: CancelPtr,
     is_exhausted: Cell<bool>,
 }
@@ -309,8 +311,8 @@ impl ScopeJob {
     }
 }
 
-/// A forked `RecursiveTask`. If it was forked in a scope it may borrow, and its task is never parted
-/// from its token but by a thread that keeps the scope open in some other way.
+/// A forked `RecursiveTask`. In a scope it may borrow, so its token must outlive its closure. Only the
+/// joiner may release the token first, because its handle borrows the scope.
 pub(crate) struct Fork {
     pending: PendingTask,
     token: Option<ScopeToken>,

@@ -1,4 +1,5 @@
-//! Telling apart the pieces of work that threads have taken on.
+//! Lets a scope's handle check, with one comparison, that it is being used on the thread and in the level
+//! that it was made for, and so may push on that deque.
 
 use std::cell::Cell;
 use std::marker::PhantomData;

@@ -11,16 +11,19 @@ fn a_scope_outlasts_what_a_stolen_job_spawns() {
         with_pool(builder(2), 1, |pool| {
             let (parent, child) = (Witness::new(), Witness::new());
             let (wait_for_theft, stolen) = rendezvous();
+            explore(false);
             pool.install(|| {
                 crate::scope(|s| {
                     s.spawn(|s| {
                         stolen();
+                        explore(true);
                         s.spawn(|_| child.touch());
                         parent.touch();
                     });
                     wait_for_theft();
                 });
                 assert_eq!((parent.count(), child.count()), (1, 1));
+                explore(false);
             });
         });
     });

@@ -1,24 +1,19 @@
 //! The state that only a rayon-style pool has.
 //!
 //! A *dedicated* pool has this in place of [`Threads`](super::threads::Threads): its user gives each
-//! worker a thread. Most of its rules follow from having no threads to start:
-//!
-//! - Work runs only on the workers. There are no guests and no spares, so no permit is ever lent, and
-//!   a worker keeps its index for life.
-//! - A worker that waits for another pool runs any of its own pool's work meanwhile.
-//! - A task can be *targeted* at one worker, which runs it even while it waits in a `join`.
-//! - A worker can be *adopted* by a thread that has other things to do. It stays active for good.
-//! - Dropping the pool does not wait for the threads.
+//! worker a thread. [`Rules`](super::rules::Rules) says what it cannot do for that reason. In return a task can
+//! be *targeted* at one worker, and a worker can be *adopted* by a thread that has other things to do.
 
+use super::injector::ActiveCount;
 use crate::forkjoin::job::QueuedTask;
 use crate::forkjoin::queue::Fifo;
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
 
-pub(crate) struct Dedicated {
+pub(crate) struct DedicatedState {
     workers: Box<[DedicatedWorker]>,
     /// The adopted workers that are counted as active. They never finish, so shutdown uncounts them.
-    adopted: Mutex<Vec<usize>>,
+    adopted: Mutex<Vec<(usize, ActiveCount)>>,
 }
 
 struct DedicatedWorker {
@@ -27,7 +22,7 @@ struct DedicatedWorker {
     is_abandoned: AtomicBool,
 }
 
-impl Dedicated {
+impl DedicatedState {
     pub(super) fn new(workers: usize) -> Self {
         let worker = |_| DedicatedWorker {
             targeted: Fifo::new(),
@@ -52,11 +47,11 @@ impl Dedicated {
         self.workers[index].is_abandoned.load(Ordering::Relaxed)
     }
 
-    pub(super) fn adopt(&self, index: usize) {
-        self.adopted.lock().push(index);
+    pub(super) fn adopt(&self, index: usize, active: ActiveCount) {
+        self.adopted.lock().push((index, active));
     }
 
-    pub(super) fn take_adopted(&self) -> Vec<usize> {
+    pub(super) fn take_adopted(&self) -> Vec<(usize, ActiveCount)> {
         std::mem::take(&mut *self.adopted.lock())
     }
 }

@@ -43,6 +43,10 @@ pub(crate) enum CapacityRule {
 #[must_use]
 pub(crate) struct Admission(());
 
+/// One count of an active thread, on its way from one thread to another.
+#[must_use]
+pub(crate) struct ActiveCount(pub(super) ());
+
 pub(crate) struct Injector {
     normal: Fifo<QueuedTask>,
     urgent: Fifo<QueuedTask>,
@@ -87,7 +91,7 @@ impl Injector {
         depth(self.gate())
     }
 
-    pub(crate) fn active_threads(&self) -> usize {
+    pub(super) fn active_threads(&self) -> usize {
         (self.gate() % QUEUED / ACTIVE) as usize
     }
 

@@ -75,7 +75,7 @@ impl IdleCounts {
         i64::from(self.0 as i32)
     }
 
-    pub(crate) fn searching(self) -> i64 {
+    pub(super) fn searching(self) -> i64 {
         (self.0 - self.asleep()) >> 32
     }
 

@@ -1,33 +1,25 @@
-//! The registry itself: how its parts are put together, how workers are woken, and how it ends.
-//!
-//! # Waking
-//!
-//! While any permit is asleep, one of two things holds. Either some permit is searching, or no work is
-//! queued and every active work queue will notify the pool of its next push. So an idle pool needs no
-//! timer, and a push wakes a worker only when nobody is searching. Whoever adds work calls
-//! [`notify_work`](Registry::notify_work), and whoever may have been the last searcher calls
-//! [`ensure_searcher`](Registry::ensure_searcher). [`permits`](super::permits) has the orderings.
+//! The registry itself: the parts that a pool is made of, and the threads that keep it alive.
 
 use std::cell::Cell;
+use std::io;
 use std::sync::{Arc, Weak};
-use std::{io, iter, ptr};
 
 use crossbeam_utils::CachePadded;
 
-use super::dedicated::Dedicated;
-use super::injector::{Admission, Injector, Priority};
+use super::dedicated::DedicatedState;
+use super::injector::{ActiveCount, Injector};
 use super::permits::{Permit, Permits};
-use super::queue_table::{QueueRef, QueueTable};
+use super::queue_table::QueueTable;
+use super::rules::Rules;
 use super::runaways::Runaways;
-use super::threads::{Assignment, AssignmentKind, LiveThreads, Threads};
+use super::threads::{Assignment, LiveThreads, Threads};
 use super::waiters::Waiters;
-use super::work_queue::{Thief, WorkQueue};
+use super::work_queue::Thief;
 use crate::forkjoin::base::{Config, Directory, Pins, PoolId, PoolStats};
-use crate::forkjoin::job::{Awaited, QueuedTask};
+use crate::forkjoin::job::Awaited;
 use crate::forkjoin::queue::free_outgrown_buffers;
 use crate::panic::{PanicHandler, abort_on_unwind};
 use crate::stack;
-use crate::sync::atomic::{Ordering, fence};
 use crate::sync::{Deadline, Mutex, MutexGuard, const_thread_local};
 use crate::sys::{self, Process};
 use crate::task::CancelToken;
@@ -53,12 +45,13 @@ type SpareMain = fn(&Registry, usize, Assignment);
 /// Where a pool's threads come from.
 enum ThreadSource {
     Own(Threads, SpareMain),
-    Dedicated(Dedicated),
+    Dedicated(DedicatedState),
 }
 
 pub(crate) struct Registry {
     id: PoolId,
     config: Config,
+    rules: Rules,
     /// The process that has the pool's threads.
     process: Process,
     permits: Permits,
@@ -91,7 +84,7 @@ impl Registry {
         let workers = config.threads;
         let registry = Self::assemble(
             config,
-            ThreadSource::Dedicated(Dedicated::new(workers)),
+            ThreadSource::Dedicated(DedicatedState::new(workers)),
             callbacks,
             true,
         );
@@ -110,6 +103,10 @@ impl Registry {
             id: match config.threads {
                 0 => PoolId::NO_THREADS,
                 _ => DIRECTORY.insert(this),
+            },
+            rules: match thread_source {
+                ThreadSource::Own(..) => Rules::for_own_threads(&config),
+                ThreadSource::Dedicated(_) => Rules::Dedicated,
             },
             process: Process::current(),
             permits: Permits::new(config.threads, may_start_slowly),
@@ -187,7 +184,7 @@ impl Registry {
 
     pub(crate) fn stats(&self) -> PoolStats {
         // Workers that are just starting will soon know where they are.
-        if self.starts_threads() && self.process.is_current() {
+        if self.rules.owns_threads() && self.process.is_current() {
             self.pins.await_starts();
         }
         let worker = |index| {
@@ -203,27 +200,18 @@ impl Registry {
 
     // Who may run the pool's work.
 
-    /// False in a [dedicated](super::dedicated) pool, which has no spare threads and joins none.
     #[inline]
-    pub(crate) fn starts_threads(&self) -> bool {
-        self.threads().is_some()
+    pub(crate) fn rules(&self) -> Rules {
+        self.rules
     }
 
     pub(crate) fn substitutes_for(&self, original: &Self) -> bool {
         self.config.substitutes_for == Some(original.id)
     }
 
-    /// Whether a caller from outside may run the pool's work on its own thread, which has had no start
-    /// hook and has a stack of its own size.
-    #[inline]
-    pub(crate) fn admits_guests(&self) -> bool {
-        let thread = &self.config.thread;
-        self.starts_threads() && thread.on_start.is_none() && thread.stack_size.is_none()
-    }
-
     /// A permit for a thread that is not a worker, if one is free.
     pub(crate) fn take_free_permit(&self) -> Option<Permit> {
-        (self.starts_threads()).then(|| self.permits.take_any(self.pins.local_worker()))?
+        (self.rules.has_spares()).then(|| self.permits.take_any(self.pins.local_worker()))?
     }
 
     // Stealing.
@@ -237,18 +225,6 @@ impl Registry {
         &self.runaways
     }
 
-    /// Counts `awaited` among the [`Runaways`] while `wait` runs.
-    pub(crate) fn while_runaway(&self, awaited: Awaited, wait: impl FnOnce()) {
-        self.runaways.add(awaited);
-        scopeguard::defer! {
-            self.runaways.remove(awaited);
-            // If the panic is caught, the rest of the computation goes on, and can be stolen again.
-            self.notify_work();
-            self.wake_all_waiters();
-        }
-        wait();
-    }
-
     /// More searchers than half the workers only get in each other's way.
     pub(crate) fn has_too_many_searchers(&self) -> bool {
         self.permits.idle_counts().searching() > self.config.threads.div_ceil(2).max(2) as i64
@@ -260,127 +236,9 @@ impl Registry {
         self.forcing.try_lock()
     }
 
-    // Adding work, and waking.
-
-    pub(crate) fn inject(&self, admission: Admission, task: QueuedTask, priority: Priority) {
-        self.injector.push(admission, task, priority);
-        self.notify_work();
-        if priority == Priority::Urgent {
-            self.assign(Assignment::Urgent);
-        }
-    }
-
-    /// Puts work that was accepted earlier in the injector. The caller keeps the pool from terminating.
-    pub(crate) fn requeue(&self, task: QueuedTask) {
-        let admission = self.injector.admit_continuation();
-        let admission = admission.expect("the pool has not terminated");
-        self.inject(admission, task, Priority::Normal);
-    }
-
-    /// Notes that a task which may be in the injector was cancelled, or was run by its waiter.
-    pub(crate) fn note_stale_task(&self) {
-        if self.injector.note_stale()
-            && let Some(_alive) = self.keep_alive()
-        {
-            self.injector.purge();
-            if !self.injector.is_empty() {
-                self.notify_work();
-            }
-        }
-    }
-
-    /// Follows any push that the searchers may have missed.
-    pub(crate) fn notify_work(&self) {
-        // Pairs with the fence after each change of a permit's state.
-        fence(Ordering::SeqCst);
-        self.wake_unless_searching();
-    }
-
-    /// Like [`notify_work`](Self::notify_work), for what the owner of `queue` has just forked. Sleeping
-    /// waiters that may run it come first, since waking one needs no spare thread.
-    pub(crate) fn notify_fork(&self, queue: &WorkQueue) {
-        // Pairs with the fence after a waiter has registered, and with that after a permit has changed.
-        fence(Ordering::SeqCst);
-        if self.waiters.any_asleep() {
-            for address in queue.forking_for() {
-                (self.waiters).wake_to_help(address, |index| self.permits.take_asleep(index));
-            }
-        }
-        self.wake_unless_searching();
-    }
-
-    fn wake_all_waiters(&self) {
-        self.waiters
-            .wake_all(|index| self.permits.take_asleep(index));
-    }
-
-    fn wake_unless_searching(&self) {
-        if self.permits.idle_counts().need_searcher() {
-            self.wake_one();
-        }
-    }
-
-    /// For a worker that was woken, has found work, and sees more. Since each wakes several in its turn,
-    /// a sleeping pool fills in a logarithmic number of steps.
-    pub(crate) fn wake_several(&self) {
-        const FAN_OUT: usize = 3;
-        for _ in 0..FAN_OUT {
-            if self.permits.idle_counts().asleep() > 0 {
-                self.wake_one();
-            }
-        }
-    }
-
-    /// Follows a change to a permit, by a thread that will not search: if no searcher is left and there
-    /// may be work, wakes one. An active caller passes its own queue, unless that may hold work.
-    pub(crate) fn ensure_searcher(&self, own: Option<&WorkQueue>) {
-        if self.permits.idle_counts().need_searcher() && !self.is_quiet(own) {
-            self.wake_one();
-        }
-    }
-
-    /// Whether no work is in sight, and none can appear without a notification.
-    fn is_quiet(&self, own: Option<&WorkQueue>) -> bool {
-        let is_quiet = |queue: QueueRef<'_>| {
-            own.is_some_and(|own| ptr::eq(own, &*queue))
-                || queue.frames().signals().notifies_on_push()
-                    && queue.peek(self.thief(None)).is_none()
-        };
-        let is_alone = self.injector.active_threads() <= usize::from(own.is_some());
-        self.injector.is_empty() && (is_alone || self.queues.active(0).all(is_quiet))
-    }
-
-    /// Sets one permit searching. One whose worker is away needs a spare thread, and so comes last.
-    fn wake_one(&self) {
-        let permits = &self.permits;
-        // The caller's core is evidently busy, so begin with the next.
-        let start = self.pins.local_worker().map_or(0, |local| local + 1);
-        let tour = |is_away| {
-            ((start..self.config.threads).chain(0..start))
-                .filter(move |&index| permits.is_worker_away(index) == is_away)
-        };
-        // A permit counts as searching while we try to get it a spare, and a worker that goes to sleep
-        // meanwhile leaves the last look to it. So if we get none, we go round the workers again.
-        for index in tour(false).chain(tour(true)).chain(tour(false)) {
-            if !permits.wake(index) {
-                continue;
-            }
-            if !permits.is_worker_away(index) {
-                return self.queues.of_worker(index).parker().unpark();
-            }
-            if self.assign(Assignment::StandIn(index)) || !permits.sleep(index) {
-                return;
-            }
-            // Likewise a spare that came free meanwhile saw a searcher, and did not look for work.
-            if self.threads().is_some_and(Threads::has_free_stand_in) {
-                return self.wake_one();
-            }
-        }
-    }
-
     // The pool's own threads.
 
-    fn threads(&self) -> Option<&Threads> {
+    pub(super) fn threads(&self) -> Option<&Threads> {
         match &self.thread_source {
             ThreadSource::Own(threads, _) => Some(threads),
             ThreadSource::Dedicated(_) => None,
@@ -419,18 +277,6 @@ impl Registry {
         started.inspect_err(|_| self.live_threads.remove_one())
     }
 
-    /// For a spare that has finished an assignment of this `kind`. Blocks until it has something else to do, or should exit.
-    pub(crate) fn next_assignment(&self, kind: AssignmentKind) -> Option<Assignment> {
-        let threads = self.threads()?;
-        let stays = threads.finish(kind);
-        // A call for a spare may have been turned down while this one still counted as busy.
-        if self.injector.has_urgent() {
-            self.assign(Assignment::Urgent);
-        }
-        self.ensure_searcher(None);
-        stays.then(|| threads.await_assignment())?
-    }
-
     /// Notes that thread `index` has finished its exit hook, or will never start.
     pub(crate) fn note_thread_exit(&self, index: usize) {
         self.threads().inspect(|threads| threads.retire(index));
@@ -442,66 +288,15 @@ impl Registry {
         STARTED_BY.with(Cell::get) == Some(self.id)
     }
 
-    // A dedicated pool's workers.
-
     #[inline]
-    fn dedicated(&self) -> Option<&Dedicated> {
+    pub(super) fn dedicated_state(&self) -> Option<&DedicatedState> {
         match &self.thread_source {
             ThreadSource::Dedicated(dedicated) => Some(dedicated),
             ThreadSource::Own(..) => None,
         }
     }
 
-    /// Queues a task for worker `index`, or for any if the pool is not dedicated.
-    pub(crate) fn inject_targeted(&self, admission: Admission, task: QueuedTask, index: usize) {
-        let Some(dedicated) = self.dedicated() else {
-            return self.inject(admission, task, Priority::Normal);
-        };
-        dedicated.targeted(index).push(task);
-        // Pairs with the fence of a waiter that is going to sleep, and with that in `abandon`.
-        fence(Ordering::SeqCst);
-        self.queues.of_worker(index).parker().unpark();
-        // A worker that is helping while it waits for another pool sleeps on a borrowed queue's parker.
-        self.wake_all_waiters();
-        self.forward_if_abandoned(dedicated, index);
-    }
-
-    pub(crate) fn has_targeted(&self, index: usize) -> bool {
-        (self.dedicated()).is_some_and(|dedicated| !dedicated.targeted(index).is_empty())
-    }
-
-    /// The caller is active.
-    pub(crate) fn pop_targeted(&self, index: usize) -> Option<QueuedTask> {
-        self.injector.pop_from(self.dedicated()?.targeted(index))
-    }
-
-    /// Notes that worker `index` will never have a thread, and gives its tasks to the others.
-    pub(crate) fn abandon(&self, index: usize) {
-        if let Some(dedicated) = self.dedicated() {
-            dedicated.abandon(index);
-            fence(Ordering::SeqCst);
-            self.forward_if_abandoned(dedicated, index);
-        }
-    }
-
-    /// A task that stayed would never run, and would keep the pool from terminating.
-    fn forward_if_abandoned(&self, dedicated: &Dedicated, index: usize) {
-        if dedicated.is_abandoned(index)
-            && let Some(_alive) = self.keep_alive()
-        {
-            iter::from_fn(|| self.pop_targeted(index)).for_each(|task| self.requeue(task));
-        }
-    }
-
-    /// Notes that worker `index` is active for good, so that shutdown need not wait for it.
-    pub(crate) fn adopt(&self, index: usize) {
-        self.dedicated().inspect(|dedicated| dedicated.adopt(index));
-        if self.injector.is_closed() {
-            self.shutdown();
-        }
-    }
-
-    // Shutting down.
+    // Termination.
 
     /// Counts the caller as active, even if the pool has terminated.
     pub(crate) fn count_as_active(&self) -> KeepAlive<'_> {
@@ -509,10 +304,9 @@ impl Registry {
         KeepAlive(self)
     }
 
-    fn deactivate(&self) {
-        if self.injector.deactivate() {
-            self.dismiss_threads();
-        }
+    /// Resumes a count that was [handed over](KeepAlive::hand_over).
+    pub(super) fn take_over(&self, _: ActiveCount) -> KeepAlive<'_> {
+        KeepAlive(self)
     }
 
     /// Keeps the pool from terminating, unless it has, or its threads were lost in a `fork()`.
@@ -524,48 +318,10 @@ impl Registry {
         Some(KeepAlive(self)).filter(|_| is_alive)
     }
 
-    pub(crate) fn shutdown(&self) {
+    pub(super) fn close(&self) {
         if self.injector.close() {
             self.dismiss_threads();
         }
-        // Pairs with an adopted worker's fence after each push. It moves to the injector the tasks that
-        // it pushes from here on, and we move the earlier ones.
-        fence(Ordering::SeqCst);
-        for index in self
-            .dedicated()
-            .into_iter()
-            .flat_map(Dedicated::take_adopted)
-        {
-            let queue = self.queues.of_worker(index);
-            iter::from_fn(|| queue.steal_task()).for_each(|task| self.requeue(task));
-            self.deactivate();
-        }
-    }
-
-    /// Shuts down, and discards the spawned tasks that have not started.
-    pub(crate) fn shutdown_now(&self) {
-        self.stop.cancel();
-        self.shutdown();
-        let Some(alive) = self.keep_alive() else {
-            return;
-        };
-        let mut queued = Vec::new();
-        for priority in [Priority::Urgent, Priority::Normal] {
-            queued.extend(iter::from_fn(|| self.injector.pop(priority)));
-        }
-        for queue in self.queues.active(0) {
-            queued.extend(iter::from_fn(|| queue.steal_task()));
-        }
-        // Required tasks go back first: a closure's destructor is user code, and may wait for one.
-        let mut skipped = Vec::new();
-        for task in queued {
-            match task {
-                QueuedTask::Spawned { pending, .. } => skipped.push(pending),
-                required => self.requeue(required),
-            }
-        }
-        drop(alive);
-        drop(skipped);
     }
 
     fn dismiss_threads(&self) {
@@ -597,10 +353,20 @@ impl Drop for Registry {
 }
 
 /// Counts its holder as active, which keeps the pool from terminating.
-pub(crate) struct KeepAlive<'a>(pub(super) &'a Registry);
+pub(crate) struct KeepAlive<'a>(&'a Registry);
+
+impl KeepAlive<'_> {
+    /// Leaves the count in place, for another thread to take over.
+    pub(crate) fn hand_over(self) -> ActiveCount {
+        std::mem::forget(self);
+        ActiveCount(())
+    }
+}
 
 impl Drop for KeepAlive<'_> {
     fn drop(&mut self) {
-        self.0.deactivate();
+        if self.0.injector.deactivate() {
+            self.0.dismiss_threads();
+        }
     }
 }

@@ -6,11 +6,12 @@
 //! *stalled* in one of these ways. If so, it has a spare thread run that one task.
 
 use std::cell::Cell;
-use std::mem;
 
+use super::injector::ActiveCount;
 use super::permits::{Afterwards, Permit};
 use super::shared::{KeepAlive, Registry};
 use super::threads::{Assignment, StalledTask};
+use super::wake;
 use crate::exhaustion::{Cause, StackExhausted};
 use crate::forkjoin::base::timing::{FURTHER_STALL, PARTIAL_STALL, STALL};
 use crate::forkjoin::job::{QueuedTask, QueuedTaskRef};
@@ -39,13 +40,18 @@ pub(crate) fn take_over<'a>(
     run: impl FnOnce(QueuedTask, Permit, KeepAlive<'a>),
 ) {
     DEPTH.with(|depth| depth.set(stalled.depth));
-    run(stalled.task.into(), stalled.permit, KeepAlive(registry));
+    run(
+        stalled.task.into(),
+        stalled.permit,
+        registry.take_over(stalled.active),
+    );
     DEPTH.with(|depth| depth.set(0));
 }
 
 /// Has a spare thread run `task`, if the pool has stalled. Returns true if one will.
 pub(crate) fn start_if_stalled(registry: &Registry, task: QueuedTaskRef) -> bool {
-    let Some(alive) = (registry.starts_threads().then(|| registry.keep_alive())).flatten() else {
+    let Some(alive) = (registry.rules().has_spares().then(|| registry.keep_alive())).flatten()
+    else {
         return false;
     };
     let Some(permit) =
@@ -54,16 +60,18 @@ pub(crate) fn start_if_stalled(registry: &Registry, task: QueuedTaskRef) -> bool
         return false;
     };
     let depth = DEPTH.with(Cell::get) + 1;
-    let is_started = registry.assign(Assignment::Stalled(StalledTask {
+    let stalled = StalledTask {
         task,
         permit,
         depth,
-    }));
-    if is_started {
-        mem::forget(alive);
-    } else {
+        active: alive.hand_over(),
+    };
+    let is_started = registry.assign(Assignment::Stalled(stalled));
+    if !is_started {
+        // The count was dropped with the assignment.
+        let _alive = registry.take_over(ActiveCount(()));
         registry.permits().release(permit, Afterwards::Sleep);
-        registry.ensure_searcher(None);
+        wake::ensure_searcher(registry, None);
     }
     is_started
 }

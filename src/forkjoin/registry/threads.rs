@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
+use super::injector::ActiveCount;
 use super::permits::Permit;
 use crate::forkjoin::base::Config;
 use crate::forkjoin::job::QueuedTaskRef;
@@ -24,6 +25,7 @@ pub(crate) enum Assignment {
 pub(crate) struct StalledTask {
     pub(super) task: QueuedTaskRef,
     pub(super) permit: Permit,
+    pub(super) active: ActiveCount,
     /// How many such tasks wait for one another, down to this one.
     pub(super) depth: usize,
 }

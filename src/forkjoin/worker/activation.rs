@@ -6,7 +6,7 @@
 
 use super::context::WorkerContext;
 use super::execute::{run_task, set_aside_unjoined};
-use crate::forkjoin::registry::{Afterwards, KeepAlive, Permit, Priority};
+use crate::forkjoin::registry::{Afterwards, KeepAlive, Permit, wake};
 use crate::sync::atomic::{Ordering, fence};
 
 /// Shows the thread's queue to thieves. `alive` is kept until the thread deactivates.
@@ -24,16 +24,21 @@ pub(crate) fn activate<'a, 'r>(
         cx.local().frames().request_next_push();
     }
     cx.refresh_propagation();
-    Active { cx, _alive: alive }
+    Active { cx, alive }
 }
 
 #[must_use]
 pub(crate) struct Active<'a, 'r> {
     cx: &'a WorkerContext<'r>,
-    _alive: KeepAlive<'a>,
+    alive: KeepAlive<'a>,
 }
 
-impl Active<'_, '_> {
+impl<'a> Active<'a, '_> {
+    /// For a thread that will never deactivate.
+    pub(super) fn for_good(self) -> KeepAlive<'a> {
+        self.alive
+    }
+
     /// Hands on any work that is left, and releases the permit. Returns true if the caller must now
     /// search on it.
     pub(crate) fn deactivate(self, afterwards: Afterwards) -> bool {
@@ -43,7 +48,7 @@ impl Active<'_, '_> {
         queue.set_active(false);
         let is_searching = cx.permit().release(afterwards) && afterwards == Afterwards::Search;
         if !is_searching {
-            cx.registry().ensure_searcher(Some(queue));
+            wake::ensure_searcher(cx.registry(), Some(queue));
         }
         is_searching
     }
@@ -51,19 +56,14 @@ impl Active<'_, '_> {
 
 /// Moves the thread's tasks to the injector, oldest first, or runs them if no worker is left.
 fn hand_on_tasks(cx: &WorkerContext<'_>) {
-    let registry = cx.registry();
     while cx.local().has_tasks()
         && let Some(task) = cx.local().queue().steal_task()
     {
-        if task.is_stale() {
-            continue;
-        }
-        match registry.injector().admit_continuation() {
-            Some(admission) => registry.inject(admission, task, Priority::Normal),
-            None => {
-                run_task(cx, task);
-                set_aside_unjoined(cx);
-            }
+        if !task.is_stale()
+            && let Err(task) = wake::try_requeue(cx.registry(), task)
+        {
+            run_task(cx, task);
+            set_aside_unjoined(cx);
         }
     }
 }

@@ -79,7 +79,7 @@ impl<'a> WorkerContext<'a> {
             role,
             local: LocalQueue::new(registry, queue, owned.ends(), frames),
             permit: HeldPermit::new(registry, queue.progress(), role.worker_index()),
-            may_lend: Cell::new(registry.starts_threads()),
+            may_lend: Cell::new(registry.rules().has_spares()),
             propagates: Cell::new(false),
             generation: Cell::new(0),
             older: NEWEST.with(Cell::get),
@@ -149,6 +149,15 @@ impl<'a> WorkerContext<'a> {
         f(unsafe { CURRENT.with(Cell::get).as_ref() })
     }
 
+    /// Calls `f` with the current context, if that is in `registry`'s pool.
+    #[inline(always)]
+    pub(crate) fn with_current_in<R>(
+        registry: &Registry,
+        f: impl FnOnce(Option<&WorkerContext<'_>>) -> R,
+    ) -> R {
+        Self::with_current(|cx| f(cx.filter(|cx| ptr::eq(cx.registry, registry))))
+    }
+
     /// For code that can be reached only inside a pool.
     #[inline]
     pub(crate) fn expect_current<R>(f: impl FnOnce(&WorkerContext<'_>) -> R) -> R {
@@ -179,11 +188,6 @@ impl<'a> WorkerContext<'a> {
     #[inline(always)]
     pub(crate) fn registry(&self) -> &'a Registry {
         self.registry
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_in(&self, registry: &Registry) -> bool {
-        ptr::eq(self.registry, registry)
     }
 
     #[inline(always)]
@@ -236,8 +240,8 @@ impl<'a> WorkerContext<'a> {
         can_lend
     }
 
-    /// For a thread that may have promised its permit away, but is in the middle of a job. Like a lender,
-    /// it then shares the permit until one of the two is done.
+    /// If the permit is promised, hands it to the waiter now. This thread cannot stop in the middle of its
+    /// job, so it then oversubscribes that permit.
     pub(super) fn keep_promise_and_go_on(&self) {
         if self.permit.is_promised() {
             self.permit.lend();
@@ -299,7 +303,7 @@ pub(crate) fn capture_context(registry: &Registry) -> CapturedContext {
     if !propagators.is_active() {
         return CapturedContext::default();
     }
-    WorkerContext::with_current(|cx| match cx.filter(|cx| cx.is_in(registry)) {
+    WorkerContext::with_current_in(registry, |cx| match cx {
         Some(cx) => (cx.local.ends().propagators(propagators)).capture(cx.panic_handler()),
         None => propagators.capture(registry.panic_handler()),
     })

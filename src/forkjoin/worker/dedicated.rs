@@ -7,20 +7,10 @@ use std::sync::Arc;
 
 use super::activation::activate;
 use super::context::{Role, WorkerContext};
-use super::execute::{has_targeted_task, run_stolen, run_targeted_task, run_unrelated_task};
+use super::execute::{run_targeted_task, run_unrelated_task};
 use super::main_loop::work_until;
-use super::search::Search;
-use crate::forkjoin::registry::{Afterwards, Permit, Priority, Registry, Stolen};
+use crate::forkjoin::registry::{Afterwards, DedicatedPool, Permit, Registry, wake};
 use crate::sync::Parker;
-
-/// Where [`run_one`](crate::embed::run_one) looks for work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    /// What the calling thread has forked or spawned, or has been sent.
-    Local,
-    /// That, and then the rest of the pool.
-    Anywhere,
-}
 
 /// A dedicated worker that is running a job on its own permit.
 #[derive(Clone, Copy)]
@@ -66,7 +56,7 @@ impl<'c, 'a> BusyWorker<'c, 'a> {
             });
         });
         registry.permits().resume(index);
-        registry.ensure_searcher(None);
+        wake::ensure_searcher(registry, None);
     }
 }
 
@@ -78,45 +68,8 @@ impl<'c, 'a> BusyWorker<'c, 'a> {
 pub(crate) fn adopt(registry: &'static Registry, index: usize) {
     let cx = WorkerContext::enter_for_good(registry, index);
     let permit = registry.permits().at_start(index);
-    std::mem::forget(activate(cx, registry.count_as_active(), permit));
-    registry.adopt(index);
-}
-
-/// Whether the thread has forked or spawned work that nobody has started.
-pub(crate) fn has_local_work(cx: &WorkerContext<'_>) -> bool {
-    cx.local().publish_all();
-    cx.local().queue().peek(cx.registry().thief(None)).is_some()
-}
-
-/// Runs one piece of work, whatever it is part of. Returns false if there was none.
-pub(crate) fn run_one(cx: &WorkerContext<'_>, reach: Reach) -> bool {
-    let _alive = cx.keep_alive_if_adopted();
-    let (registry, local) = (cx.registry(), cx.local());
-    let run_task = |task| run_unrelated_task(cx, task);
-    let run = |stolen: Stolen<'_>| match stolen {
-        Stolen::Tasks(only, _) => run_task(only),
-        forked => run_stolen(cx, forked, &|| false),
-    };
-    let run_own = || {
-        local.pop_task().map(run_task).is_some()
-            || local
-                .queue()
-                .steal(registry.thief(None), |_| 0)
-                .map(run)
-                .is_some()
-    };
-    let run_others = || {
-        Search::new(cx, None).steal_now(run)
-            || registry
-                .injector()
-                .pop(Priority::Normal)
-                .map(run_task)
-                .is_some()
-    };
-    local.publish_all();
-    let has_run = run_own()
-        || reach == Reach::Anywhere && !has_targeted_task(cx) && run_others()
-        || run_targeted_task(cx);
-    cx.keep_promise_and_go_on();
-    has_run
+    let alive = activate(cx, registry.count_as_active(), permit).for_good();
+    DedicatedPool::of(registry)
+        .expect("the pool is dedicated")
+        .adopt(index, alive.hand_over());
 }

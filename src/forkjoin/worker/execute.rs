@@ -1,17 +1,19 @@
 //! Running work that a thread has stolen or taken from a queue. Nothing here unwinds.
 //!
 //! Such work runs under a [`Label`] of its own, which tells waiters what its forks are part of. Forks
-//! that are still queued when it ends are *set aside*, to where their own waiters look.
+//! that are still queued when it ends are *set aside*, to where their own waiters look. Posting to a
+//! scope's inbox is here too, because the drain task runs jobs, and a job that ends may post.
 
 use std::iter::once;
 use std::sync::Arc;
 
 use super::context::WorkerContext;
+use super::targeted::pop_targeted_task;
 use super::tasks::{TaskKind, TaskOwner, offer_required, push_task, run_spawned};
 use crate::forkjoin::job::{Ancestry, Job, Label, QueuedTask};
 use crate::forkjoin::job::{RawScope, ScopeShare, ScopeState, ScopeToken};
 use crate::forkjoin::queue::Item;
-use crate::forkjoin::registry::{Priority, Registry, Stolen};
+use crate::forkjoin::registry::{DedicatedPool, Priority, Registry, Stolen, wake};
 use crate::task::{self, CancelScope, OwnedCancelScope, PendingTask, TaskRef};
 
 /// Says when a thread should stop running a stolen batch, and leave the rest to others.
@@ -78,15 +80,6 @@ pub(super) fn run_unrelated_task(cx: &WorkerContext<'_>, task: QueuedTask) {
         // It gets a label of its own anyway.
         required => run_task(cx, required),
     }
-}
-
-/// Whether a task is waiting for this very worker, which only happens in a dedicated pool.
-pub(super) fn has_targeted_task(cx: &WorkerContext<'_>) -> bool {
-    (cx.role().dedicated_index()).is_some_and(|index| cx.registry().has_targeted(index))
-}
-
-pub(super) fn pop_targeted_task(cx: &WorkerContext<'_>) -> Option<QueuedTask> {
-    cx.registry().pop_targeted(cx.role().dedicated_index()?)
 }
 
 /// Nobody else can run such a task, so it is the one unrelated thing that a waiter does. Returns false
@@ -193,7 +186,8 @@ fn leave_scope(cx: &WorkerContext<'_>, token: ScopeToken) {
     }
 }
 
-/// A fork wakes its joiner as it ends, but waking takes long enough for a permit to arrive first.
+/// Passes a permit to the fork's joiner, if that sleeps without one. The fork has unparked it already, so
+/// if it wakes first it takes a permit by itself.
 fn provide_for_joiner(cx: &WorkerContext<'_>, fork: &TaskRef) {
     if cx.registry().waiters().any_asleep() {
         cx.permit()
@@ -260,26 +254,27 @@ pub(crate) fn post(registry: &Registry, scope: &ScopeState, job: Job) {
         return;
     };
     scope.owner().unpark();
-    WorkerContext::with_current(|cx| {
-        if let Some(cx) = cx.filter(|cx| cx.is_in(registry)) {
+    WorkerContext::with_current_in(registry, |cx| {
+        if let Some(cx) = cx {
             offer_required(cx, PendingTask::duplicate(&drain_task));
         } else if let Some(admission) = registry.injector().admit_continuation() {
             let task = QueuedTask::Required(PendingTask::duplicate(&drain_task));
-            registry.inject(admission, task, Priority::Normal);
+            wake::inject(registry, admission, task, Priority::Normal);
         }
     });
 }
 
 /// Like [`post`], for worker `index` alone if the pool is one whose workers can be targeted.
 pub(crate) fn post_targeted(registry: &Registry, scope: &ScopeState, job: Job, index: usize) {
-    let admission = (!registry.starts_threads()).then(|| registry.injector().admit_continuation());
-    let Some(admission) = admission.flatten() else {
+    let pool = DedicatedPool::of(registry);
+    let admission = pool.and_then(|_| registry.injector().admit_continuation());
+    let Some((pool, admission)) = pool.zip(admission) else {
         return post(registry, scope, job);
     };
     let pending = new_scope_task(registry, scope, |cx, ancestry| {
         run_jobs(cx, job, Vec::new(), ancestry, NEVER);
     });
-    registry.inject_targeted(admission, QueuedTask::Required(pending), index);
+    pool.inject(admission, QueuedTask::Required(pending), index);
 }
 
 /// A task that does some of `scope`'s work on whichever thread claims it.

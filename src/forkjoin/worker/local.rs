@@ -6,7 +6,7 @@ use std::cell::Cell;
 use crate::forkjoin::base::StealBackoff;
 use crate::forkjoin::job::{Awaited, Job, Label, Origin, QueuedTask, StealId};
 use crate::forkjoin::queue::{Position, TheDeque};
-use crate::forkjoin::registry::{LevelData, OwnerEnds, Registry, WorkQueue};
+use crate::forkjoin::registry::{LevelData, OwnerEnds, Registry, WorkQueue, wake};
 use crate::frames::FrameOwner;
 use crate::scoped_ref::ScopedRef;
 use crate::stack;
@@ -188,7 +188,7 @@ impl<'a> LocalQueue<'a> {
     #[cold]
     pub(crate) fn handle_steal_request(&self) {
         if self.frames.handle_steal_request(stack::floor()) {
-            self.registry.notify_fork(self.queue);
+            wake::notify_fork(self.registry, self.queue);
         }
     }
 }

@@ -4,12 +4,13 @@ use std::mem;
 
 use super::activation::activate;
 use super::context::{Role, WorkerContext};
-use super::execute::{ShouldStop, has_targeted_task, run_task, set_aside_unjoined};
+use super::execute::{ShouldStop, run_task, set_aside_unjoined};
 use super::search::{Patience, Search, SearchResult, Victim};
+use super::targeted::has_targeted_task;
 use super::task_order::TaskOrder;
 use crate::activity::Activity;
 use crate::forkjoin::base::Event;
-use crate::forkjoin::registry::{Afterwards, Assignment, Permit, Priority, Registry};
+use crate::forkjoin::registry::{Afterwards, Assignment, Permit, Priority, Registry, wake};
 use crate::forkjoin::registry::{StalledTask, stall};
 
 /// Returns once the pool has terminated.
@@ -32,7 +33,7 @@ pub(crate) fn run_worker(registry: &Registry, index: usize, role: Role) {
 pub(crate) fn run_spare(registry: &Registry, index: usize, first: Assignment) {
     let run = |cx: &WorkerContext<'_>| {
         let permit = match first {
-            Assignment::StandIn(index) => registry.permits().take_searching(index),
+            Assignment::StandIn(permit_index) => registry.permits().take_searching(permit_index),
             Assignment::Urgent | Assignment::Stalled(..) => None,
         };
         between_hooks(cx, index, permit, || {
@@ -40,13 +41,13 @@ pub(crate) fn run_spare(registry: &Registry, index: usize, first: Assignment) {
             while let Some(assignment) = next {
                 let kind = assignment.kind();
                 match assignment {
-                    Assignment::StandIn(index) => {
-                        serve_permit(cx, index, &|| registry.injector().is_terminated());
+                    Assignment::StandIn(permit_index) => {
+                        serve_permit(cx, permit_index, &|| registry.injector().is_terminated());
                     }
                     Assignment::Urgent => run_urgent_tasks(cx),
                     Assignment::Stalled(stalled) => run_stalled_task(cx, stalled),
                 }
-                next = registry.next_assignment(kind);
+                next = wake::next_assignment(registry, kind);
             }
         });
     };
@@ -56,7 +57,7 @@ pub(crate) fn run_spare(registry: &Registry, index: usize, first: Assignment) {
 }
 
 /// Runs the start hook, `work` and the exit hook. The thread is active during each hook, so that the
-/// hook may use the pool. If it holds `permit` during the first, that is left searching.
+/// hook may use the pool. `permit` is held during the start hook, and then left searching.
 fn between_hooks(
     cx: &WorkerContext<'_>,
     index: usize,
@@ -69,7 +70,7 @@ fn between_hooks(
     let may_lend = (cx.role() == Role::GuestOrSpare).then(|| cx.replace_may_lend(false));
     if thread.on_start.is_some() {
         // The hook may take long, and we may have been the last searcher.
-        registry.ensure_searcher(Some(cx.local().queue()));
+        wake::ensure_searcher(registry, Some(cx.local().queue()));
     }
     let mut exiting = None;
     thread.between_hooks(index, || {
@@ -178,7 +179,7 @@ fn try_sleep(registry: &Registry, index: usize, search: &Search<'_, '_>) -> bool
     }
     let is_searching = permits.wake(index);
     if !is_searching {
-        registry.ensure_searcher(None);
+        wake::ensure_searcher(registry, None);
     }
     !is_searching
 }
@@ -193,9 +194,9 @@ fn run_found(
 ) {
     let registry = cx.registry();
     let wake_others = |is_more_in_sight: &dyn Fn() -> bool| match was_asleep && is_more_in_sight() {
-        true => registry.wake_several(),
+        true => wake::several(registry),
         // We may have been the last searcher.
-        false => registry.ensure_searcher(Some(cx.local().queue())),
+        false => wake::ensure_searcher(registry, Some(cx.local().queue())),
     };
     let mut order = TaskOrder::default();
     if let Some(task) = order.next(cx, search) {
@@ -223,7 +224,7 @@ fn run_found(
 fn run_urgent_tasks(cx: &WorkerContext<'_>) {
     let registry = cx.registry();
     let active = activate(cx, registry.count_as_active(), registry.take_free_permit());
-    registry.ensure_searcher(Some(cx.local().queue()));
+    wake::ensure_searcher(registry, Some(cx.local().queue()));
     while !cx.permit().is_promised()
         && let Some(task) = registry.injector().pop(Priority::Urgent)
     {
@@ -237,7 +238,7 @@ fn run_stalled_task(cx: &WorkerContext<'_>, stalled: StalledTask) {
     stall::take_over(cx.registry(), stalled, |task, permit, alive| {
         let active = activate(cx, alive, Some(permit));
         Activity::Running.during(|| run_task(cx, task));
-        cx.registry().note_stale_task();
+        wake::note_stale_task(cx.registry());
         active.deactivate(Afterwards::Sleep);
     });
 }

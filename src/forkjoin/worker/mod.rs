@@ -8,14 +8,14 @@
 //! | [`permit`], [`local`] | the thread's hold on a permit, and its own ends of its work queue |
 //! | [`context`] | both together, and how code finds them |
 //! | [`discard`](mod@discard) | dropping a user's value without letting a panic out |
-//! | [`tasks`] | running spawned tasks, and waiting for them |
+//! | [`tasks`], [`targeted`] | running spawned tasks, and waiting for them; those for one worker |
 //! | [`execute`] | running stolen work |
 //! | [`activation`] | beginning and ending a stretch of work |
 //! | [`search`] | finding something to steal |
 //! | [`wait`] | waiting for stolen work, by helping with it |
 //! | [`scope`] | a scope as its owner sees it |
 //! | [`task_order`], [`main_loop`] | the life of a worker or a spare |
-//! | [`dedicated`] | what only the workers of a rayon-style pool do |
+//! | [`dedicated`], [`yielding`] | running unrelated work in the middle of a job, as rayon does |
 
 mod activation;
 mod context;
@@ -27,9 +27,11 @@ mod main_loop;
 mod permit;
 mod scope;
 mod search;
+mod targeted;
 mod task_order;
 mod tasks;
 mod wait;
+pub(crate) mod yielding;
 
 pub(crate) use activation::activate;
 pub(crate) use context::{Role, WorkerContext, capture_context, is_in_runaway};

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::forkjoin::registry::{Afterwards, Offer, Permit, Progress, Promise, Registry};
+use crate::forkjoin::registry::{Afterwards, Offer, Permit, Progress, Promise, Registry, wake};
 
 #[derive(Clone, Copy)]
 enum Hold {
@@ -110,7 +110,7 @@ impl<'a> HeldPermit<'a> {
         let Some(permit) = self.get() else { return };
         self.registry.injector().note_lent();
         if self.let_go(Hold::Lent(permit.index()), Afterwards::Sleep) {
-            self.registry.ensure_searcher(None);
+            wake::ensure_searcher(self.registry, None);
         }
     }
 
@@ -127,7 +127,7 @@ impl<'a> HeldPermit<'a> {
         self.set(permit);
         self.registry.injector().note_resumed();
         // The permit may have been the last searcher's.
-        self.registry.ensure_searcher(None);
+        wake::ensure_searcher(self.registry, None);
     }
 
     /// Calls `mark_done`, which says whether the work at `address` is now complete. If its waiter needs a

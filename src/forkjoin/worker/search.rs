@@ -18,7 +18,7 @@ use crate::forkjoin::registry::{Peek, QueueRef, Stolen, Thief, WorkQueue};
 use crate::frames;
 use crate::sync::{Instant, POLL_LIMIT, SpinBudget, Spinner, const_thread_local};
 
-/// How many active queues one look visits, so that a look costs the same in a pool of any size.
+/// How many active queues one look visits.
 const QUEUES_PER_LOOK: usize = 8;
 
 const_thread_local! {

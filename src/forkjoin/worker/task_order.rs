@@ -4,10 +4,10 @@
 //! preference from starving other tasks.
 
 use super::context::WorkerContext;
-use super::execute::pop_targeted_task;
 use super::search::Search;
+use super::targeted::pop_targeted_task;
 use crate::forkjoin::job::QueuedTask;
-use crate::forkjoin::registry::Priority;
+use crate::forkjoin::registry::{Priority, wake};
 
 /// One task in this many comes from the injector first, so that tasks which keep spawning tasks cannot
 /// shut out those from outside. It is prime, so that it falls in step with no pattern of spawns.
@@ -50,7 +50,7 @@ fn pop_own(cx: &WorkerContext<'_>) -> Option<QueuedTask> {
                 pending,
                 generation,
             } if generation >= LAST_GENERATION && cx.local().has_tasks() => {
-                cx.registry().requeue(QueuedTask::spawned(pending));
+                wake::requeue(cx.registry(), QueuedTask::spawned(pending));
             }
             task => return Some(task),
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::context::{Role, WorkerContext};
 use crate::forkjoin::base::PoolId;
 use crate::forkjoin::job::{QueuedTask, QueuedTaskRef};
-use crate::forkjoin::registry::{Registry, stall};
+use crate::forkjoin::registry::{Registry, stall, wake};
 use crate::panic::PanicHandler;
 use crate::sync::Deadline;
 use crate::sync::atomic::{Ordering, fence};
@@ -29,7 +29,7 @@ pub(super) fn offer_required(cx: &WorkerContext<'_>, pending: PendingTask) {
 
 /// Notes that a task in the thread's own deque or in the injector was claimed in place.
 pub(crate) fn note_stale_task(cx: &WorkerContext<'_>) {
-    cx.registry().note_stale_task();
+    wake::note_stale_task(cx.registry());
     sweep_own_deque(cx);
 }
 
@@ -52,7 +52,7 @@ fn hand_on_if_adopted(cx: &WorkerContext<'_>) {
         }
         if let Some(_alive) = cx.registry().keep_alive() {
             let tasks = iter::from_fn(|| cx.local().queue().steal_task());
-            tasks.for_each(|task| cx.registry().requeue(task));
+            tasks.for_each(|task| wake::requeue(cx.registry(), task));
         } else if let Some(required @ QueuedTask::Required(_)) = cx.local().pop_task() {
             // No worker is left. A spawned task is discarded, but this one's waiter will claim it.
             cx.local().push_task(required);
@@ -108,9 +108,9 @@ pub(crate) struct TaskOwner {
 impl TaskOwner {
     #[inline]
     pub(crate) fn new(registry: &Registry, kind: TaskKind) -> Self {
-        let panic_handler = WorkerContext::with_current(|cx| match cx {
-            Some(cx) if cx.is_in(registry) => cx.panic_handler().clone(),
-            _ => registry.panic_handler().clone(),
+        let panic_handler = WorkerContext::with_current_in(registry, |cx| match cx {
+            Some(cx) => cx.panic_handler().clone(),
+            None => registry.panic_handler().clone(),
         });
         Self {
             pool: registry.id(),
@@ -146,14 +146,14 @@ impl Owner for TaskOwner {
             self.in_own_pool(|cx| {
                 let wait = || block_on_task(task, Until::Ended, Deadline::Never);
                 let runaway = cx.local().awaited(task.id().address());
-                cx.registry().while_runaway(runaway, wait);
+                wake::while_runaway(cx.registry(), runaway, wait);
             });
         }
     }
 
     fn cancelled_in_queue(&self) {
         if self.in_own_pool(note_stale_task).is_none() {
-            self.registry().inspect(|pool| pool.note_stale_task());
+            self.registry().inspect(|pool| wake::note_stale_task(pool));
         }
     }
 

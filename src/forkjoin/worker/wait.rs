@@ -1,17 +1,19 @@
-//! Waiting for stolen work by helping with it, and with nothing else.
+//! Waiting for stolen work by helping with it, and with nothing else. The one exception is a task that a
+//! dedicated pool has targeted at the waiter, which no other thread could run.
 //!
 //! A waiter that finds nothing to help with registers itself, fences, and makes sure that every queue
 //! which is forking for it will notify the pool of its next push. The owner of such a queue fences after
 //! that push and then looks for sleepers. So a waiter sleeps only while there is nothing for it to do.
-//! Meanwhile other work can use its permit: see [`Waiters`](crate::forkjoin::registry::Waiters).
+//! Meanwhile other work can use its permit: see [`waiters`](crate::forkjoin::registry::waiters).
 
 use std::sync::Arc;
 
 use super::context::WorkerContext;
-use super::execute::{has_targeted_task, run_targeted_task};
+use super::execute::run_targeted_task;
 use super::search::{Patience, Search, SearchResult, Victim};
+use super::targeted::has_targeted_task;
 use crate::activity::Activity;
-use crate::forkjoin::registry::{Awakening, Registration};
+use crate::forkjoin::registry::{Awakening, Registration, wake};
 use crate::panic::abort_on_unwind;
 use crate::sync::{Deadline, Parker};
 use crate::task::{StallWatch, TaskRef};
@@ -45,7 +47,7 @@ pub(crate) fn wait_for(cx: &WorkerContext<'_>, work: &dyn Waitable) {
         // The work may be using the caller's stack frame.
         abort_on_unwind(|| match work.is_runaway() {
             false => help(),
-            true => (cx.registry()).while_runaway(cx.local().awaited(work.address()), help),
+            true => wake::while_runaway(cx.registry(), cx.local().awaited(work.address()), help),
         });
     }
     // The thief has just come free, and our next fork should not wait for it to ask.
@@ -61,7 +63,7 @@ fn help_until_done(cx: &WorkerContext<'_>, work: &dyn Waitable) {
             run_targeted_task(cx);
         } else if let Some(part) = work.queued_part() {
             part.run_part();
-            cx.registry().note_stale_task();
+            wake::note_stale_task(cx.registry());
         } else {
             let victim = search.look_once().or_else(|| {
                 (cx.registry().waiters()).while_idle(|| find_victim(cx, work, &mut search))
@@ -71,7 +73,7 @@ fn help_until_done(cx: &WorkerContext<'_>, work: &dyn Waitable) {
             }
         }
     }
-    // Only a fork can end before a thread that it waits for, since it need not join its own forks.
+    // A promise can still be open only if `work` is a fork, which may end before its unjoined forks do.
     cx.keep_promise_and_go_on();
 }
 
