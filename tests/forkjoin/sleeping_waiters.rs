@@ -2,8 +2,9 @@
 
 use std::hint::black_box;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
-use forkweave::{current_thread_index, join, scope};
+use forkweave::{ForkJoinPool, current_thread_index, join, scope, spawn};
 
 use crate::common::{Crowd, check_workers_meet, hold_permits, pool};
 use crate::support::{Latch, watchdog};
@@ -64,4 +65,45 @@ fn handing_permits_over_never_exceeds_the_bound() {
             assert!(crowd.peak() <= 3, "{} ran at once", crowd.peak());
         });
     }
+}
+
+#[test]
+fn a_sleeping_waiter_does_not_count_against_the_queues_capacity() {
+    watchdog(|| {
+        let builder = ForkJoinPool::builder().threads(2).queue_capacity(1);
+        let pool = builder.build().unwrap();
+        let leaf = || {
+            // This runs on the waiter's permit, so the waiter is asleep.
+            hold_permits(&pool, 1).open();
+            let outsider = || pool.try_spawn(|| ()).is_ok();
+            assert!(thread::scope(|threads| threads
+                .spawn(outsider)
+                .join()
+                .unwrap()));
+        };
+        pool.install(|| chain(FORKS[0], 1, &leaf));
+    });
+}
+
+#[test]
+fn a_start_hook_may_come_out_of_a_join_with_another_permit() {
+    watchdog(|| {
+        let (other_started, released, ended) = (Latch::new(1), Latch::new(1), Latch::new(1));
+        let hook_ended = ended.clone();
+        let hook = move |index| {
+            if index == 0 {
+                let (started, held) = (other_started.clone(), released.clone());
+                let other = move || (started.count_down(), held.wait());
+                chain(FORKS[0], 1, &|| {
+                    (drop(spawn(other.clone())), other_started.wait()).1
+                });
+                released.count_down();
+                hook_ended.count_down();
+            }
+        };
+        let builder = ForkJoinPool::builder().threads(2).on_thread_start(hook);
+        let pool = builder.build().unwrap();
+        ended.wait();
+        (0..20).for_each(|_| check_workers_meet(&pool, 2));
+    });
 }

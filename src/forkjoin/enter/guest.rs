@@ -64,7 +64,7 @@ pub(super) fn run_as_guest(
 pub(super) fn reenter(is_wanted: impl Fn(&Registry) -> bool, call: &mut Call<'_>) -> bool {
     let run = |cx: &WorkerContext<'_>| {
         cx.make_current(|| {
-            let was_lent = cx.permit().resume();
+            let was_lent = cx.resume_permit();
             scopeguard::defer! { _ = was_lent && cx.lend_permit(); }
             // The frame list must hear of any cancellation that was entered since it was left.
             CancelScope::with_current(|chain| {

@@ -130,7 +130,7 @@ fn an_urgent_job_that_arrives_as_its_thread_leaves_is_run() {
 /// halves. The waiter must come out with a permit of its own, although the other task is still running.
 fn check_hand_over(wait_for: fn(Box<dyn FnOnce() + Send>, Box<dyn FnOnce() + Send>)) {
     check(2, move || {
-        with_pool(builder(2).max_spares(0), 1, |pool| {
+        with_pool(builder(2).max_spares(1), 2, |pool| {
             let [
                 (wait_for_theft, stolen),
                 (wait_for_other, other_started),
@@ -165,7 +165,7 @@ fn a_scopes_owner_gives_up_its_permit_and_gets_the_last_thiefs() {
 #[test]
 fn a_joiner_that_gives_up_its_permit_as_the_work_ends_still_has_one() {
     check(2, || {
-        with_pool(builder(2).max_spares(0), 1, |pool| {
+        with_pool(builder(2).max_spares(1), 2, |pool| {
             let [
                 (wait_for_theft, stolen),
                 (wait_for_spawn, spawned),

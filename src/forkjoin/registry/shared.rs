@@ -251,6 +251,11 @@ impl Registry {
         (self.threads()).map_or(Ok(()), |threads| threads.add_worker(index, start))
     }
 
+    /// Whether [`max_spares`](Config::max_spares) leaves room for another stand-in.
+    pub(crate) fn can_call_stand_in(&self) -> bool {
+        self.threads().is_some_and(Threads::is_below_limit)
+    }
+
     /// Gives `assignment` to a spare thread. Returns false if there can be none.
     pub(super) fn assign(&self, assignment: Assignment) -> bool {
         let &ThreadSource::Own(ref threads, main) = &self.thread_source else {

@@ -137,6 +137,10 @@ impl Threads {
         state.assignments.pop_front()
     }
 
+    pub(super) fn is_below_limit(&self) -> bool {
+        self.state.lock().stand_ins < self.max_stand_ins
+    }
+
     /// Whether a spare is on call, and may stand in.
     pub(super) fn has_free_stand_in(&self) -> bool {
         let state = self.state.lock();

@@ -11,8 +11,10 @@
 //! Sleepers are kept in a hash table, by the address of what they wait for. The work is marked done, and
 //! a waiter decides to give up its permit, under the lock of that address's bucket. So either the waiter
 //! sees that the work is done and keeps its permit, or the thread that completes it sees the waiter.
+//! A fork is the exception: it is marked done just before, so its joiner may have to share a permit. So
+//! may a waiter whose work is completed by a thread that has none to give.
 //!
-//! That thread at first only *promises* its own permit. It may be a waiter itself, for work that the
+//! The completing thread at first only *promises* its own permit. It may be a waiter itself, for work that the
 //! sleeper is about to finish, and must be in the table before the sleeper can run.
 
 use std::sync::Arc;
@@ -26,6 +28,8 @@ use crate::sync::{Mutex, Parker};
 pub(crate) struct Waiters {
     /// How many are searching or asleep.
     idle: CachePadded<AtomicUsize>,
+    /// How many are asleep, or about to be, without having given up their permits.
+    keeping_permits: AtomicUsize,
     /// How many are in the table.
     asleep: CachePadded<AtomicUsize>,
     /// A power of two long.
@@ -42,6 +46,8 @@ struct Sleeper {
 enum SleepersPermit {
     /// It has kept its own, or runs without one.
     NotNeeded,
+    /// Likewise, and it has been woken to help, so it should not give its permit up.
+    Roused,
     /// It would prefer the one with this index.
     Needed(usize),
     Promised,
@@ -71,6 +77,7 @@ impl Waiters {
         };
         Self {
             idle: CachePadded::default(),
+            keeping_permits: AtomicUsize::new(0),
             asleep: CachePadded::default(),
             buckets: (0..buckets).map(|_| CachePadded::default()).collect(),
         }
@@ -86,6 +93,14 @@ impl Waiters {
         self.idle.fetch_add(1, Ordering::Relaxed);
         let result = f();
         self.idle.fetch_sub(1, Ordering::Relaxed);
+        result
+    }
+
+    /// Counts the caller as sleeping on its permit during `f`, which is told how many now do.
+    pub(crate) fn while_keeping_permit<R>(&self, f: impl FnOnce(usize) -> R) -> R {
+        // Acquire and release, so that `f` sees the threads that the other sleepers are waiting for.
+        let result = f(self.keeping_permits.fetch_add(1, Ordering::AcqRel) + 1);
+        self.keeping_permits.fetch_sub(1, Ordering::AcqRel);
         result
     }
 
@@ -178,11 +193,11 @@ impl Sleeper {
     /// Returns what to unpark, if the sleeper now has all that it needs to run.
     fn rouse(&mut self, take_permit: impl Fn(usize) -> Option<Permit>) -> Option<Arc<Parker>> {
         match self.permit {
-            SleepersPermit::NotNeeded => {}
+            SleepersPermit::NotNeeded => self.permit = SleepersPermit::Roused,
             SleepersPermit::Needed(preferred) => {
                 self.permit = SleepersPermit::Given(take_permit(preferred)?);
             }
-            SleepersPermit::Promised | SleepersPermit::Given(_) => return None,
+            _ => return None,
         }
         Some(Arc::clone(&self.parker))
     }
@@ -209,10 +224,11 @@ impl Registration<'_> {
         })
     }
 
-    /// Asks to be woken with a permit, by preference `index`. Returns false if the work `is_done`.
+    /// Asks to be woken with a permit, by preference `index`. Returns false if the work `is_done`,
+    /// or there is some to help with.
     pub(crate) fn ask_for_permit(&self, index: usize, is_done: impl FnOnce() -> bool) -> bool {
         self.with_permit(|permit| {
-            let is_needed = !is_done();
+            let is_needed = !is_done() && !matches!(permit, SleepersPermit::Roused);
             if is_needed {
                 *permit = SleepersPermit::Needed(index);
             }

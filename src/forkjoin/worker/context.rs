@@ -60,7 +60,6 @@ pub(crate) struct WorkerContext<'a> {
     role: Role,
     local: LocalQueue<'a>,
     permit: HeldPermit<'a>,
-    may_lend: Cell<bool>,
     /// Whether forks must capture the user's thread-local context.
     propagates: Cell<bool>,
     /// That of the [task](crate::forkjoin::job::QueuedTask::Spawned) which the thread started last.
@@ -79,7 +78,6 @@ impl<'a> WorkerContext<'a> {
             role,
             local: LocalQueue::new(registry, queue, owned.ends(), frames),
             permit: HeldPermit::new(registry, queue.progress(), role.worker_index()),
-            may_lend: Cell::new(registry.rules().has_spares()),
             propagates: Cell::new(false),
             generation: Cell::new(0),
             older: NEWEST.with(Cell::get),
@@ -220,24 +218,25 @@ impl<'a> WorkerContext<'a> {
         self.generation.set(generation);
     }
 
-    /// Returns what was set before.
-    pub(super) fn replace_may_lend(&self, may_lend: bool) -> bool {
-        self.may_lend.replace(may_lend)
-    }
-
-    pub(super) fn can_lend_permit(&self) -> bool {
-        self.may_lend.get() && self.permit.get().is_some()
-    }
-
-    /// Returns false if the thread cannot.
+    /// For a job that is about to block. Returns false if the thread has no permit that it may lend.
     pub(crate) fn lend_permit(&self) -> bool {
-        let can_lend = self.can_lend_permit();
+        let can_lend = self.permit.can_lend();
         if can_lend {
             // With no private frames, the pool can tell whether there is work to start a spare for.
             self.local.publish_all();
+            self.registry.injector().note_lent();
             self.permit.lend();
         }
         can_lend
+    }
+
+    /// Undoes [`lend_permit`](Self::lend_permit). Returns false if there was nothing to undo.
+    pub(crate) fn resume_permit(&self) -> bool {
+        let was_lent = self.permit.resume();
+        if was_lent {
+            self.registry.injector().note_resumed();
+        }
+        was_lent
     }
 
     /// If the permit is promised, hands it to the waiter now. This thread cannot stop in the middle of its
@@ -323,7 +322,7 @@ pub(crate) fn is_in_runaway() -> bool {
 fn lend_current(wait: &mut dyn FnMut()) {
     WorkerContext::with_current(|cx| {
         let lender = cx.filter(|cx| cx.lend_permit());
-        scopeguard::defer! { lender.inspect(|cx| _ = cx.permit.resume()); }
+        scopeguard::defer! { lender.inspect(|cx| _ = cx.resume_permit()); }
         Activity::Blocked.during(wait);
     });
 }

@@ -67,15 +67,19 @@ fn between_hooks(
     let (registry, thread) = (cx.registry(), &cx.registry().config().thread);
     let starting = activate(cx, registry.count_as_active(), permit);
     // If a spare's hook lent its permit, the next spare's hook would too, and so on up to the limit.
-    let may_lend = (cx.role() == Role::GuestOrSpare).then(|| cx.replace_may_lend(false));
+    let may_lend = (cx.role() == Role::GuestOrSpare).then(|| cx.permit().replace_may_lend(false));
     if thread.on_start.is_some() {
         // The hook may take long, and we may have been the last searcher.
         wake::ensure_searcher(registry, Some(cx.local().queue()));
     }
     let mut exiting = None;
     thread.between_hooks(index, || {
-        may_lend.map(|may_lend| cx.replace_may_lend(may_lend));
-        starting.deactivate(Afterwards::Search);
+        may_lend.map(|may_lend| cx.permit().replace_may_lend(may_lend));
+        // A hook that waits in a `join` may come out with another permit.
+        starting.deactivate(match cx.permit().index() == permit.map(Permit::index) {
+            true => Afterwards::Search,
+            false => Afterwards::Sleep,
+        });
         work();
         exiting = Some(activate(cx, registry.count_as_active(), None));
     });

@@ -19,6 +19,7 @@ pub(crate) struct HeldPermit<'a> {
     /// The permit that wakes this thread, if it is a worker.
     own_index: Option<usize>,
     hold: Cell<Hold>,
+    may_lend: Cell<bool>,
     /// The permit is owed to a sleeping waiter, so the thread must start nothing more on it.
     promise: Cell<Option<Promise>>,
 }
@@ -35,6 +36,7 @@ impl<'a> HeldPermit<'a> {
             progress,
             own_index,
             hold: Cell::new(Hold::Nothing),
+            may_lend: Cell::new(registry.rules().has_spares()),
             promise: Cell::new(None),
         }
     }
@@ -107,15 +109,15 @@ impl<'a> HeldPermit<'a> {
 
     /// Lets another thread run on the permit until this one resumes.
     pub(super) fn lend(&self) {
-        let Some(permit) = self.get() else { return };
-        self.registry.injector().note_lent();
-        if self.let_go(Hold::Lent(permit.index()), Afterwards::Sleep) {
+        if let Some(permit) = self.get()
+            && self.let_go(Hold::Lent(permit.index()), Afterwards::Sleep)
+        {
             wake::ensure_searcher(self.registry, None);
         }
     }
 
-    /// Takes a permit without waiting for one to be free. Returns false if none was lent.
-    pub(crate) fn resume(&self) -> bool {
+    /// Takes the permit back, without waiting for it to be free. Returns false if none was lent.
+    pub(super) fn resume(&self) -> bool {
         let Hold::Lent(index) = self.hold.get() else {
             return false;
         };
@@ -125,9 +127,17 @@ impl<'a> HeldPermit<'a> {
 
     pub(super) fn resume_with(&self, permit: Permit) {
         self.set(permit);
-        self.registry.injector().note_resumed();
         // The permit may have been the last searcher's.
         wake::ensure_searcher(self.registry, None);
+    }
+
+    /// Returns what was set before.
+    pub(super) fn replace_may_lend(&self, may_lend: bool) -> bool {
+        self.may_lend.replace(may_lend)
+    }
+
+    pub(super) fn can_lend(&self) -> bool {
+        self.may_lend.get() && self.get().is_some()
     }
 
     /// Calls `mark_done`, which says whether the work at `address` is now complete. If its waiter needs a
@@ -135,7 +145,7 @@ impl<'a> HeldPermit<'a> {
     pub(super) fn complete(&self, address: usize, mark_done: impl FnOnce() -> bool) {
         let offer = |preferred| match self.registry.permits().take_any(Some(preferred)) {
             Some(free) => Offer::Free(free),
-            None if self.get().is_some() && !self.is_promised() => Offer::Own,
+            None if self.can_lend() && !self.is_promised() => Offer::Own,
             None => Offer::Nothing,
         };
         if let Some(promise) = self.registry.waiters().complete(address, mark_done, offer) {

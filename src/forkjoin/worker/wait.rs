@@ -3,8 +3,9 @@
 //!
 //! A waiter that finds nothing to help with registers itself, fences, and makes sure that every queue
 //! which is forking for it will notify the pool of its next push. The owner of such a queue fences after
-//! that push and then looks for sleepers. So a waiter sleeps only while there is nothing for it to do.
-//! Meanwhile other work can use its permit: see [`waiters`](crate::forkjoin::registry::waiters).
+//! that push and then looks for sleepers. So a waiter that keeps its permit sleeps only while there is
+//! nothing for it to do. One that gives it up leaves that duty to the pool, which wakes a spare for any
+//! permit that sleeps beside work: see [`waiters`](crate::forkjoin::registry::waiters).
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use crate::activity::Activity;
 use crate::forkjoin::registry::{Awakening, Registration, wake};
 use crate::panic::abort_on_unwind;
 use crate::sync::{Deadline, Parker};
-use crate::task::{StallWatch, TaskRef};
+use crate::task::{self, StallWatch, TaskRef};
 
 /// A frame, a scope or a fork that other threads are running.
 pub(crate) trait Waitable {
@@ -97,11 +98,31 @@ fn find_victim<'a>(
             continue;
         }
         patience = Patience::Adaptive;
-        if cx.can_lend_permit() {
+        if cx.permit().can_lend() && cx.registry().can_call_stand_in() {
             sleep_without_permit(cx, work, &registration);
         } else {
-            Activity::Parked.during(|| cx.local().queue().parker().park());
+            Activity::Parked.during(|| sleep_with_permit(cx));
         }
+    }
+}
+
+/// For when no spare could use the permit. The waiter still lends it if sleeping waiters would otherwise
+/// have them all. The thread that they wait for then has none, and may be blocked on work that needs one.
+fn sleep_with_permit(cx: &WorkerContext<'_>) {
+    let (registry, park) = (cx.registry(), || cx.local().queue().parker().park());
+    if !cx.permit().can_lend() {
+        return park();
+    }
+    let must_lend = registry.waiters().while_keeping_permit(|sleepers| {
+        let must_lend = sleepers >= registry.config().threads
+            && registry.injector().active_threads() > sleepers;
+        if !must_lend {
+            park();
+        }
+        must_lend
+    });
+    if must_lend {
+        task::while_blocked(park);
     }
 }
 
