@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     algorithms: "../docs/algorithms.md",
+    iterators: "../docs/iterators.md",
     executor: "../docs/executor.md",
     sizing: "../docs/sizing.md",
     guide: "../docs/guide.md",

@@ -24,12 +24,12 @@ mod queue;
 mod registry;
 mod worker;
 
+pub(crate) use api::has_idle_worker;
 pub use api::{
     ForkJoinPool, ForkJoinPoolBuilder, Forked, RecursiveTask, Scope, TryScope, blocking,
     current_num_threads, current_thread_index, embed, invoke_all, join, scope, spawn, try_join,
     try_scope,
 };
-pub(crate) use api::{has_idle_worker, until_error};
 pub use base::{Pinning, PoolStats, WorkerStats};
 pub(crate) use enter::as_pool_work;
-pub(crate) use worker::{DiscardOnDrop, discard};
+pub(crate) use worker::discard;

@@ -20,6 +20,13 @@ pub(crate) struct FrameList<L> {
     locked: CachePadded<Mutex<Locked<L>>>,
 }
 
+/// What a thief does if another thread has a list's lock.
+#[derive(Clone, Copy)]
+pub(crate) enum IfLocked {
+    Wait,
+    GiveUp,
+}
+
 #[repr(C)]
 struct Locked<L> {
     public: PublicFrames<L>,
@@ -59,8 +66,16 @@ impl<L> FrameList<L> {
     }
 
     /// Calls `f` on each level, oldest first and all under the lock, until it gives a result.
-    pub(crate) fn find_in_levels<R>(&self, f: impl FnMut(&mut Level<L>) -> Option<R>) -> Option<R> {
-        let public = &mut self.locked.lock().public;
+    pub(crate) fn find_in_levels<R>(
+        &self,
+        if_locked: IfLocked,
+        f: impl FnMut(&mut Level<L>) -> Option<R>,
+    ) -> Option<R> {
+        let public = &mut match if_locked {
+            IfLocked::Wait => self.locked.lock(),
+            IfLocked::GiveUp => self.locked.try_lock()?,
+        }
+        .public;
         let found = public.levels().find_map(f);
         self.signals.set_oldest_public(public.oldest_serial());
         found

@@ -65,7 +65,7 @@ mod split_point;
 pub(crate) use current::{attach, attach_for_good, divert_joins, set_floor};
 pub(crate) use current::{with_cancellation, with_poll_words};
 pub(crate) use frame::{CancelPtr, FinishedFrame, Frame, Node, PublicFrame};
-pub(crate) use list::{FrameList, FrameOwner, force_publish};
+pub(crate) use list::{FrameList, FrameOwner, IfLocked, force_publish};
 pub(crate) use poll::PollWords;
 pub(crate) use public::Level;
 pub(crate) use split_point::{Claims, SplitPoint};

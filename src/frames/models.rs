@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{CancelPtr, Claims, Frame, FrameList, FrameOwner, Level, SplitPoint};
+use super::{CancelPtr, Claims, Frame, FrameList, FrameOwner, IfLocked, Level, SplitPoint};
 use super::{attach, force_publish, with_cancellation};
 use crate::sync::const_thread_local;
 use crate::sync::model::{Latch, Witness, check_with, spawn};
@@ -87,7 +87,7 @@ impl Rig {
     }
 
     fn steal(&self) -> bool {
-        let Some(frame) = self.list.find_in_levels(Level::steal_frame) else {
+        let Some(frame) = self.list.find_in_levels(IfLocked::Wait, Level::steal_frame) else {
             return false;
         };
         STOLEN_UNDER.with(|cancellation| cancellation.set(Some(frame.cancellation())));

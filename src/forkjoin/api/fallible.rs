@@ -38,7 +38,8 @@ where
     RB: Send,
     E: Send,
 {
-    let (a, b) = until_error(|first| join(|| first.attempt(a), || first.attempt(b)))?;
+    let first = FirstError::new();
+    let (a, b) = first.supervise(|| join(|| first.attempt(a), || first.attempt(b)))?;
     Ok(a.zip(b).expect(ONLY_FAILURE_SKIPS))
 }
 
@@ -96,15 +97,8 @@ impl<E> fmt::Debug for TryScope<'_, '_, E> {
     }
 }
 
-/// Runs forks whose parts go through [`FirstError::attempt`]. Their result counts only if none failed.
-#[inline]
-pub(crate) fn until_error<R, E>(forks: impl FnOnce(&FirstError<E>) -> R) -> Result<R, E> {
-    let first = FirstError::new();
-    first.supervise(|| forks(&first))
-}
-
 /// The first error among some forks, and the means of cancelling the others.
-pub(crate) struct FirstError<E> {
+struct FirstError<E> {
     error: Mutex<Option<E>>,
     siblings: CancelGroup,
 }
@@ -132,7 +126,7 @@ impl<E> FirstError<E> {
 
     /// Gives `None` if `f` fails, or is skipped because something else has.
     #[inline]
-    pub(crate) fn attempt<R>(&self, f: impl FnOnce() -> Result<R, E>) -> Option<R> {
+    fn attempt<R>(&self, f: impl FnOnce() -> Result<R, E>) -> Option<R> {
         if self.siblings.is_cancelled() {
             return None;
         }

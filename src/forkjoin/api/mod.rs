@@ -18,7 +18,6 @@ pub use blocking::blocking;
 pub use builder::ForkJoinPoolBuilder;
 pub(crate) use current::has_idle_worker;
 pub use current::{current_num_threads, current_thread_index};
-pub(crate) use fallible::until_error;
 pub use fallible::{TryScope, try_join, try_scope};
 pub use forked::Forked;
 pub use invoke_all::invoke_all;

@@ -1,5 +1,6 @@
 //! Settings, pinning, counters and timing constants. Nothing here knows of work or of queues.
 
+mod barrier_pacer;
 mod config;
 mod directory;
 pub(crate) mod environment;
@@ -8,6 +9,7 @@ mod stats;
 mod steal_backoff;
 pub(crate) mod timing;
 
+pub(crate) use barrier_pacer::BarrierPacer;
 pub(crate) use config::{Config, Settings};
 pub(crate) use directory::Directory;
 pub use directory::PoolId;

@@ -13,6 +13,12 @@ pub(crate) const LONGEST_PAUSE: Duration = Duration::from_micros(2);
 /// that costs the owner, whose core is interrupted.
 pub(crate) const FORCE_PUBLISH_AFTER: Duration = Duration::from_micros(8);
 
+/// After a barrier, the next waits for this many times as long as it took. Most of that time was the
+/// caller's alone, so the cores that are interrupted lose under 2% of theirs.
+pub(crate) const BARRIER_GAP: u32 = 8;
+/// For when the caller was preempted in the middle of the barrier.
+pub(crate) const LONGEST_BARRIER_GAP: Duration = Duration::from_micros(500);
+
 /// How long a frame must have been public to be stolen. A younger one is likely to be popped by its
 /// owner before the theft has paid for itself.
 pub(crate) const MIN_FRAME_AGE: Duration = Duration::from_nanos(200);

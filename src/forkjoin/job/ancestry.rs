@@ -84,6 +84,9 @@ pub(crate) struct Label {
     ancestry: Ancestry,
     /// Made by the first thief, so that work which nobody steals from allocates nothing.
     as_ancestor: Option<Arc<Ancestor>>,
+    /// The work queues of those that have stolen from under this label, each with what it took. They are
+    /// hints that lead a waiter to the descendants of its work.
+    thieves: Vec<(usize, Addresses)>,
 }
 
 impl Label {
@@ -92,6 +95,7 @@ impl Label {
             addresses,
             ancestry,
             as_ancestor: None,
+            thieves: Vec::new(),
         }
     }
 
@@ -123,6 +127,25 @@ impl Label {
             (ancestor.addresses.each_ref()).map(|address| address.load(Ordering::Relaxed))
         };
         (self.addresses.into_iter().chain(ancestors.flat_map(load))).filter(|&address| address != 0)
+    }
+
+    pub(crate) fn note_thief(&mut self, queue: usize, stolen: Addresses) {
+        self.thieves.retain(|&(earlier, _)| earlier != queue);
+        self.thieves.push((queue, stolen));
+    }
+
+    /// Follows the end of the work at `address`.
+    pub(crate) fn forget_thieves_of(&mut self, address: usize) {
+        self.thieves
+            .retain(|(_, stolen)| !stolen.contains(&address));
+    }
+
+    /// The work queues of those that have stolen part of `awaited` from under this label.
+    pub(crate) fn thieves_of(&self, awaited: Awaited) -> impl Iterator<Item = usize> {
+        let is_all_awaited = !self.thieves.is_empty() && self.descends_from(awaited);
+        (self.thieves.iter())
+            .filter(move |(_, stolen)| is_all_awaited || stolen.contains(&awaited.address))
+            .map(|&(queue, _)| queue)
     }
 
     /// The ancestry of work with these `addresses` that is stolen from under this label.

@@ -13,7 +13,7 @@ mod scope;
 mod steal_id;
 mod tokens;
 
-pub(crate) use ancestry::{Ancestry, Awaited, Label, Origin};
+pub(crate) use ancestry::{Addresses, Ancestry, Awaited, Label, Origin};
 pub(crate) use queued_task::{QueuedTask, QueuedTaskRef};
 pub(crate) use scope::{Body, Job, RawScope, ScopeJob, ScopeShare, ScopeState, ScopeToken};
 pub(crate) use steal_id::StealId;

@@ -31,7 +31,7 @@ pub(crate) use injector::{Admission, CapacityRule, Priority};
 pub(crate) use permits::{Afterwards, Permit};
 pub(crate) use progress::Progress;
 pub(crate) use queue_table::QueueRef;
-pub(crate) use shared::{Callbacks, KeepAlive, Registry};
+pub(crate) use shared::{Callbacks, KeepAlive, QUEUES_PER_LOOK, Registry};
 pub(crate) use targeted::DedicatedPool;
 pub(crate) use threads::{Assignment, StalledTask};
 pub(crate) use waiters::{Awakening, Offer, Promise, Registration};

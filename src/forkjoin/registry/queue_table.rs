@@ -1,6 +1,6 @@
 //! All of a pool's work queues.
 //!
-//! The workers' queues, and as many again for guests and spares, are *permanent*, and thieves reach
+//! The workers' queues, and twice as many for guests and spares, are *permanent*, and thieves reach
 //! them without a lock. A crowd beyond that gets *temporary* queues, each of which is freed when its
 //! thread leaves, so that one burst does not slow every later search.
 
@@ -14,7 +14,7 @@ use crate::panic::PanicHandler;
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 
-/// Permanent queues beyond two for each worker, so that a small pool has enough for a few callers.
+/// Permanent queues beyond three for each worker, so that a small pool has enough for a few callers.
 const EXTRA: usize = 8;
 
 pub(crate) struct QueueTable {
@@ -90,7 +90,7 @@ impl QueueTable {
     }
 
     fn permanent_limit(&self) -> usize {
-        2 * self.workers + EXTRA
+        3 * self.workers + EXTRA
     }
 
     fn borrow_permanent(&self, hint: usize) -> Option<OwnedQueue<'_>> {
@@ -132,6 +132,11 @@ impl QueueTable {
         let end = (temporary.by_index.last_key_value()).map_or(0, |(last, _)| last + 1);
         self.temporary_end.store(end, Ordering::Relaxed);
         end
+    }
+
+    pub(crate) fn get_if_active(&self, index: usize) -> Option<QueueRef<'_>> {
+        self.first_in(index..index + 1)
+            .filter(|queue| queue.is_active())
     }
 
     /// The queues that may hold work. The tour begins at a point picked by `start`.

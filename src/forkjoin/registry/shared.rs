@@ -15,15 +15,18 @@ use super::runaways::Runaways;
 use super::threads::{Assignment, LiveThreads, Threads};
 use super::waiters::Waiters;
 use super::work_queue::Thief;
-use crate::forkjoin::base::{Config, Directory, Pins, PoolId, PoolStats};
+use crate::forkjoin::base::{BarrierPacer, Config, Directory, Pins, PoolId, PoolStats};
 use crate::forkjoin::job::Awaited;
 use crate::forkjoin::queue::free_outgrown_buffers;
 use crate::panic::{PanicHandler, abort_on_unwind};
 use crate::stack;
-use crate::sync::{Deadline, Mutex, MutexGuard, const_thread_local};
+use crate::sync::{Deadline, const_thread_local};
 use crate::sys::{self, Process};
-use crate::task::CancelToken;
+use crate::task::{self, CancelToken};
 use crate::thread::JoinHandle;
+
+/// How many work queues a thief visits in one look.
+pub(crate) const QUEUES_PER_LOOK: usize = 8;
 
 static DIRECTORY: Directory<Registry> = Directory::new();
 
@@ -63,8 +66,7 @@ pub(crate) struct Registry {
     pins: Pins,
     stack_limit: stack::Limit,
     runaways: Runaways,
-    /// Held during a forced publication that could as well wait for another to end.
-    forcing: CachePadded<Mutex<()>>,
+    barrier_pacer: CachePadded<BarrierPacer>,
     /// Cancelled by `shutdown_now`.
     stop: CancelToken,
     this: Weak<Self>,
@@ -118,7 +120,7 @@ impl Registry {
             pins: Pins::new(config.pinning.clone()),
             stack_limit: stack::Limit::new(config.max_stack_growth, callbacks.is_in_runaway),
             runaways: Runaways::default(),
-            forcing: CachePadded::default(),
+            barrier_pacer: CachePadded::new(BarrierPacer::new()),
             stop: CancelToken::new(),
             this: this.clone(),
             config,
@@ -225,15 +227,19 @@ impl Registry {
         &self.runaways
     }
 
+    /// Whether there are too many workers for one look to visit them all.
+    #[inline]
+    pub(crate) fn is_large(&self) -> bool {
+        self.config.threads > QUEUES_PER_LOOK
+    }
+
     /// More searchers than half the workers only get in each other's way.
     pub(crate) fn has_too_many_searchers(&self) -> bool {
         self.permits.idle_counts().searching() > self.config.threads.div_ceil(2).max(2) as i64
     }
 
-    /// Fails while another thread has the result. A barrier interrupts every core, so one thief's is
-    /// enough for now.
-    pub(crate) fn try_begin_forcing(&self) -> Option<MutexGuard<'_, ()>> {
-        self.forcing.try_lock()
+    pub(crate) fn barrier_pacer(&self) -> &BarrierPacer {
+        &self.barrier_pacer
     }
 
     // The pool's own threads.
@@ -354,6 +360,7 @@ impl Drop for Registry {
             DIRECTORY.remove(self.id);
         }
         free_outgrown_buffers();
+        task::empty_depot();
     }
 }
 

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
+use crossbeam_utils::CachePadded;
+
 use super::injector::ActiveCount;
 use super::permits::Permit;
 use crate::forkjoin::base::Config;
 use crate::forkjoin::job::QueuedTaskRef;
+use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::thread::JoinHandle;
 
@@ -51,6 +54,8 @@ impl Assignment {
 pub(crate) struct Threads {
     workers: usize,
     max_stand_ins: usize,
+    /// Whether there are fewer stand-ins than that. Written under the lock, and read as a hint.
+    is_below_limit: CachePadded<AtomicBool>,
     state: Mutex<ThreadsState>,
     assigned: Condvar,
 }
@@ -74,6 +79,7 @@ impl Threads {
         Self {
             workers: config.threads,
             max_stand_ins: config.max_spares,
+            is_below_limit: CachePadded::new(AtomicBool::new(config.max_spares > 0)),
             state: Mutex::default(),
             assigned: Condvar::default(),
         }
@@ -112,7 +118,8 @@ impl Threads {
         } else {
             return false;
         }
-        state.stand_ins += usize::from(kind == AssignmentKind::StandIn);
+        let stand_ins = state.stand_ins + usize::from(kind == AssignmentKind::StandIn);
+        self.set_stand_ins(&mut state, stand_ins);
         state.has_urgent_thread |= kind == AssignmentKind::Urgent;
         true
     }
@@ -120,7 +127,8 @@ impl Threads {
     /// Notes that a spare has finished. Returns true if it is now on call, and false if it should exit.
     pub(super) fn finish(&self, kind: AssignmentKind) -> bool {
         let mut state = self.state.lock();
-        state.stand_ins -= usize::from(kind == AssignmentKind::StandIn);
+        let stand_ins = state.stand_ins - usize::from(kind == AssignmentKind::StandIn);
+        self.set_stand_ins(&mut state, stand_ins);
         state.has_urgent_thread &= kind != AssignmentKind::Urgent;
         // A few stay for good, because exiting after a timeout would mean waking an idle pool.
         let stays = state.on_call <= self.workers;
@@ -138,7 +146,15 @@ impl Threads {
     }
 
     pub(super) fn is_below_limit(&self) -> bool {
-        self.state.lock().stand_ins < self.max_stand_ins
+        self.is_below_limit.load(Ordering::Relaxed)
+    }
+
+    fn set_stand_ins(&self, state: &mut ThreadsState, count: usize) {
+        state.stand_ins = count;
+        if self.is_below_limit() != (count < self.max_stand_ins) {
+            self.is_below_limit
+                .store(count < self.max_stand_ins, Ordering::Relaxed);
+        }
     }
 
     /// Whether a spare is on call, and may stand in.

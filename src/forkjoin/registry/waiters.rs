@@ -17,6 +17,7 @@
 //! The completing thread at first only *promises* its own permit. It may be a waiter itself, for work that the
 //! sleeper is about to finish, and must be in the table before the sleeper can run.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
@@ -32,8 +33,17 @@ pub(crate) struct Waiters {
     keeping_permits: AtomicUsize,
     /// How many are in the table.
     asleep: CachePadded<AtomicUsize>,
+    /// How many of those have not given up their permits, and so must hear of every fork.
+    watching: CachePadded<AtomicUsize>,
     /// A power of two long.
-    buckets: Box<[CachePadded<Mutex<Vec<Sleeper>>>]>,
+    buckets: Box<[CachePadded<Bucket>]>,
+}
+
+#[derive(Default)]
+struct Bucket {
+    sleepers: Mutex<Vec<Sleeper>>,
+    /// Their number, for reading without the lock.
+    len: AtomicUsize,
 }
 
 struct Sleeper {
@@ -79,6 +89,7 @@ impl Waiters {
             idle: CachePadded::default(),
             keeping_permits: AtomicUsize::new(0),
             asleep: CachePadded::default(),
+            watching: CachePadded::default(),
             buckets: (0..buckets).map(|_| CachePadded::default()).collect(),
         }
     }
@@ -109,7 +120,7 @@ impl Waiters {
         self.asleep.load(Ordering::Relaxed) > 0
     }
 
-    fn bucket(&self, address: usize) -> &Mutex<Vec<Sleeper>> {
+    fn bucket(&self, address: usize) -> &Bucket {
         // Fibonacci hashing, since threads' stacks differ only in their high bits.
         let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         &self.buckets[hash as usize & (self.buckets.len() - 1)]
@@ -117,41 +128,60 @@ impl Waiters {
 
     /// Calls `f` under the lock, with the sleeper on `address`. Each piece of work has one waiter at most.
     fn with_sleeper<R>(&self, address: usize, f: impl FnOnce(Option<&mut Sleeper>) -> R) -> R {
-        let mut sleepers = self.bucket(address).lock();
+        let mut sleepers = self.bucket(address).sleepers.lock();
         f(sleepers.iter_mut().find(|it| it.address == address))
     }
 
-    /// Has `parker` unparked whenever work that is part of `address` is announced. The caller then looks
-    /// for such work once more before it sleeps.
-    pub(crate) fn register(&self, address: usize, parker: &Arc<Parker>) -> Registration<'_> {
-        self.bucket(address).lock().push(Sleeper {
+    /// The caller has fenced.
+    pub(super) fn any_watching(&self) -> bool {
+        self.watching.load(Ordering::Relaxed) > 0
+    }
+
+    /// Enters the caller in the table. If it `watches`, then until it asks for a permit, `parker` is
+    /// unparked whenever part of `address` is announced. It should look once more before it sleeps.
+    pub(crate) fn register(
+        &self,
+        address: usize,
+        parker: &Arc<Parker>,
+        watches: bool,
+    ) -> Registration<'_> {
+        let bucket = self.bucket(address);
+        bucket.sleepers.lock().push(Sleeper {
             address,
             parker: Arc::clone(parker),
             permit: SleepersPermit::NotNeeded,
         });
+        bucket.len.fetch_add(1, Ordering::Relaxed);
         self.asleep.fetch_add(1, Ordering::Relaxed);
-        // Pairs with the fence before `any_asleep`: the caller sees the work, or its maker sees us.
+        if watches {
+            self.watching.fetch_add(1, Ordering::Relaxed);
+        }
+        // Pairs with the fence before those counts are read: the caller sees the work, or its maker sees us.
         fence(Ordering::SeqCst);
         Registration {
             waiters: self,
             address,
+            watches: Cell::new(watches),
         }
     }
 
     /// Wakes the sleeper on `address` to help, unless it needs a permit and `take_permit` finds none.
+    /// The caller has fenced.
     pub(super) fn wake_to_help(
         &self,
         address: usize,
-        take_permit: impl Fn(usize) -> Option<Permit>,
+        take_permit: impl FnOnce(usize) -> Option<Permit>,
     ) {
-        let parker = self.with_sleeper(address, |sleeper| sleeper?.rouse(take_permit));
-        parker.inspect(|parker| parker.unpark());
+        if self.bucket(address).len.load(Ordering::Relaxed) > 0 {
+            let parker = self.with_sleeper(address, |sleeper| sleeper?.rouse(take_permit));
+            parker.inspect(|parker| parker.unpark());
+        }
     }
 
     /// The same for every sleeper. The caller has fenced.
     pub(super) fn wake_all(&self, take_permit: impl Fn(usize) -> Option<Permit>) {
         for bucket in self.buckets.iter().take_while(|_| self.any_asleep()) {
-            (bucket.lock().iter_mut())
+            (bucket.sleepers.lock().iter_mut())
                 .filter_map(|sleeper| sleeper.rouse(&take_permit))
                 .for_each(|parker| parker.unpark());
         }
@@ -191,7 +221,7 @@ impl Waiters {
 
 impl Sleeper {
     /// Returns what to unpark, if the sleeper now has all that it needs to run.
-    fn rouse(&mut self, take_permit: impl Fn(usize) -> Option<Permit>) -> Option<Arc<Parker>> {
+    fn rouse(&mut self, take_permit: impl FnOnce(usize) -> Option<Permit>) -> Option<Arc<Parker>> {
         match self.permit {
             SleepersPermit::NotNeeded => self.permit = SleepersPermit::Roused,
             SleepersPermit::Needed(preferred) => {
@@ -207,6 +237,7 @@ impl Sleeper {
 pub(crate) struct Registration<'a> {
     waiters: &'a Waiters,
     address: usize,
+    watches: Cell<bool>,
 }
 
 /// What a waiter that has given up its permit finds when it wakes.
@@ -224,6 +255,12 @@ impl Registration<'_> {
         })
     }
 
+    fn stop_watching(&self) {
+        if self.watches.take() {
+            self.waiters.watching.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+
     /// Asks to be woken with a permit, by preference `index`. Returns false if the work `is_done`,
     /// or there is some to help with.
     pub(crate) fn ask_for_permit(&self, index: usize, is_done: impl FnOnce() -> bool) -> bool {
@@ -231,6 +268,7 @@ impl Registration<'_> {
             let is_needed = !is_done() && !matches!(permit, SleepersPermit::Roused);
             if is_needed {
                 *permit = SleepersPermit::Needed(index);
+                self.stop_watching();
             }
             is_needed
         })
@@ -259,7 +297,13 @@ impl Registration<'_> {
 
 impl Drop for Registration<'_> {
     fn drop(&mut self) {
-        (self.waiters.bucket(self.address).lock()).retain(|it| it.address != self.address);
+        let bucket = self.waiters.bucket(self.address);
+        bucket
+            .sleepers
+            .lock()
+            .retain(|it| it.address != self.address);
+        bucket.len.fetch_sub(1, Ordering::Relaxed);
+        self.stop_watching();
         self.waiters.asleep.fetch_sub(1, Ordering::Relaxed);
     }
 }

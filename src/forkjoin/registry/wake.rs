@@ -16,6 +16,9 @@ use super::work_queue::WorkQueue;
 use crate::forkjoin::job::{Awaited, QueuedTask};
 use crate::sync::atomic::{Ordering, fence};
 
+/// The most sleepers that one thread wakes at a time. Each costs it a system call.
+const FAN_OUT: usize = 3;
+
 pub(crate) fn inject(
     registry: &Registry,
     admission: Admission,
@@ -70,10 +73,19 @@ pub(crate) fn notify_work(registry: &Registry) {
 pub(crate) fn notify_fork(registry: &Registry, queue: &WorkQueue) {
     // Pairs with the fence after a waiter has registered, and with that after a permit has changed.
     fence(Ordering::SeqCst);
-    if registry.waiters().any_asleep() {
+    let (waiters, permits) = (registry.waiters(), registry.permits());
+    // Of those that have given up their permits we need at most one, to take the place of a searcher.
+    let mut is_searcher_needed = permits.idle_counts().need_searcher();
+    if waiters.any_watching() || is_searcher_needed && waiters.any_asleep() {
         for address in queue.forking_for() {
-            (registry.waiters())
-                .wake_to_help(address, |index| registry.permits().take_asleep(index));
+            waiters.wake_to_help(address, |index| {
+                let permit = is_searcher_needed.then(|| permits.take_asleep(index))?;
+                is_searcher_needed = false;
+                permit
+            });
+            if !is_searcher_needed && !waiters.any_watching() {
+                break;
+            }
         }
     }
     wake_unless_searching(registry);
@@ -95,7 +107,6 @@ fn wake_unless_searching(registry: &Registry) {
 /// For a worker that was woken, has found work, and sees more. Since each wakes several in its turn,
 /// a sleeping pool fills in a logarithmic number of steps.
 pub(crate) fn several(registry: &Registry) {
-    const FAN_OUT: usize = 3;
     for _ in 0..FAN_OUT {
         if registry.permits().idle_counts().asleep() > 0 {
             wake_one(registry);

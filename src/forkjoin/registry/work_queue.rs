@@ -15,9 +15,9 @@ use crossbeam_utils::CachePadded;
 use super::progress::Progress;
 use super::runaways::Runaways;
 use crate::forkjoin::base::StealBackoff;
-use crate::forkjoin::job::{Ancestry, Awaited, Job, Label, Origin, QueuedTask};
+use crate::forkjoin::job::{Addresses, Ancestry, Awaited, Job, Label, Origin, QueuedTask};
 use crate::forkjoin::queue::{ChaseLev, ChaseLevStealer, TheDeque, TheStealer};
-use crate::frames::{FrameList, Level, PublicFrame};
+use crate::frames::{FrameList, IfLocked, Level, PublicFrame};
 use crate::panic::PanicHandler;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, MutexGuard, Parker};
@@ -103,12 +103,38 @@ impl OwnerEnds {
 pub(crate) struct Thief<'a> {
     /// `None` if the thread is idle, and so may run tasks too.
     awaited: Option<Awaited>,
+    /// The thread's own work queue, if its victims should record that.
+    queue: Option<usize>,
+    if_locked: IfLocked,
     runaways: &'a Runaways,
 }
 
 impl<'a> Thief<'a> {
     pub(super) fn new(awaited: Option<Awaited>, runaways: &'a Runaways) -> Self {
-        Self { awaited, runaways }
+        Self {
+            awaited,
+            queue: None,
+            if_locked: IfLocked::Wait,
+            runaways,
+        }
+    }
+
+    /// The same thief, for waiters to follow to `queue`.
+    pub(crate) fn traceable_to(self, queue: &WorkQueue) -> Self {
+        let queue = Some(queue.index);
+        Self { queue, ..self }
+    }
+
+    /// The same thief, passing over a queue that is locked. It may then miss work.
+    pub(crate) fn without_waiting(self) -> Self {
+        let if_locked = IfLocked::GiveUp;
+        Self { if_locked, ..self }
+    }
+
+    /// Records a theft from under `label`, and returns the ancestry of what was stolen.
+    fn take_from(self, label: &mut Label, stolen: Addresses) -> Ancestry {
+        self.queue.inspect(|&queue| label.note_thief(queue, stolen));
+        label.child(stolen)
     }
 
     pub(crate) fn awaited(self) -> Option<Awaited> {
@@ -228,11 +254,29 @@ impl WorkQueue {
         (self.frames).with_newest_level(|level, _| level.label.addresses().collect())
     }
 
-    fn any_level(&self, test: impl Fn(&mut Level<LevelData>) -> bool) -> bool {
+    /// Adds to `queues` those whose owners have stolen part of `awaited` from this one.
+    pub(crate) fn trace_thieves(&self, awaited: Awaited, queues: &mut Vec<usize>) {
+        self.frames.find_in_levels(IfLocked::GiveUp, |level| {
+            queues.extend(level.data().label.thieves_of(awaited));
+            None::<()>
+        });
+    }
+
+    /// For the owner, once its wait for the work at `address` is over.
+    pub(crate) fn forget_thieves_of(&self, address: usize) {
+        (self.frames).with_newest_level(|level, _| level.label.forget_thieves_of(address));
+    }
+
+    fn any_level(&self, thief: Thief<'_>, test: impl Fn(&mut Level<LevelData>) -> bool) -> bool {
         (self
             .frames
-            .find_in_levels(|level| test(level).then_some(())))
+            .find_in_levels(thief.if_locked, |level| test(level).then_some(())))
         .is_some()
+    }
+
+    /// A hint, which takes no lock, that some thief could steal a frame or a job.
+    pub(crate) fn shows_forks(&self) -> bool {
+        self.frames.signals().oldest_public().is_some() || !self.first_jobs.is_empty()
     }
 
     /// What `thief` could steal.
@@ -240,7 +284,7 @@ impl WorkQueue {
         let has_jobs = |level: &mut Level<LevelData>| !level.data().jobs.is_empty();
         let any_jobs = || {
             !self.first_jobs.is_empty()
-                || self.is_nested.load(Ordering::Relaxed) && self.any_level(has_jobs)
+                || self.is_nested.load(Ordering::Relaxed) && self.any_level(thief, has_jobs)
         };
         let forked = (self.frames.signals().oldest_public().map(Peek::Frame))
             .or_else(|| any_jobs().then_some(Peek::JobOrTask));
@@ -248,7 +292,7 @@ impl WorkQueue {
             (level.has_frames() || has_jobs(level)) && thief.may_steal_under(&level.data().label)
         };
         let any_tasks = || thief.awaited.is_none() && !self.tasks.is_empty();
-        (forked.filter(|_| thief.may_steal_anything() || self.any_level(is_open)))
+        (forked.filter(|_| thief.may_steal_anything() || self.any_level(thief, is_open)))
             .or_else(|| any_tasks().then_some(Peek::JobOrTask))
     }
 
@@ -266,23 +310,26 @@ impl WorkQueue {
     }
 
     fn steal_forked(&self, thief: Thief<'_>, batch_size: fn(usize) -> usize) -> Option<Stolen<'_>> {
-        self.frames.find_in_levels(|level| {
+        self.frames.find_in_levels(thief.if_locked, |level| {
             if !thief.may_steal_under(&level.data().label) {
                 return None;
             }
             if let Some(frame) = level.steal_frame() {
                 return Some(Stolen::Frame {
-                    ancestry: level.data().label.child([frame.address(), 0]),
+                    ancestry: thief.take_from(&mut level.data().label, [frame.address(), 0]),
                     frame,
                     victim: &self.parker,
                 });
             }
             let LevelData { label, jobs } = level.data();
             let (first, more) = jobs.steal(batch_size)?;
-            let ancestry = label.child(match more.is_empty() {
-                true => first.addresses(),
-                false => first.batch_addresses(),
-            });
+            let ancestry = thief.take_from(
+                label,
+                match more.is_empty() {
+                    true => first.addresses(),
+                    false => first.batch_addresses(),
+                },
+            );
             Some(Stolen::Jobs(first, more, ancestry))
         })
     }

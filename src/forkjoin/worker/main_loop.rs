@@ -5,13 +5,14 @@ use std::mem;
 use super::activation::activate;
 use super::context::{Role, WorkerContext};
 use super::execute::{ShouldStop, run_task, set_aside_unjoined};
-use super::search::{Patience, Search, SearchResult, Victim};
+use super::search::{LastLook, Patience, Search, SearchResult, Victim};
 use super::targeted::has_targeted_task;
 use super::task_order::TaskOrder;
 use crate::activity::Activity;
 use crate::forkjoin::base::Event;
 use crate::forkjoin::registry::{Afterwards, Assignment, Permit, Priority, Registry, wake};
 use crate::forkjoin::registry::{StalledTask, stall};
+use crate::sync::Deadline;
 
 /// Returns once the pool has terminated.
 pub(crate) fn run_worker(registry: &Registry, index: usize, role: Role) {
@@ -127,11 +128,13 @@ fn serve_permit(cx: &WorkerContext<'_>, index: usize, is_done: &dyn Fn() -> bool
             SearchResult::Found(victim) => Some(victim),
             SearchResult::Interrupted if is_done() => return,
             SearchResult::Interrupted => None,
-            SearchResult::TimedOut if try_sleep(registry, index, &search) => return,
-            SearchResult::TimedOut => {
-                patience = Patience::Full;
-                continue;
-            }
+            SearchResult::TimedOut => match try_sleep(cx, index, &search, is_done) {
+                Some(again) => {
+                    patience = again;
+                    continue;
+                }
+                None => return,
+            },
         };
         let Some(permit) = permits.take_searching(index) else {
             return;
@@ -173,19 +176,42 @@ fn must_leave(cx: &WorkerContext<'_>, index: usize) -> bool {
         || cx.registry().permits().holders(index) > 1
 }
 
-/// Puts permit `index` to sleep. Returns false if it is searching again, because we were the last
-/// searcher and work has turned up.
-fn try_sleep(registry: &Registry, index: usize, search: &Search<'_, '_>) -> bool {
-    let permits = registry.permits();
-    let was_last_searcher = permits.sleep(index) && permits.idle_counts().need_searcher();
-    if !was_last_searcher || registry.injector().is_empty() && search.confirm_no_work() {
-        return true;
+/// Puts permit `index` to sleep. If the caller was the last searcher and must search again, returns for
+/// how long.
+fn try_sleep(
+    cx: &WorkerContext<'_>,
+    index: usize,
+    search: &Search<'_, '_>,
+    is_done: &dyn Fn() -> bool,
+) -> Option<Patience> {
+    let (registry, permits) = (cx.registry(), cx.registry().permits());
+    let is_needed = || permits.idle_counts().need_searcher();
+    if !permits.sleep(index) || !is_needed() {
+        return None;
     }
-    let is_searching = permits.wake(index);
-    if !is_searching {
-        wake::ensure_searcher(registry, None);
+    let last_look = match registry.injector().is_empty() {
+        true => search.last_look(),
+        false => LastLook::Work,
+    };
+    let patience = match last_look {
+        LastLook::Nothing => return None,
+        LastLook::Work => Patience::Full,
+        // The permit is asleep, so any fork wakes a worker. Only the frames of owners in long leaves
+        // depend on our coming back.
+        LastLook::Unsure(pause) => {
+            let queue = match cx.role().worker_index() {
+                Some(index) => registry.queues().of_worker(index),
+                None => cx.local().queue(),
+            };
+            Activity::Parked.during(|| queue.parker().park_until(Deadline::after(pause)));
+            Patience::OneLook
+        }
+    };
+    if is_needed() && !is_done() && permits.wake(index) {
+        return Some(patience);
     }
-    !is_searching
+    wake::ensure_searcher(registry, None);
+    None
 }
 
 /// Runs a queued task or else steals from `victim`, and then runs queued tasks until there are none.

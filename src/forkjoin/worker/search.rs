@@ -14,12 +14,9 @@ use crate::forkjoin::base::Event;
 use crate::forkjoin::base::timing::{FORCE_PUBLISH_AFTER, LONGEST_PAUSE};
 use crate::forkjoin::job::{Awaited, QueuedTask};
 use crate::forkjoin::queue::batch_size;
-use crate::forkjoin::registry::{Peek, QueueRef, Stolen, Thief, WorkQueue};
+use crate::forkjoin::registry::{Peek, QUEUES_PER_LOOK, QueueRef, Stolen, Thief, WorkQueue};
 use crate::frames;
 use crate::sync::{Instant, POLL_LIMIT, SpinBudget, Spinner, const_thread_local};
-
-/// How many active queues one look visits.
-const QUEUES_PER_LOOK: usize = 8;
 
 const_thread_local! {
     /// For searches by an idle thread.
@@ -43,6 +40,15 @@ pub(super) enum SearchResult<'a> {
     Found(Victim<'a>),
     Interrupted,
     TimedOut,
+}
+
+/// What the last look before sleeping finds.
+pub(super) enum LastLook {
+    Work,
+    /// There is none, and whoever makes some will notify the pool.
+    Nothing,
+    /// There may be private frames, but it is too soon for another barrier. Look again after this long.
+    Unsure(Duration),
 }
 
 /// A queue in which a search has seen work.
@@ -86,11 +92,14 @@ impl Theft<'_> {
 /// One thread's searches, either while it is idle or during one wait.
 pub(super) struct Search<'c, 'a> {
     cx: &'c WorkerContext<'a>,
+    /// For looks. In a large pool it does not queue for locks.
     thief: Thief<'a>,
     /// Where the next look begins: at the thread's neighbours, then where work was last found or asked
     /// for, and otherwise at random.
     start: usize,
     random: fastrand::Rng,
+    /// The queues that one look has yet to visit, as it follows thefts from a waiter's own.
+    trail: Vec<usize>,
     /// When to force publication next, by the clock of the present search.
     force_at: Duration,
 }
@@ -102,15 +111,20 @@ impl<'c, 'a> Search<'c, 'a> {
             true => 0,
             false => cx.local().steal_id().number(),
         };
+        let thief = cx.registry().thief(awaited);
         Self {
             cx,
-            thief: cx.registry().thief(awaited),
+            thief: match cx.registry().is_large() {
+                true => thief.traceable_to(cx.local().queue()).without_waiting(),
+                false => thief,
+            },
             start: cx
                 .permit()
                 .index()
                 .or(cx.role().worker_index())
                 .unwrap_or(0),
             random: fastrand::Rng::with_seed(seed),
+            trail: Vec::new(),
             force_at: FORCE_PUBLISH_AFTER,
         }
     }
@@ -145,18 +159,45 @@ impl<'c, 'a> Search<'c, 'a> {
         self.look(&mut Spinner::start())
     }
 
-    /// The last look before sleeping, by a thread that has announced that it will sleep. Returns true if
-    /// there is nothing for it, and whoever makes something will see the announcement.
-    pub(super) fn confirm_no_work(&self) -> bool {
-        self.force_publish_everywhere();
-        (self.others(0))
-            .all(|queue| !self.may_hide_work(&queue) && queue.peek(self.thief).is_none())
+    /// For a thread that has announced that it will sleep.
+    pub(super) fn last_look(&self) -> LastLook {
+        let thief = self.cx.registry().thief(self.thief.awaited());
+        let has_work = |queue: &WorkQueue| queue.peek(thief).is_some();
+        if self.cx.registry().is_large() && self.others(self.start).any(|queue| has_work(&queue)) {
+            return LastLook::Work;
+        }
+        let forced = self.force_publish(|queue| self.may_hide_work(queue));
+        let mut verdict = LastLook::Nothing;
+        for queue in self.others(0) {
+            if self.may_hide_work(&queue) {
+                // After a barrier, this means that the owner has just forked, or is new.
+                let Err(pause) = forced else {
+                    return LastLook::Work;
+                };
+                request(&queue);
+                verdict = LastLook::Unsure(pause);
+            }
+            if has_work(&queue) {
+                return LastLook::Work;
+            }
+        }
+        verdict
     }
 
     /// Steals one piece of whatever there is, without delay, and passes it to `run`.
     pub(super) fn steal_now(&self, run: impl Fn(Stolen<'_>)) -> bool {
-        self.force_publish_everywhere();
-        (self.others(0)).any(|queue| queue.steal(self.thief, |_| 0).map(&run).is_some())
+        self.force_publish_now(
+            &self
+                .others(0)
+                .filter(|queue| self.may_hide_work(queue))
+                .collect::<Vec<_>>(),
+        );
+        (self.others(0)).any(|queue| {
+            queue
+                .steal(self.cx.registry().thief(None), |_| 0)
+                .map(&run)
+                .is_some()
+        })
     }
 
     /// Steals the oldest task of some other thread.
@@ -196,34 +237,88 @@ impl<'c, 'a> Search<'c, 'a> {
     }
 
     fn look(&mut self, spinner: &mut Spinner) -> Option<Victim<'a>> {
-        let (mut probes, mut requested, mut saw_withdrawal) = (0, None, false);
-        let found = self.others(self.start).take(QUEUES_PER_LOOK).find(|queue| {
-            probes += 1;
-            let Some(peek) = queue.peek(self.thief) else {
-                let signals = queue.frames().signals();
-                if !signals.is_requested() && self.may_hide_work(queue) {
-                    signals.request();
-                    requested = requested.or(Some(queue.index()));
-                }
-                return false;
-            };
-            let is_worthwhile = self.is_worth_stealing(queue, peek, spinner);
-            saw_withdrawal |= !is_worthwhile;
-            is_worthwhile
-        });
-        self.cx.count(Event::Probe, probes);
+        let mut look = Look::default();
+        let found = match self
+            .thief
+            .awaited()
+            .filter(|_| self.cx.registry().is_large())
+        {
+            // Few of a large pool's queues have anything for a waiter, and telling which takes each one's
+            // lock. So a waiter goes mostly by who has stolen from whom.
+            Some(awaited) => (self.follow_thefts(awaited, &mut look, spinner))
+                .or_else(|| self.look_beyond_trail(&mut look, spinner)),
+            None => self.tour(QUEUES_PER_LOOK, &mut look, spinner),
+        };
+        self.cx.count(Event::Probe, look.visits);
         // An owner that was asked only just now, or that is still forking, is not in a long leaf.
-        if requested.is_some() || saw_withdrawal {
+        if look.requested.is_some() || look.saw_withdrawal {
             self.force_at = self.force_at.max(spinner.elapsed() + FORCE_PUBLISH_AFTER);
         }
         self.start = (found.as_ref().map(|queue| queue.index()))
-            .or(requested)
+            .or(look.requested)
             .unwrap_or_else(|| self.random.u32(..) as usize);
         found.map(|queue| Victim {
             queue,
             thief: self.thief,
             seen_at: Instant::now(),
         })
+    }
+
+    fn tour(&self, length: usize, look: &mut Look, spinner: &mut Spinner) -> Option<QueueRef<'a>> {
+        (self.others(self.start).take(length)).find(|queue| self.visit(queue, look, spinner))
+    }
+
+    /// Finds descendants that no recorded theft leads to, or that are at the end of a long chain of them.
+    fn look_beyond_trail(&self, look: &mut Look, spinner: &mut Spinner) -> Option<QueueRef<'a>> {
+        if self.trail.is_empty() {
+            return self.tour(1, look, spinner);
+        }
+        let mut nearby = self.others(self.start).take(8 * QUEUES_PER_LOOK);
+        (nearby.find(|queue| queue.shows_forks())).filter(|queue| self.visit(queue, look, spinner))
+    }
+
+    fn follow_thefts(
+        &mut self,
+        awaited: Awaited,
+        look: &mut Look,
+        spinner: &mut Spinner,
+    ) -> Option<QueueRef<'a>> {
+        self.trail.clear();
+        self.cx
+            .local()
+            .queue()
+            .trace_thieves(awaited, &mut self.trail);
+        for _ in 0..QUEUES_PER_LOOK {
+            let next = self.random.choice(0..self.trail.len())?;
+            let index = self.trail.swap_remove(next);
+            if let Some(queue) = self.other(index) {
+                if self.visit(&queue, look, spinner) {
+                    return Some(queue);
+                }
+                queue.trace_thieves(awaited, &mut self.trail);
+            }
+        }
+        None
+    }
+
+    /// Returns true if the queue has work for us. If it may be hiding some, asks for that.
+    fn visit(&self, queue: &WorkQueue, look: &mut Look, spinner: &mut Spinner) -> bool {
+        look.visits += 1;
+        let Some(peek) = queue.peek(self.thief) else {
+            if !queue.frames().signals().is_requested() && self.may_hide_work(queue) {
+                queue.frames().signals().request();
+                look.requested.get_or_insert(queue.index());
+            }
+            return false;
+        };
+        let is_worthwhile = self.is_worth_stealing(queue, peek, spinner);
+        look.saw_withdrawal |= !is_worthwhile;
+        is_worthwhile
+    }
+
+    fn other(&self, index: usize) -> Option<QueueRef<'a>> {
+        let is_other = index != self.cx.local().queue().index();
+        is_other.then(|| self.cx.registry().queues().get_if_active(index))?
     }
 
     /// Waits a moment, and returns false if the owner has popped the frame meanwhile.
@@ -253,27 +348,47 @@ impl<'c, 'a> Search<'c, 'a> {
             && (self.thief.awaited()).is_none_or(|awaited| queue.is_forking_for(awaited))
     }
 
-    /// Forces publication on owners that have not answered a request, unless another thief is doing so.
-    /// Returns true if it did.
+    /// If an owner nearby has not answered a request, forces publication on all such owners, and returns
+    /// true.
     fn force_publish_unanswered(&self) -> bool {
-        let is_unanswered = |queue: &QueueRef<'_>| {
+        let is_unanswered = |queue: &WorkQueue| {
             let signals = queue.frames().signals();
-            signals.is_requested() && self.may_hide_work(queue) && signals.has_private()
+            signals.is_requested() && !signals.notifies_on_push() && signals.has_private()
         };
-        let nearby = self.others(self.start).take(QUEUES_PER_LOOK);
-        let mut unanswered = nearby.filter(is_unanswered).peekable();
-        let turn = (unanswered.peek()).and_then(|_| self.cx.registry().try_begin_forcing());
-        turn.is_some_and(|_turn| self.force_publish(unanswered))
+        let is_wanted = |queue: QueueRef<'_>| is_unanswered(&queue) && self.may_hide_work(&queue);
+        self.cx.registry().barrier_pacer().check().is_ok()
+            && self.others(self.start).take(QUEUES_PER_LOOK).any(is_wanted)
+            && self.force_publish(is_unanswered).is_ok()
     }
 
-    fn force_publish_everywhere(&self) {
-        self.force_publish(self.others(0).filter(|queue| self.may_hide_work(queue)));
+    /// Forces publication on the queues that are `chosen`. Fails, with how long to wait, if there are any
+    /// and it is too soon for a barrier.
+    fn force_publish(&self, chosen: impl Fn(&WorkQueue) -> bool) -> Result<(), Duration> {
+        let queues: Vec<_> = self.others(0).filter(|queue| chosen(queue)).collect();
+        if queues.is_empty() {
+            return Ok(());
+        }
+        (self.cx.registry().barrier_pacer()).try_run(|| self.force_publish_now(&queues))
     }
 
-    fn force_publish(&self, queues: impl Iterator<Item = QueueRef<'a>>) -> bool {
-        let queues: Vec<_> = queues.collect();
+    fn force_publish_now(&self, queues: &[QueueRef<'_>]) {
         let any = frames::force_publish(queues.iter().map(|queue| queue.frames()));
         self.cx.count(Event::ForcedPublication, any.into());
-        any
+    }
+}
+
+/// What one look has done so far.
+#[derive(Default)]
+struct Look {
+    visits: usize,
+    /// The first queue at which it left a steal request.
+    requested: Option<usize>,
+    /// Whether an owner popped a frame while we watched.
+    saw_withdrawal: bool,
+}
+
+fn request(queue: &WorkQueue) {
+    if !queue.frames().signals().is_requested() {
+        queue.frames().signals().request();
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::context::WorkerContext;
 use super::execute::run_targeted_task;
-use super::search::{Patience, Search, SearchResult, Victim};
+use super::search::{LastLook, Patience, Search, SearchResult, Victim};
 use super::targeted::has_targeted_task;
 use crate::activity::Activity;
 use crate::forkjoin::registry::{Awakening, Registration, wake};
@@ -51,6 +51,9 @@ pub(crate) fn wait_for(cx: &WorkerContext<'_>, work: &dyn Waitable) {
             true => wake::while_runaway(cx.registry(), cx.local().awaited(work.address()), help),
         });
     }
+    if cx.registry().is_large() {
+        cx.local().queue().forget_thieves_of(work.address());
+    }
     // The thief has just come free, and our next fork should not wait for it to ask.
     cx.local().frames().request_next_push();
 }
@@ -59,7 +62,7 @@ fn help_until_done(cx: &WorkerContext<'_>, work: &dyn Waitable) {
     let mut search = Search::new(cx, Some(cx.local().awaited(work.address())));
     while !work.is_done() {
         if cx.permit().is_promised() {
-            sleep_without_permit(cx, work, &register(cx, work));
+            sleep_without_permit(cx, work, &register(cx, work, false));
         } else if has_targeted_task(cx) {
             run_targeted_task(cx);
         } else if let Some(part) = work.queued_part() {
@@ -92,16 +95,24 @@ fn find_victim<'a>(
             SearchResult::Interrupted => return None,
             SearchResult::TimedOut => {}
         }
-        let registration = register(cx, work);
-        if !search.confirm_no_work() || is_interrupted() {
-            patience = Patience::Full;
-            continue;
-        }
+        let gives_up_permit = cx.permit().can_lend() && cx.registry().can_call_stand_in();
+        // Visiting every queue of a large pool costs more than it would save in calls for spares.
+        let watches = !(gives_up_permit && cx.registry().is_large());
+        let registration = register(cx, work, watches);
+        let last_look = match watches {
+            true => search.last_look(),
+            false => LastLook::Nothing,
+        };
         patience = Patience::Adaptive;
-        if cx.permit().can_lend() && cx.registry().can_call_stand_in() {
-            sleep_without_permit(cx, work, &registration);
-        } else {
-            Activity::Parked.during(|| sleep_with_permit(cx));
+        match last_look {
+            LastLook::Work => patience = Patience::Full,
+            _ if is_interrupted() => return None,
+            LastLook::Nothing if gives_up_permit => sleep_without_permit(cx, work, &registration),
+            LastLook::Nothing => Activity::Parked.during(|| sleep_with_permit(cx)),
+            LastLook::Unsure(pause) => {
+                let parker = cx.local().queue().parker();
+                Activity::Parked.during(|| parker.park_until(Deadline::after(pause)));
+            }
         }
     }
 }
@@ -126,10 +137,12 @@ fn sleep_with_permit(cx: &WorkerContext<'_>) {
     }
 }
 
-fn register<'a>(cx: &WorkerContext<'a>, work: &dyn Waitable) -> Registration<'a> {
+fn register<'a>(cx: &WorkerContext<'a>, work: &dyn Waitable, watches: bool) -> Registration<'a> {
     let parker = cx.local().queue().parker();
     work.will_park(parker);
-    cx.registry().waiters().register(work.address(), parker)
+    cx.registry()
+        .waiters()
+        .register(work.address(), parker, watches)
 }
 
 /// Gives up the thread's permit, and returns with one once the work is done or there is a part to run.
