@@ -58,10 +58,11 @@ pub fn throughput(group: &mut Group<'_>) {
 
 /// Calls to a sleeping pool, whose workers by default drop their pins as they wake.
 pub fn waking(group: &mut Group<'_>) {
+    type Call<'a> = &'a dyn Fn(&ForkJoinPool);
     let leaf = || Leaf::lasting(Duration::from_micros(50));
     let spawn = |pool: &ForkJoinPool| pool.spawn(|| ()).wait().expect("the job ends");
     let install = |pool: &ForkJoinPool| _ = pool.install(|| on_forkweave::balanced((), 2, leaf()));
-    let calls: [(_, &dyn Fn(&ForkJoinPool)); 2] = [
+    let calls: [(_, Call<'_>); 2] = [
         ("spawn and wait", &spawn),
         ("install, 2 leaves of 50 µs", &install),
     ];

@@ -22,6 +22,8 @@ mod job;
 mod models;
 mod queue;
 mod registry;
+#[cfg(all(test, unix, not(forkweave_loom)))]
+mod tests;
 mod worker;
 
 pub(crate) use api::has_idle_worker;

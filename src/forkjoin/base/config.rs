@@ -50,6 +50,7 @@ impl Config {
 pub(crate) struct Settings {
     pub(crate) threads: Option<usize>,
     pub(crate) pinning: Option<Pinning>,
+    /// The rest, not yet checked. Its own `threads` and `pinning` are ignored.
     pub(crate) others: Config,
 }
 

@@ -261,9 +261,12 @@ impl RawScope {
     /// The share behind this handle, if the handle was made for code that runs under `here`.
     #[inline(always)]
     pub(crate) fn share_at(&self, here: StealId) -> Option<&ScopeShare<'_>> {
+        if here.number() != self.steal_id {
+            return None;
+        }
         // SAFETY: the share outlives this handle. A `StealId` cannot leave its thread, so an equal one
         // shows that we are on the share's thread.
-        (here.number() == self.steal_id).then(|| unsafe { self.share.as_ref() })
+        Some(unsafe { self.share.as_ref() })
     }
 }
 

@@ -47,7 +47,7 @@ type SpareMain = fn(&Registry, usize, Assignment);
 
 /// Where a pool's threads come from.
 enum ThreadSource {
-    Own(Threads, SpareMain),
+    Own(Box<Threads>, SpareMain),
     Dedicated(DedicatedState),
 }
 
@@ -76,7 +76,8 @@ impl Registry {
     /// A pool that starts its own threads. None is started yet.
     pub(crate) fn new(config: Config, callbacks: Callbacks) -> Arc<Self> {
         let has_start_hook = config.thread.on_start.is_some();
-        let thread_source = ThreadSource::Own(Threads::new(&config), callbacks.spare_main);
+        let thread_source =
+            ThreadSource::Own(Box::new(Threads::new(&config)), callbacks.spare_main);
         Self::assemble(config, thread_source, callbacks, has_start_hook)
     }
 
