@@ -8,7 +8,7 @@ use crate::sync::model::{Witness, check};
 #[test]
 fn a_scope_outlasts_what_a_stolen_job_spawns() {
     check(2, || {
-        with_pool(builder(2), 1, |pool| {
+        with_pool(builder(2).max_spares(0), 1, |pool| {
             let (parent, child) = (Witness::new(), Witness::new());
             let (wait_for_theft, stolen) = rendezvous();
             explore(false);
@@ -32,7 +32,7 @@ fn a_scope_outlasts_what_a_stolen_job_spawns() {
 #[test]
 fn a_job_that_the_owner_and_a_thief_both_reach_for_runs_once() {
     check(2, || {
-        with_pool(builder(2), 1, |pool| {
+        with_pool(builder(2).max_spares(0), 1, |pool| {
             let ran = [Witness::new(), Witness::new()];
             pool.scope(|s| ran.iter().for_each(|ran| s.spawn(|_| ran.touch())));
             assert_eq!(ran.map(|ran| ran.count()), [1, 1]);
@@ -43,7 +43,7 @@ fn a_job_that_the_owner_and_a_thief_both_reach_for_runs_once() {
 #[test]
 fn a_job_posted_from_a_stolen_frame_runs_once() {
     check(1, || {
-        with_pool(builder(2), 1, |pool| {
+        with_pool(builder(2).max_spares(0), 1, |pool| {
             let (ran, (wait_for_theft, stolen)) = (Witness::new(), rendezvous());
             explore(false);
             pool.scope(|s| {
