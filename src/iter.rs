@@ -42,6 +42,8 @@
 //! Other loops do all their work even in a cancelled task, so a partial result never looks complete. To
 //! make a loop cancellable, use a fallible form and call `checkpoint()?` in its body.
 //!
+//! The inner sequences of a `flat_map` are loops of their own, and one that has started runs to its end.
+//!
 //! A panic stops a loop, and reaches the caller once the running items have ended. However a loop ends,
 //! each item that it owns and each result that it has made is dropped once.
 

@@ -6,11 +6,6 @@ use std::time::Duration;
 /// not divided. Without that, a sort or a loop of a thousand numbers takes twice as long.
 pub(super) const WORTH_SHARING: Duration = Duration::from_micros(4);
 
-/// About what it costs a thread outside a pool to offer it a loop that no worker then takes. It sets
-/// how long a loop is distrusted after a long run, so that one which is only now and then long is
-/// still shared.
-pub(super) const OFFERING_COST: Duration = Duration::from_nanos(200);
-
 /// How long a block is expected to take at most, and the time for an item from which blocks are not
 /// even tried. Without it, a few costly items in a block leave the other threads idle.
 pub(super) const MAX_BLOCK_TIME: Duration = Duration::from_nanos(256);

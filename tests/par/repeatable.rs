@@ -89,24 +89,10 @@ fn scans_are_grouped_alike_each_time() {
 }
 
 #[test]
-fn a_loop_gives_the_same_result_once_it_is_known_to_be_short() {
-    in_pool(2, || {
-        for len in [128, 1_025, 2_100] {
-            let numbers = Vec::from_iter(0..len);
-            let total = || numbers.par_iter().copied().reduce(|| 0, tangle);
-            let first = total();
-            for bad in 0..200 {
-                assert_eq!(total(), first);
-                let checked = numbers
-                    .par_iter()
-                    .map(|&n| if n < bad { Ok(n) } else { Err(n) });
-                let expected = if bad < len {
-                    Err(bad)
-                } else {
-                    Ok(numbers.clone())
-                };
-                assert_eq!(checked.collect::<Result<Vec<_>, _>>(), expected);
-            }
-        }
+fn an_order_that_is_not_total_picks_the_same_item() {
+    assert_repeatable(|len| {
+        let values = || numbers(len).map(|n| if n % 5 == 0 { f64::NAN } else { n as f64 });
+        let compare = |a: &f64, b: &f64| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal);
+        [values().min_by(compare), values().max_by(compare)].map(|pick| pick.map(f64::to_bits))
     });
 }

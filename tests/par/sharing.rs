@@ -108,8 +108,7 @@ fn a_loop_that_has_always_been_short_is_shared_once_its_items_are_long() {
         let run = |values: &mut [u32], is_costly: bool| {
             par::for_each(par::enumerate(values), |(i, value)| match (is_costly, i) {
                 (false, _) => *value ^= 5,
-                (true, 0) => (0..100_000).for_each(|step| _ = black_box(step)),
-                (true, 1 | 999) => both.meet(),
+                (true, 500 | 999) => both.meet(),
                 (true, _) => {}
             });
         };
@@ -125,6 +124,22 @@ fn the_inner_items_of_a_flat_map_can_meet() {
         let all = Latch::new(4);
         let items = (0..2).into_par_iter().flat_map(|_| 0..2);
         items.for_each(|_| all.meet());
+    });
+}
+
+#[test]
+fn the_sides_of_a_fallible_chain_can_meet() {
+    in_pool(2, || {
+        let (indexed, filtered) = (Latch::new(2), Latch::new(2));
+        let one = || (0..1).into_par_iter();
+        one()
+            .chain(one())
+            .try_for_each(|_| (indexed.meet(), Some(())).1)
+            .unwrap();
+        let sides = one().filter(|_| true).chain(one());
+        sides
+            .try_for_each(|_| (filtered.meet(), Some(())).1)
+            .unwrap();
     });
 }
 

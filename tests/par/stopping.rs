@@ -106,6 +106,14 @@ fn an_error_leaves_earlier_items_to_run_and_to_outrank_it() {
 }
 
 #[test]
+fn a_map_too_long_for_memory_still_returns_its_error() {
+    in_pool(2, || {
+        let mapped = par::try_map(0..usize::MAX, |i| if i < 10 { Ok(i) } else { Err(i) });
+        assert_eq!(mapped, Err(10));
+    });
+}
+
+#[test]
 fn a_map_that_ends_early_drops_each_result_once() {
     in_pool(4, || {
         for bad in [0, 1, 4_999, 5_000, 9_999] {

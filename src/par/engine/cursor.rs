@@ -69,15 +69,9 @@ impl Setting<'_> {
     }
 }
 
-/// Gives `part` all of `indices` as one block, without a fork.
-#[inline]
-pub(super) fn consume_unshared(part: &mut dyn Part, indices: Range<usize>, setting: &Setting<'_>) {
-    let mut cursor = Cursor::new(indices.clone(), setting, None);
-    cursor.size = BatchSize {
-        end: indices.end,
-        block_len: usize::MAX,
-    };
-    cursor.feed(part);
+/// Gives `part` one index, which needs no fork.
+pub(super) fn consume_single(part: &mut dyn Part, index: usize, setting: &Setting<'_>) {
+    Cursor::new(index..index + 1, setting, None).feed(part);
 }
 
 /// Gives `part` items from the front of `indices`, until another thread wants some. What is left is

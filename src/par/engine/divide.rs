@@ -6,17 +6,15 @@
 //! shared costs a few for each theft.
 //!
 //! The ranges that this file gives to cursors never overlap: each is a half of a range that is not
-//! used again, a window of one, or a side of a split point.
+//! used again, or a side of a split point.
 
 use std::ops::Range;
 
 use super::control::LoopControl;
-use super::cursor::{Part, Setting, consume_unshared, fork_range};
+use super::cursor::{Part, Setting, consume_single, fork_range};
 use super::policy::{Grouping, Policy};
-use super::profile::{Site, SiteProfile};
+use super::profile::Site;
 use crate::forkjoin::{as_pool_work, current_thread_index, join, scope};
-use crate::par::timing::WORTH_SHARING;
-use crate::sync::Instant;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
 
@@ -28,14 +26,12 @@ pub(crate) fn run(part: &mut dyn Part, len: usize, policy: Policy, code: usize) 
     }
     as_pool_work(|| {
         let control = &LoopControl::new(policy.stop);
-        let mut whole = Loop {
+        let whole = Loop {
             control,
             site: Site::new(code),
             len,
             grouping: policy.grouping,
             group_len: policy.grouping.group_len(len),
-            consumed: 0,
-            is_shared: true,
         };
         control.supervise(|| {
             whole.run(part);
@@ -50,49 +46,10 @@ struct Loop<'a> {
     len: usize,
     grouping: Grouping,
     group_len: usize,
-    /// How many indices, at the front of the first group, have been consumed already.
-    consumed: usize,
-    /// False for a loop that has always been short. See [`history`](super::history).
-    is_shared: bool,
 }
 
 impl Loop<'_> {
-    #[inline]
-    fn run(&mut self, part: &mut dyn Part) {
-        let plan = self.site.plan(self.len);
-        if !plan.is_unshared && !plan.is_timed {
-            return self.offer(part);
-        }
-        let began = Instant::now();
-        if plan.is_unshared {
-            self.run_unshared(part, began);
-        } else {
-            self.offer(part);
-        }
-        if plan.is_timed {
-            let time = began.elapsed();
-            (self.site).with_history(|history| history.note_run(plan, self.len, time));
-        }
-    }
-
-    /// Runs the loop without a fork, unless its first item shows that it has become costly.
-    #[inline]
-    fn run_unshared(&mut self, part: &mut dyn Part, began: Instant) {
-        consume_unshared(part, 0..1, &self.setting());
-        self.consumed = 1;
-        let time = began.elapsed();
-        if time > WORTH_SHARING {
-            self.site.with_profile(SiteProfile::forget_speed);
-            self.site.with_history(|history| history.charge(time));
-            self.offer(part);
-        } else {
-            self.is_shared = false;
-            self.run_groups(part, 0..self.len);
-        }
-    }
-
-    /// Runs the loop in a pool, where other threads can take part.
-    fn offer(&self, part: &mut dyn Part) {
+    fn run(&self, part: &mut dyn Part) {
         if self.len == 1 || current_thread_index().is_some() {
             return self.run_groups(part, 0..self.len);
         }
@@ -113,47 +70,27 @@ impl Loop<'_> {
             return;
         }
         if indices.len() <= self.group_len {
-            return self.run_group(part, start.max(self.consumed)..end);
+            let edges = [start == 0, end == self.len];
+            let setting = Setting {
+                edges,
+                ..self.setting()
+            };
+            return self.run_range(part, indices, &setting);
         }
         let mid = start.midpoint(end);
         self.with_successor(part, |part, successor| {
-            let mut earlier = || {
+            let earlier = || {
                 self.run_groups(part, start..mid);
                 part.is_done()
             };
-            let mut later = || self.run_groups(successor, mid..end);
-            if self.is_shared {
-                self.control.fork(earlier, later);
-            } else if !earlier() {
-                later();
-            }
+            (self.control).fork(earlier, || self.run_groups(successor, mid..end));
         });
-    }
-
-    fn run_group(&self, part: &mut dyn Part, mut indices: Range<usize>) {
-        if !self.is_shared {
-            return consume_unshared(part, indices, &self.setting());
-        }
-        let window_len = self.grouping.window_len();
-        while !indices.is_empty() && self.control.allows(indices.start) {
-            let window = indices.start..indices.start + indices.len().min(window_len);
-            indices.start = window.end;
-            let edges = [window.start == 0, window.end == self.len];
-            self.run_range(
-                part,
-                window,
-                &Setting {
-                    edges,
-                    ..self.setting()
-                },
-            );
-        }
     }
 
     fn run_range(&self, part: &mut dyn Part, mut indices: Range<usize>, setting: &Setting<'_>) {
         while !indices.is_empty() && self.control.allows(indices.start) {
             if indices.len() == 1 {
-                return consume_unshared(part, indices, setting);
+                return consume_single(part, indices.start, setting);
             }
             indices = self.run_until_divided(part, indices, setting);
         }

@@ -17,7 +17,6 @@ mod batch_sizer;
 mod control;
 mod cursor;
 mod divide;
-mod history;
 mod policy;
 mod profile;
 

@@ -2,8 +2,6 @@
 
 use std::mem::needs_drop;
 
-use crate::forkjoin::current_num_threads;
-
 /// A loop has at least this many groups, unless they would be too short. Threads combine in parallel
 /// only in different groups, which matters more where combining is slow.
 const MIN_PLAIN_GROUPS: usize = 4;
@@ -13,13 +11,16 @@ const MIN_BULKY_GROUPS: usize = 16;
 const MIN_PLAIN_GROUP_LEN: usize = 1024;
 
 /// A long loop has more groups, so that more threads can combine at once and fewer operands wait.
-const MAX_GROUP_LEN: usize = 1 << 15;
+const MAX_PLAIN_GROUP_LEN: usize = 1 << 15;
 
 /// The size up to which a value without a destructor counts as plain.
 const MAX_PLAIN_SIZE: usize = 32;
 
-/// How many bulky operands may be waiting in a group, for each thread of the pool.
-const BULKY_OPERANDS_PER_THREAD: usize = 32;
+/// Up to a group of operands may wait to be folded, so this many may if each owns memory of its own.
+const MAX_OWNING_GROUP_LEN: usize = 128;
+
+/// More may if they own nothing, and so are known to fit in this.
+const MAX_GROUP_BYTES: usize = 1 << 20;
 
 /// How a loop may be divided, and when it may end early.
 #[derive(Clone, Copy, Debug)]
@@ -48,17 +49,20 @@ pub(crate) enum Grouping {
     /// Fixed, for small operands that own nothing. They are cheap to keep and to combine.
     Plain,
     /// Fixed, for operands that may hold much memory and take long to combine.
-    Bulky,
+    Bulky {
+        max_len: usize,
+    },
 }
 
 impl Grouping {
     /// The fixed grouping for operands of type `T`.
     pub(crate) const fn fixed<T>() -> Self {
-        if needs_drop::<T>() || size_of::<T>() > MAX_PLAIN_SIZE {
-            Self::Bulky
-        } else {
-            Self::Plain
-        }
+        let max_len = match size_of::<T>() {
+            _ if needs_drop::<T>() => MAX_OWNING_GROUP_LEN,
+            ..=MAX_PLAIN_SIZE => return Self::Plain,
+            size => MAX_GROUP_BYTES.div_ceil(size),
+        };
+        Self::Bulky { max_len }
     }
 
     /// The most indices in a group, in a loop over `len` of them.
@@ -66,18 +70,9 @@ impl Grouping {
         match self {
             Self::Free => usize::MAX,
             Self::Plain => {
-                (len.div_ceil(MIN_PLAIN_GROUPS)).clamp(MIN_PLAIN_GROUP_LEN, MAX_GROUP_LEN)
+                (len.div_ceil(MIN_PLAIN_GROUPS)).clamp(MIN_PLAIN_GROUP_LEN, MAX_PLAIN_GROUP_LEN)
             }
-            Self::Bulky => len.div_ceil(MIN_BULKY_GROUPS).clamp(1, MAX_GROUP_LEN),
-        }
-    }
-
-    /// How many indices of a group are open to thieves at a time. This bounds the operands that wait
-    /// to be folded, and does not change the result.
-    pub(super) fn window_len(self) -> usize {
-        match self {
-            Self::Free | Self::Plain => usize::MAX,
-            Self::Bulky => BULKY_OPERANDS_PER_THREAD * current_num_threads(),
+            Self::Bulky { max_len } => len.div_ceil(MIN_BULKY_GROUPS).clamp(1, max_len),
         }
     }
 }

@@ -9,7 +9,6 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::history::{History, Plan};
 use crate::par::timing::{MAX_BLOCK_TIME, WORTH_SHARING};
 use crate::sync::{Instant, const_thread_local};
 
@@ -84,19 +83,6 @@ impl Site {
             self.with_profile(|profile| profile.note_short_run(len, time));
         }
     }
-
-    /// How to run a whole loop over `len` items.
-    #[inline]
-    pub(super) fn plan(self, len: usize) -> Plan {
-        if len < MIN_BLOCKED_LEN {
-            return Plan::default();
-        }
-        self.with_profile(|profile| profile.history.plan(len))
-    }
-
-    pub(super) fn with_history(self, f: impl FnOnce(&mut History)) {
-        self.with_profile(|profile| f(&mut profile.history));
-    }
 }
 
 /// How to run a loop's next items.
@@ -120,7 +106,6 @@ pub(super) struct SiteProfile {
     /// How many items remain of the sample, or until the next trial.
     remaining: usize,
     interval: usize,
-    history: History,
 }
 
 impl SiteProfile {
@@ -132,7 +117,6 @@ impl SiteProfile {
         times: [Duration::ZERO; TIMED],
         remaining: 0,
         interval: FIRST_INTERVAL,
-        history: History::NEW,
     };
 
     /// Covers `available` items at most. A sample may be spread over several short loops.

@@ -672,7 +672,7 @@ pub trait ParallelIterator: Drive<Element = <Self as ParallelIterator>::Item> {
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
         let lesser = move |a, b| if compare(&a, &b).is_gt() { b } else { a };
-        run(self, ReduceFreely(lesser))
+        self.reduce_with(lesser)
     }
 
     /// Like [`min`](Self::min), in the order of a key.
@@ -687,7 +687,8 @@ pub trait ParallelIterator: Drive<Element = <Self as ParallelIterator>::Item> {
         F: Fn(&Self::Item) -> K + Sync + Send,
     {
         let keyed = self.map(move |item| (key(&item), item));
-        keyed.min_by(|a, b| a.0.cmp(&b.0)).map(|(_, item)| item)
+        let lesser = |a: (K, _), b: (K, _)| if a.0 > b.0 { b } else { a };
+        run(keyed, ReduceFreely(lesser)).map(|(_, item)| item)
     }
 
     /// The greatest item, and the last of several.
@@ -714,7 +715,7 @@ pub trait ParallelIterator: Drive<Element = <Self as ParallelIterator>::Item> {
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
         let greater = move |a, b| if compare(&a, &b).is_gt() { a } else { b };
-        run(self, ReduceFreely(greater))
+        self.reduce_with(greater)
     }
 
     /// Like [`max`](Self::max), in the order of a key.
@@ -729,7 +730,8 @@ pub trait ParallelIterator: Drive<Element = <Self as ParallelIterator>::Item> {
         F: Fn(&Self::Item) -> K + Sync + Send,
     {
         let keyed = self.map(move |item| (key(&item), item));
-        keyed.max_by(|a, b| a.0.cmp(&b.0)).map(|(_, item)| item)
+        let greater = |a: (K, _), b: (K, _)| if a.0 > b.0 { a } else { b };
+        run(keyed, ReduceFreely(greater)).map(|(_, item)| item)
     }
 
     /// Whichever item is first seen to satisfy `matches`. It may vary between calls.

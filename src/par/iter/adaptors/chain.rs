@@ -4,7 +4,9 @@ use crate::forkjoin::join;
 use crate::par::engine::{Start, Stop};
 use crate::par::iter::consumer::Consumer;
 use crate::par::iter::drive::{Drive, Indexed};
-use crate::par::iter::source::Chained;
+use crate::par::iter::source::{self, Chained};
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::Relaxed;
 
 /// A parallel iterator over the items of two others.
 #[derive(Clone, Debug)]
@@ -18,19 +20,25 @@ impl<A: Drive, B: Drive<Element = A::Element>> Drive for Chain<A, B> {
     const HAS_SOURCE: bool = A::HAS_SOURCE && B::HAS_SOURCE;
 
     fn drive<C: Consumer<A::Element>>(self, consumer: C, partial: C::Partial) -> C::Partial {
+        // Only within one loop can a failure or a match stop the items that follow it.
+        if const { Self::HAS_SOURCE && matches!(C::POLICY.stop, Stop::AtFirstMatch | Stop::AtFirstError) }
+        {
+            return source::drive(self.into_source(), consumer, partial);
+        }
         let (Self(a, b), consumer) = (self, &consumer);
-        let earlier = move || a.drive(consumer, partial);
-        let later = move || b.drive(consumer, consumer.start(Start::FIRST));
-        // One loop cannot stop another, so the second waits if the first may make it needless.
-        let (earlier, later) =
-            if const { matches!(C::POLICY.stop, Stop::AtFirstMatch | Stop::AtFirstError) } {
-                match earlier() {
-                    earlier if consumer.is_done(&earlier) => return earlier,
-                    earlier => (earlier, later()),
-                }
-            } else {
-                join(earlier, later)
-            };
+        // Only a hint, which saves starting a loop whose result would be ignored.
+        let is_done = &AtomicBool::new(false);
+        let (earlier, later) = join(
+            move || {
+                let earlier = a.drive(consumer, partial);
+                is_done.store(consumer.is_done(&earlier), Relaxed);
+                earlier
+            },
+            move || match (consumer.start(Start::FIRST), is_done.load(Relaxed)) {
+                (empty, true) => empty,
+                (empty, false) => b.drive(consumer, empty),
+            },
+        );
         consumer.combine(earlier, later)
     }
 

@@ -8,7 +8,7 @@ use super::sink::{Fill, Pieces};
 use super::until_failure::UntilFailure;
 use crate::par::iter::drive::{Drive, run};
 use crate::par::iter::fallible::Try;
-use crate::par::iter::source::Source;
+use crate::par::iter::source::{Source, consume};
 use crate::par::iter::storage::Owned;
 
 pub(crate) fn to_vec<I: Drive>(items: I) -> Vec<I::Element> {
@@ -62,7 +62,14 @@ where
     S: Source<Item: Try<Output = T, Failure = E>>,
 {
     let mut vec = Vec::new();
-    in_place::try_extend(&mut vec, source).map(|()| vec)
+    if vec.try_reserve_exact(source.len()).is_ok() {
+        in_place::try_extend(&mut vec, source)?;
+    } else {
+        // A failure may come long before memory runs out.
+        let attempt = consume(source, UntilFailure(Fill(|_| Pieces::new())));
+        attempt.into_result()?.move_to(&mut vec);
+    }
+    Ok(vec)
 }
 
 /// Appends the halves of each pair to `left` and `right`.

@@ -18,9 +18,10 @@ use crate::par::iter::source::{Source, consume};
 
 /// Appends the items of `source` to `vec`.
 pub(super) fn extend<S: Source>(vec: &mut Vec<S::Item>, source: S) {
-    let buffer = Buffer::reserve(vec, source.len());
+    let len = source.len();
+    let buffer = Buffer::reserve(vec, len);
     // SAFETY: see the module's comment. `vec` is untouched until the loop has ended.
-    unsafe { consume(source, Fill(|index| buffer.part_from(index))).commit(vec) };
+    unsafe { consume(source, Fill(|index| buffer.part_from(index))).commit(vec, len) };
 }
 
 /// Appends the values of the items of `source` to `vec`, or nothing if one has failed.
@@ -28,11 +29,12 @@ pub(super) fn try_extend<S: Source<Item: Try<Output = T, Failure = E>>, T: Send,
     vec: &mut Vec<T>,
     source: S,
 ) -> Result<(), E> {
-    let buffer = Buffer::reserve(vec, source.len());
+    let len = source.len();
+    let buffer = Buffer::reserve(vec, len);
     // SAFETY: as in `extend`.
     unsafe {
         let consumer = UntilFailure(Fill(|index| buffer.part_from(index)));
-        consume(source, consumer).into_result()?.commit(vec);
+        consume(source, consumer).into_result()?.commit(vec, len);
     }
     Ok(())
 }
@@ -49,8 +51,8 @@ pub(super) fn extend_both<S: Source<Item = (A, B)>, A: Send, B: Send>(
     unsafe {
         let parts_from = |index| (lefts.part_from(index), rights.part_from(index));
         let filled = consume(source, Fill(parts_from));
-        filled.0.commit(left);
-        filled.1.commit(right);
+        filled.0.commit(left, len);
+        filled.1.commit(right, len);
     }
 }
 
@@ -90,8 +92,8 @@ impl<T> Filled<T> {
     /// # Safety
     ///
     /// The buffer was reserved in `vec`.
-    unsafe fn commit(mut self, vec: &mut Vec<T>) {
-        assert_eq!(self.slots.start, 0);
+    unsafe fn commit(mut self, vec: &mut Vec<T>, len: usize) {
+        assert_eq!(self.slots, 0..len);
         // SAFETY: the slots follow the vector's elements, and hold values that are now given up.
         unsafe { vec.set_len(vec.len() + mem::take(&mut self.slots).end) };
     }
