@@ -169,8 +169,8 @@ impl<S> TokenCache<S> {
     }
 
     /// Empties the cache. The owner does so before it sleeps, so that whoever releases the last token sees
-    /// the count reach zero and unparks it.
+    /// the count reach zero and unparks it. Any other thread still has a token to release afterwards.
     pub(crate) fn flush(&self) {
-        (self.scope().count).fetch_sub(self.cached.take(), Ordering::Release);
+        (self.scope().count).fetch_sub(self.cached.take(), Ordering::Relaxed);
     }
 }

@@ -166,27 +166,22 @@ fn a_scopes_owner_gives_up_its_permit_and_gets_the_last_thiefs() {
 fn a_joiner_that_gives_up_its_permit_as_the_work_ends_still_has_one() {
     check(2, || {
         with_pool(builder(2).max_spares(1), 2, |pool| {
-            let [
-                (wait_for_theft, stolen),
-                (wait_for_spawn, spawned),
-                (hold, release),
-            ] = [(); 3].map(|()| rendezvous());
+            let [(wait_for_theft, stolen), (wait_for_tasks, spawned)] =
+                [(); 2].map(|()| rendezvous());
+            // Between them, these tasks take every permit that comes free.
+            let (holds, releases): (Vec<_>, Vec<_>) = (0..2).map(|_| rendezvous()).unzip();
             explore(false);
             pool.install(|| {
-                crate::join(
-                    || {
-                        (
-                            wait_for_theft(),
-                            crate::spawn(hold),
-                            spawned(),
-                            explore(true),
-                        )
-                    },
-                    || (stolen(), wait_for_spawn()),
-                );
+                let first = || {
+                    wait_for_theft();
+                    holds.into_iter().for_each(|hold| drop(crate::spawn(hold)));
+                    explore(true);
+                    spawned();
+                };
+                crate::join(first, || (stolen(), wait_for_tasks()));
                 explore(false);
                 assert!(current_thread_index().is_some());
-                release();
+                releases.into_iter().for_each(|release| release());
             });
         });
     });

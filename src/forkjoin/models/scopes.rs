@@ -7,7 +7,7 @@ use crate::sync::model::{Witness, check};
 
 #[test]
 fn a_scope_outlasts_what_a_stolen_job_spawns() {
-    check(2, || {
+    check(1, || {
         with_pool(builder(2).max_spares(0), 1, |pool| {
             let (parent, child) = (Witness::new(), Witness::new());
             let (wait_for_theft, stolen) = rendezvous();

@@ -61,7 +61,7 @@ fn a_scoped_job_reaches_a_worker_that_is_falling_asleep() {
 #[test]
 fn a_waiter_is_woken_to_help_its_thief() {
     check_with(&[Granted, Absent], 2, || {
-        with_pool(builder(2), 1, |pool| {
+        with_pool(builder(2).max_spares(0), 1, |pool| {
             let ((wait_for_theft, stolen), (wait, open)) = (rendezvous(), goal());
             explore(false);
             pool.join(wait_for_theft, || {

@@ -91,7 +91,7 @@ impl Injector {
         depth(self.gate())
     }
 
-    pub(crate) fn active_threads(&self) -> usize {
+    pub(super) fn active_threads(&self) -> usize {
         (self.gate() % QUEUED / ACTIVE) as usize
     }
 

@@ -47,7 +47,7 @@ type SpareMain = fn(&Registry, usize, Assignment);
 
 /// Where a pool's threads come from.
 enum ThreadSource {
-    Own(Box<Threads>, SpareMain),
+    Own(Threads, SpareMain),
     Dedicated(DedicatedState),
 }
 
@@ -76,8 +76,7 @@ impl Registry {
     /// A pool that starts its own threads. None is started yet.
     pub(crate) fn new(config: Config, callbacks: Callbacks) -> Arc<Self> {
         let has_start_hook = config.thread.on_start.is_some();
-        let thread_source =
-            ThreadSource::Own(Box::new(Threads::new(&config)), callbacks.spare_main);
+        let thread_source = ThreadSource::Own(Threads::new(&config), callbacks.spare_main);
         Self::assemble(config, thread_source, callbacks, has_start_hook)
     }
 
@@ -256,11 +255,6 @@ impl Registry {
     pub(crate) fn start_worker(&self, index: usize, main: fn(&Self, usize)) -> io::Result<()> {
         let start = || self.start_thread(index, move |registry| main(registry, index));
         (self.threads()).map_or(Ok(()), |threads| threads.add_worker(index, start))
-    }
-
-    /// Whether [`max_spares`](Config::max_spares) leaves room for another stand-in.
-    pub(crate) fn can_call_stand_in(&self) -> bool {
-        self.threads().is_some_and(Threads::is_below_limit)
     }
 
     /// Gives `assignment` to a spare thread. Returns false if there can be none.

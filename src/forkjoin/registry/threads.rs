@@ -3,13 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
-use crossbeam_utils::CachePadded;
-
 use super::injector::ActiveCount;
 use super::permits::Permit;
 use crate::forkjoin::base::Config;
 use crate::forkjoin::job::QueuedTaskRef;
-use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::thread::JoinHandle;
 
@@ -54,8 +51,6 @@ impl Assignment {
 pub(crate) struct Threads {
     workers: usize,
     max_stand_ins: usize,
-    /// Whether there are fewer stand-ins than that. Written under the lock, and read as a hint.
-    is_below_limit: CachePadded<AtomicBool>,
     state: Mutex<ThreadsState>,
     assigned: Condvar,
 }
@@ -79,7 +74,6 @@ impl Threads {
         Self {
             workers: config.threads,
             max_stand_ins: config.max_spares,
-            is_below_limit: CachePadded::new(AtomicBool::new(config.max_spares > 0)),
             state: Mutex::default(),
             assigned: Condvar::default(),
         }
@@ -118,8 +112,7 @@ impl Threads {
         } else {
             return false;
         }
-        let stand_ins = state.stand_ins + usize::from(kind == AssignmentKind::StandIn);
-        self.set_stand_ins(&mut state, stand_ins);
+        state.stand_ins += usize::from(kind == AssignmentKind::StandIn);
         state.has_urgent_thread |= kind == AssignmentKind::Urgent;
         true
     }
@@ -127,8 +120,7 @@ impl Threads {
     /// Notes that a spare has finished. Returns true if it is now on call, and false if it should exit.
     pub(super) fn finish(&self, kind: AssignmentKind) -> bool {
         let mut state = self.state.lock();
-        let stand_ins = state.stand_ins - usize::from(kind == AssignmentKind::StandIn);
-        self.set_stand_ins(&mut state, stand_ins);
+        state.stand_ins -= usize::from(kind == AssignmentKind::StandIn);
         state.has_urgent_thread &= kind != AssignmentKind::Urgent;
         // A few stay for good, because exiting after a timeout would mean waking an idle pool.
         let stays = state.on_call <= self.workers;
@@ -143,18 +135,6 @@ impl Threads {
         let mut state = (self.assigned).wait_until(self.state.lock(), Deadline::Never, is_called);
         state.on_call -= 1;
         state.assignments.pop_front()
-    }
-
-    pub(super) fn is_below_limit(&self) -> bool {
-        self.is_below_limit.load(Ordering::Relaxed)
-    }
-
-    fn set_stand_ins(&self, state: &mut ThreadsState, count: usize) {
-        state.stand_ins = count;
-        if self.is_below_limit() != (count < self.max_stand_ins) {
-            self.is_below_limit
-                .store(count < self.max_stand_ins, Ordering::Relaxed);
-        }
     }
 
     /// Whether a spare is on call, and may stand in.

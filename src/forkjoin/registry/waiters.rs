@@ -29,8 +29,6 @@ use crate::sync::{Mutex, Parker};
 pub(crate) struct Waiters {
     /// How many are searching or asleep.
     idle: CachePadded<AtomicUsize>,
-    /// How many are asleep, or about to be, without having given up their permits.
-    keeping_permits: AtomicUsize,
     /// How many are in the table.
     asleep: CachePadded<AtomicUsize>,
     /// How many of those have not given up their permits, and so must hear of every fork.
@@ -87,7 +85,6 @@ impl Waiters {
         };
         Self {
             idle: CachePadded::default(),
-            keeping_permits: AtomicUsize::new(0),
             asleep: CachePadded::default(),
             watching: CachePadded::default(),
             buckets: (0..buckets).map(|_| CachePadded::default()).collect(),
@@ -104,14 +101,6 @@ impl Waiters {
         self.idle.fetch_add(1, Ordering::Relaxed);
         let result = f();
         self.idle.fetch_sub(1, Ordering::Relaxed);
-        result
-    }
-
-    /// Counts the caller as sleeping on its permit during `f`, which is told how many now do.
-    pub(crate) fn while_keeping_permit<R>(&self, f: impl FnOnce(usize) -> R) -> R {
-        // Acquire and release, so that `f` sees the threads that the other sleepers are waiting for.
-        let result = f(self.keeping_permits.fetch_add(1, Ordering::AcqRel) + 1);
-        self.keeping_permits.fetch_sub(1, Ordering::AcqRel);
         result
     }
 

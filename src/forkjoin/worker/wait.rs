@@ -17,7 +17,7 @@ use crate::activity::Activity;
 use crate::forkjoin::registry::{Awakening, Registration, wake};
 use crate::panic::abort_on_unwind;
 use crate::sync::{Deadline, Parker};
-use crate::task::{self, StallWatch, TaskRef};
+use crate::task::{StallWatch, TaskRef};
 
 /// A frame, a scope or a fork that other threads are running.
 pub(crate) trait Waitable {
@@ -88,6 +88,10 @@ fn find_victim<'a>(
     search: &mut Search<'_, 'a>,
 ) -> Option<Victim<'a>> {
     let is_interrupted = || work.is_done() || has_targeted_task(cx) || work.queued_part().is_some();
+    let park =
+        |deadline| Activity::Parked.during(|| cx.local().queue().parker().park_until(deadline));
+    // Without spares, a worker that came back on another permit would leave its own unserved.
+    let gives_up_permit = cx.permit().can_lend() && cx.registry().config().max_spares > 0;
     let mut patience = Patience::Adaptive;
     loop {
         match search.run(patience, &is_interrupted) {
@@ -95,7 +99,6 @@ fn find_victim<'a>(
             SearchResult::Interrupted => return None,
             SearchResult::TimedOut => {}
         }
-        let gives_up_permit = cx.permit().can_lend() && cx.registry().can_call_stand_in();
         // Visiting every queue of a large pool costs more than it would save in calls for spares.
         let watches = !(gives_up_permit && cx.registry().is_large());
         let registration = register(cx, work, watches);
@@ -108,32 +111,9 @@ fn find_victim<'a>(
             LastLook::Work => patience = Patience::Full,
             _ if is_interrupted() => return None,
             LastLook::Nothing if gives_up_permit => sleep_without_permit(cx, work, &registration),
-            LastLook::Nothing => Activity::Parked.during(|| sleep_with_permit(cx)),
-            LastLook::Unsure(pause) => {
-                let parker = cx.local().queue().parker();
-                Activity::Parked.during(|| parker.park_until(Deadline::after(pause)));
-            }
+            LastLook::Nothing => park(Deadline::Never),
+            LastLook::Unsure(pause) => park(Deadline::after(pause)),
         }
-    }
-}
-
-/// For when no spare could use the permit. The waiter still lends it if sleeping waiters would otherwise
-/// have them all. The thread that they wait for then has none, and may be blocked on work that needs one.
-fn sleep_with_permit(cx: &WorkerContext<'_>) {
-    let (registry, park) = (cx.registry(), || cx.local().queue().parker().park());
-    if !cx.permit().can_lend() {
-        return park();
-    }
-    let must_lend = registry.waiters().while_keeping_permit(|sleepers| {
-        let must_lend = sleepers >= registry.config().threads
-            && registry.injector().active_threads() > sleepers;
-        if !must_lend {
-            park();
-        }
-        must_lend
-    });
-    if must_lend {
-        task::while_blocked(park);
     }
 }
 
