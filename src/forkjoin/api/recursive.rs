@@ -55,9 +55,10 @@ pub trait RecursiveTask: Send + Sized {
             |cx| {
                 let registry = global::unless_in(cx);
                 let captured = cx.map_or_else(|| capture_context(registry), WorkerContext::capture);
-                let owner = TaskOwner::new(registry, TaskKind::Fork);
                 let run = fork_closure(self, captured);
-                let (pending, handle) = task::new_raw(run, owner, CancelScope::capture());
+                let parent = CancelScope::capture();
+                let owner = TaskOwner::made_in(cx, registry, TaskKind::Fork);
+                let (pending, handle) = task::new_raw(run, owner, parent);
                 let position = match cx {
                     Some(cx) => cx.local().push_job(Job::fork(pending, None)),
                     None => fork_from_outside(pending),

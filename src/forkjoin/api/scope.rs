@@ -151,16 +151,19 @@ impl<'scope> Scope<'scope> {
                 Some(cx) => cx.registry(),
                 None => self.registry(),
             };
+            let run = fork_closure(
+                task,
+                share_cx.map_or_else(|| capture_context(registry), WorkerContext::capture),
+            );
+            let parent = CancelScope::capture();
             let owner = ScopedForkOwner {
-                pool: TaskOwner::new(registry, TaskKind::Required),
+                pool: TaskOwner::made_in(share_cx, registry, TaskKind::Required),
                 scope: self.raw.scope().into(),
             };
-            let run = fork_closure(task, capture_context(registry));
             // SAFETY: the job's token keeps the scope open until the task has been claimed, and the
             // handle borrows the scope. Whoever runs the task has one of the two, or is a spare that the
             // handle's holder waits for without unwinding.
-            let (pending, handle) =
-                unsafe { task::new_borrowed(run, owner, CancelScope::capture()) };
+            let (pending, handle) = unsafe { task::new_borrowed(run, owner, parent) };
             let position = self.submit(share_cx, |token| Job::fork(pending, Some(token)));
             Forked::new(handle, position, registry.id(), Some(&self.raw))
         })
@@ -195,7 +198,7 @@ impl<'scope> Scope<'scope> {
     }
 
     /// Adds the spawner's cancellation and thread-local context, where they are not the scope's own.
-    fn inheriting_from_spawner(&self, body: Body<'scope>) -> Body<'scope> {
+    fn inheriting_from_spawner(&self, mut body: Body<'scope>) -> Body<'scope> {
         let captured = capture_context(self.registry());
         let inherited = match self.raw.scope().has_same_cancellation() {
             true => OwnedCancelScope::default(),

@@ -14,6 +14,7 @@ use crate::task::{PendingTask, TaskRef};
 pub(crate) struct Inbox<J> {
     /// Written under the lock. Whoever sets it then unparks the scope's owner.
     has_drain_task: AtomicBool,
+    was_used: AtomicBool,
     posted: Mutex<Posted<J>>,
 }
 
@@ -29,6 +30,7 @@ impl<J> Inbox<J> {
     pub(super) fn new() -> Self {
         Self {
             has_drain_task: AtomicBool::new(false),
+            was_used: AtomicBool::new(false),
             posted: Mutex::new(Posted {
                 jobs: Vec::new(),
                 drain_task: None,
@@ -46,9 +48,16 @@ impl<J> Inbox<J> {
         let mut posted = self.posted.lock();
         posted.jobs.push(job);
         (posted.jobs.len() == 1).then(|| {
+            self.was_used.store(true, Ordering::Relaxed);
             self.has_drain_task.store(true, Ordering::Relaxed);
             posted.drain_task.insert(new_drain_task()).task().clone()
         })
+    }
+
+    /// If not, it owns no memory.
+    #[inline]
+    pub(super) fn was_used(&self) -> bool {
+        self.was_used.load(Ordering::Relaxed)
     }
 
     /// The drain task, unless some thread has claimed it.

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -33,11 +33,12 @@ pub(crate) struct State {
     cancellation: CancelPtr,
     /// The owner's.
     origin: Origin,
-    inbox: Inbox<Job>,
+    /// Most scopes use neither of these, and are spared their destructors.
+    inbox: ManuallyDrop<Inbox<Job>>,
+    first_panic: ManuallyDrop<Mutex<Option<Payload>>>,
     has_panicked: AtomicBool,
     /// A job has run out of stack, so the others would too. It is only a hint, so it is relaxed.
     is_exhausted: AtomicBool,
-    first_panic: Mutex<Option<Payload>>,
 }
 
 impl State {
@@ -79,6 +80,23 @@ impl State {
     }
 }
 
+impl Drop for State {
+    #[inline]
+    fn drop(&mut self) {
+        #[cold]
+        fn drop_fields(state: &mut State) {
+            // SAFETY: neither is used again.
+            unsafe {
+                ManuallyDrop::drop(&mut state.inbox);
+                ManuallyDrop::drop(&mut state.first_panic);
+            }
+        }
+        if self.inbox.was_used() || self.has_panicked.load(Ordering::Relaxed) {
+            drop_fields(self);
+        }
+    }
+}
+
 /// One thread's share in a scope: its cached tokens, and the jobs that it has queued.
 pub(crate) struct ScopeShare<'a> {
     tokens: &'a TokenCache<State>,
@@ -102,10 +120,10 @@ impl<'a> ScopeShare<'a> {
         let state = State {
             cancellation: CancelScope::current_ptr(),
             origin,
-            inbox: Inbox::new(),
+            inbox: ManuallyDrop::new(Inbox::new()),
             has_panicked: AtomicBool::new(false),
             is_exhausted: AtomicBool::new(false),
-            first_panic: Mutex::new(None),
+            first_panic: ManuallyDrop::new(Mutex::new(None)),
         };
         Counted::with(state, owner, |tokens| f(&ScopeShare::new(tokens)))
     }
@@ -192,12 +210,23 @@ impl<'a> ScopeShare<'a> {
     /// Runs one of this scope's jobs, or skips it if another has run out of stack. `handle` is one that
     /// this share made.
     #[inline(always)]
-    pub(crate) fn run(&self, job: Job, handle: &RawScope, handler: &PanicHandler) {
+    pub(crate) fn run(&self, mut job: Job, handle: &RawScope, handler: &PanicHandler) {
         match job {
-            Job::Scoped(ScopeJob { token, body }) => {
-                assert!(self.tokens.is_for(&token) && handle.scope == self.scope().into());
-                catch(move || _ = (!self.is_exhausted.get()).then(|| body.call(handle)))
+            Job::Scoped(ScopeJob {
+                ref token,
+                ref mut body,
+            }) if !self.is_exhausted.get() => {
+                assert!(self.tokens.is_for(token) && handle.scope == self.scope().into());
+                catch(|| body.call(handle))
                     .unwrap_or_else(|payload| self.record_panic(payload, handler));
+                if let Job::Scoped(ScopeJob { token, body }) = job {
+                    // It is inline and now empty, and dropping it would take a dynamic call.
+                    mem::forget(body);
+                    self.put_back(token);
+                }
+            }
+            Job::Scoped(ScopeJob { token, body }) => {
+                handler.discard(body);
                 self.put_back(token);
             }
             Job::Fork(Fork { pending, token, .. }) => {
@@ -286,8 +315,9 @@ impl<'a> Body<'a> {
         })
     }
 
+    /// Calls the closure, the first time.
     #[inline(always)]
-    pub(crate) fn call(mut self, scope: &RawScope) {
+    pub(crate) fn call(&mut self, scope: &RawScope) {
         (self.0)(scope);
     }
 }

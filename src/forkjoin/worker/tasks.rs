@@ -108,10 +108,20 @@ pub(crate) struct TaskOwner {
 impl TaskOwner {
     #[inline]
     pub(crate) fn new(registry: &Registry, kind: TaskKind) -> Self {
-        let panic_handler = WorkerContext::with_current_in(registry, |cx| match cx {
+        WorkerContext::with_current_in(registry, |cx| Self::made_in(cx, registry, kind))
+    }
+
+    /// Like [`new`](Self::new), for a caller that has its context in the pool at hand.
+    #[inline(always)]
+    pub(crate) fn made_in(
+        cx: Option<&WorkerContext<'_>>,
+        registry: &Registry,
+        kind: TaskKind,
+    ) -> Self {
+        let panic_handler = match cx {
             Some(cx) => cx.panic_handler().clone(),
             None => registry.panic_handler().clone(),
-        });
+        };
         Self {
             pool: registry.id(),
             panic_handler,
