@@ -4,6 +4,7 @@
 
 pub(crate) mod barrier;
 mod fork;
+mod memory;
 #[cfg(not(forkweave_sim))]
 mod progress;
 pub(crate) mod stack;
@@ -31,6 +32,7 @@ cfg_select! {
 }
 
 pub(crate) use fork::Process;
+pub(crate) use memory::expect_to_fill;
 pub(crate) use os::{allowed_cpus, current_cpu, pin_for_now, unpinned};
 #[cfg(not(forkweave_sim))]
 pub(crate) use progress::OsThread;

@@ -31,6 +31,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::sync::atomic::{AtomicU64, Ordering, fence};
 use crate::sync::{Mutex, UnsafeCell};
+use crate::sys;
 
 const FIRST_CAPACITY: usize = if cfg!(forkweave_loom) { 2 } else { 64 };
 /// A larger buffer is freed once the owner leaves or finds it empty.
@@ -323,6 +324,7 @@ impl<T: Item> TheDeque<T> {
             slots.resize_with((2 * old).max(FIRST_CAPACITY), || {
                 ItemSlot::new(MaybeUninit::uninit())
             });
+            sys::expect_to_fill(slots);
             for index in positions.map(|position| position as usize & (2 * old - 1)) {
                 if index >= old {
                     slots.swap(index - old, index);
