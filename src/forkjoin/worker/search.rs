@@ -11,7 +11,7 @@ use super::context::WorkerContext;
 use super::execute::{ShouldStop, run_stolen};
 use crate::activity::Activity;
 use crate::forkjoin::base::Event;
-use crate::forkjoin::base::timing::{FORCE_PUBLISH_AFTER, LONGEST_PAUSE};
+use crate::forkjoin::base::timing::FORCE_PUBLISH_AFTER;
 use crate::forkjoin::job::{Awaited, QueuedTask};
 use crate::forkjoin::queue::batch_size;
 use crate::forkjoin::registry::{Peek, QUEUES_PER_LOOK, QueueRef, Stolen, Thief, WorkQueue};
@@ -229,8 +229,7 @@ impl<'c, 'a> Search<'c, 'a> {
                 if let Some(victim) = self.look(spinner) {
                     return SearchResult::Found(victim);
                 }
-                let pause = (now / 4).min(LONGEST_PAUSE) + self.cx.local().backoff().delay();
-                look_at = spinner.elapsed() + pause;
+                look_at = spinner.elapsed() + self.cx.local().backoff().delay();
             }
             spinner.pause();
         }
