@@ -79,11 +79,6 @@ impl IdleCounts {
         (self.0 - self.asleep()) >> 32
     }
 
-    #[inline]
-    pub(crate) fn free(self) -> usize {
-        (self.asleep() + self.searching()).max(0) as usize
-    }
-
     /// New work would go unnoticed although a permit is free for it.
     pub(crate) fn need_searcher(self) -> bool {
         self.asleep() > 0 && self.searching() <= 0

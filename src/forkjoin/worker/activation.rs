@@ -22,7 +22,6 @@ pub(crate) fn activate<'a, 'r>(
     fence(Ordering::SeqCst);
     if cx.registry().permits().idle_counts().any_free() {
         cx.local().frames().request_next_push();
-        cx.local().expect_thieves();
     }
     cx.refresh_propagation();
     Active { cx, alive }

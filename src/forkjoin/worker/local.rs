@@ -18,8 +18,6 @@ pub(crate) struct LocalQueue<'a> {
     frames: FrameOwner<'a, LevelData>,
     /// The newest level's.
     jobs: ScopedRef<'a, TheDeque<Job>>,
-    /// How many more pushes are published without waiting for a thief to ask.
-    eager_pushes: Cell<usize>,
     steal_id: Cell<StealId>,
     /// That of the newest level's label, which is behind a lock.
     origin: Cell<Origin>,
@@ -40,7 +38,6 @@ impl<'a> LocalQueue<'a> {
             ends,
             frames,
             jobs: ScopedRef::new(ends.first_jobs()),
-            eager_pushes: Cell::new(0),
             steal_id: Cell::new(StealId::new()),
             origin: Cell::new(queue.origin()),
         }
@@ -86,7 +83,6 @@ impl<'a> LocalQueue<'a> {
     /// Runs `work` so that all that it forks carries `label`. It must not unwind, or leave a job queued.
     pub(super) fn with_label<R>(&self, label: Label, work: impl FnOnce() -> R) -> R {
         self.publish_all();
-        self.expect_thieves();
         let outer_id = self.steal_id.replace(StealId::new());
         let outer_origin = self.origin.replace(label.origin());
         let result = match self.relabel_if_empty(label) {
@@ -121,17 +117,6 @@ impl<'a> LocalQueue<'a> {
         self.frames.close_level();
         self.queue.replace_nested(was_nested);
         result
-    }
-
-    /// Has one push published for each free permit, beginning with the next that is diverted. Otherwise a
-    /// recursion would hide all but its first fork behind its first leaf, and a barrier would be needed.
-    pub(super) fn expect_thieves(&self) {
-        /// Deeper forks are too small to matter.
-        const MOST: usize = 12;
-        if self.registry.is_large() {
-            let free = self.registry.permits().idle_counts().free();
-            self.eager_pushes.set(free.min(MOST).saturating_sub(1));
-        }
     }
 
     /// Publishes every frame, and has the next push notify the pool. A sleeping waiter relies on that
@@ -204,10 +189,6 @@ impl<'a> LocalQueue<'a> {
     pub(crate) fn handle_steal_request(&self) {
         if self.frames.handle_steal_request(stack::floor()) {
             wake::notify_fork(self.registry, self.queue);
-            if let Some(fewer) = self.eager_pushes.get().checked_sub(1) {
-                self.eager_pushes.set(fewer);
-                self.frames.request_next_push();
-            }
         }
     }
 }

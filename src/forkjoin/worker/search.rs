@@ -92,7 +92,7 @@ impl Theft<'_> {
 /// One thread's searches, either while it is idle or during one wait.
 pub(super) struct Search<'c, 'a> {
     cx: &'c WorkerContext<'a>,
-    /// For looks. In a large pool it does not queue for locks.
+    /// For looks. In a large pool a waiter passes over a locked queue, which is seldom of use to it.
     thief: Thief<'a>,
     /// Where the next look begins: at the thread's neighbours, then where work was last found or asked
     /// for, and otherwise at random.
@@ -114,9 +114,10 @@ impl<'c, 'a> Search<'c, 'a> {
         let thief = cx.registry().thief(awaited);
         Self {
             cx,
-            thief: match cx.registry().is_large() {
-                true => thief.traceable_to(cx.local().queue()).without_waiting(),
-                false => thief,
+            thief: match (cx.registry().is_large(), awaited) {
+                (false, _) => thief,
+                (true, None) => thief.traceable_to(cx.local().queue()),
+                (true, Some(_)) => thief.traceable_to(cx.local().queue()).without_waiting(),
             },
             start: cx
                 .permit()
