@@ -179,7 +179,7 @@ impl SiteProfile {
         let [singly, short, longer] = self.times;
         // By at least one part in `parts`.
         let beats = |time: Duration, other: Duration, parts| time * parts < other * (parts - 1);
-        let best = if longer * VECTORISED_GAIN <= singly && longer <= 2 * short {
+        let best = if longer * VECTORISED_GAIN < singly && longer <= 2 * short {
             3
         } else if beats(longer, singly.min(short), 7) {
             2
