@@ -19,10 +19,7 @@ const LEFTOVER_BYTES: usize = 1 << 20;
 /// Runs `body`, which may take `bytes` of heap at its peak, and must give everything back.
 fn check_footprint(kind: Kind, bytes: usize, body: impl FnOnce()) {
     // The global pool, which an executor's jobs fork in, is there to stay, as its spares would be.
-    ForkJoinPool::builder()
-        .max_spares(0)
-        .build_global()
-        .unwrap();
+    _ = ForkJoinPool::builder().max_spares(0).build_global();
     check_forks();
     let (thread_count, descriptor_count) = (threads().len(), descriptors());
     let heap = HEAP.current_usage();
