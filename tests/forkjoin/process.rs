@@ -43,6 +43,8 @@ fn a_refused_build_leaves_no_thread() {
 #[test]
 fn callers_that_come_and_go_add_no_threads() {
     in_own_process(|| {
+        // With more workers, one that sleeps in a `join` may need a spare to stand in for it.
+        ForkJoinPool::builder().threads(2).build_global().unwrap();
         check_parallel_sum(100);
         let threads = count_in_process("task");
         for _ in 0..300 {

@@ -147,6 +147,9 @@ fn wake_one(registry: &Registry) {
     // we ask for a spare the permit counts as searching, so another worker may go to sleep without its last
     // look. If no spare comes, the third pass wakes that worker.
     for index in tour(false).chain(tour(true)).chain(tour(false)) {
+        if permits.is_worker_away(index) && wake_waiter_instead_of_spare(registry) {
+            return;
+        }
         if !permits.wake(index) {
             continue;
         }
@@ -161,6 +164,31 @@ fn wake_one(registry: &Registry) {
             return wake_one(registry);
         }
     }
+}
+
+/// Gives a permit to a sleeping waiter that may have work to help with, so that a lone computation seldom
+/// starts a thread. Returns false if there is none.
+fn wake_waiter_instead_of_spare(registry: &Registry) -> bool {
+    // In a large pool a waiter sleeps without a last look, so it would be woken again at once.
+    if registry.is_large() || !registry.waiters().any_asleep() {
+        return false;
+    }
+    registry.queues().active(0).any(|queue| {
+        queue.forking_for().into_iter().any(|address| {
+            let origin = queue.origin();
+            let waiter = registry.thief(Some(Awaited { address, origin }));
+            let mut is_woken = false;
+            if !queue.frames().signals().notifies_on_push() || queue.peek(waiter).is_some() {
+                registry.waiters().wake_to_help(address, |index| {
+                    registry
+                        .permits()
+                        .take_asleep(index)
+                        .inspect(|_| is_woken = true)
+                });
+            }
+            is_woken
+        })
+    })
 }
 
 /// Counts `awaited` among the [runaways](super::runaways) while `wait` runs.

@@ -10,8 +10,7 @@ use crate::support::{Counter, panic_message, payload_text, watchdog};
 /// The receiver yields what the panic handler got, and ends when the pool has.
 fn with_handler() -> (ThreadPoolBuilder, Receiver<String>) {
     let (report, reports) = mpsc::channel();
-    let handler =
-        move |payload: Box<dyn Any + Send>| report.send(payload_text(&*payload)).unwrap();
+    let handler = move |payload: Box<dyn Any + Send>| report.send(payload_text(&*payload)).unwrap();
     let builder = ThreadPoolBuilder::new().num_threads(2);
     (builder.panic_handler(handler), reports)
 }
