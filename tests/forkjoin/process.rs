@@ -8,8 +8,8 @@ use crate::common::{
     await_thread_count, check_parallel_sum, check_workers_meet, count_in_process, for_each,
     hold_permits, pool,
 };
-use crate::support::fork::{in_forked_child, works_or_names_the_fork};
-use crate::support::{Latch, in_own_process};
+use crate::support::{fork::{in_forked_child, works_or_names_the_fork, wait_until};
+use crate::support::{Latch, in_own_process, wait_until};
 
 #[test]
 fn dropped_pools_leave_no_thread_or_descriptor() {
@@ -41,16 +41,15 @@ fn a_refused_build_leaves_no_thread() {
 }
 
 #[test]
-fn callers_that_come_and_go_add_no_threads() {
+fn callers_that_come_and_go_leave_no_threads_behind() {
     in_own_process(|| {
-        // With more workers, one that sleeps in a `join` may need a spare to stand in for it.
-        ForkJoinPool::builder().threads(2).build_global().unwrap();
         check_parallel_sum(100);
-        let threads = count_in_process("task");
+        // The pool may keep a spare for each worker that has slept in a `join`, and one more.
+        let most = count_in_process("task") + forkweave::current_num_threads() + 1;
         for _ in 0..300 {
             thread::spawn(|| check_parallel_sum(100)).join().unwrap();
         }
-        await_thread_count(threads);
+        wait_until("the threads are gone", || count_in_process("task") <= most);
     });
 }
 

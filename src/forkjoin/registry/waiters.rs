@@ -110,6 +110,12 @@ impl Waiters {
     }
 
     fn bucket(&self, address: usize) -> &Bucket {
+        // A simulation must not depend on where the system has put its pages.
+        let address = if cfg!(forkweave_sim) {
+            address % 4096
+        } else {
+            address
+        };
         // Fibonacci hashing, since threads' stacks differ only in their high bits.
         let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         &self.buckets[hash as usize & (self.buckets.len() - 1)]
@@ -251,13 +257,20 @@ impl Registration<'_> {
     }
 
     /// Asks to be woken with a permit, by preference `index`. Returns false if the work `is_done`,
-    /// or there is some to help with.
-    pub(crate) fn ask_for_permit(&self, index: usize, is_done: impl FnOnce() -> bool) -> bool {
+    /// or there is some to help with. `release_own` runs under the lock, so that whoever finds the
+    /// waiter in need of a permit also finds that one free.
+    pub(crate) fn ask_for_permit(
+        &self,
+        index: usize,
+        is_done: impl FnOnce() -> bool,
+        release_own: impl FnOnce(),
+    ) -> bool {
         self.with_permit(|permit| {
             let is_needed = !is_done() && !matches!(permit, SleepersPermit::Roused);
             if is_needed {
                 *permit = SleepersPermit::Needed(index);
                 self.stop_watching();
+                release_own();
             }
             is_needed
         })

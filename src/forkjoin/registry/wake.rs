@@ -147,16 +147,16 @@ fn wake_one(registry: &Registry) {
     // we ask for a spare the permit counts as searching, so another worker may go to sleep without its last
     // look. If no spare comes, the third pass wakes that worker.
     for index in tour(false).chain(tour(true)).chain(tour(false)) {
-        if permits.is_worker_away(index) && wake_waiter_instead_of_spare(registry) {
-            return;
-        }
         if !permits.wake(index) {
             continue;
         }
         if !permits.is_worker_away(index) {
             return registry.queues().of_worker(index).parker().unpark();
         }
-        if registry.assign(Assignment::StandIn(index)) || !permits.sleep(index) {
+        if wake_waiter_instead_of_spare(registry, index)
+            || registry.assign(Assignment::StandIn(index))
+            || !permits.sleep(index)
+        {
             return;
         }
         // Likewise a spare that came free meanwhile saw a searcher, and did not look for work.
@@ -166,9 +166,9 @@ fn wake_one(registry: &Registry) {
     }
 }
 
-/// Gives a permit to a sleeping waiter that may have work to help with, so that a lone computation seldom
+/// Gives permit `index`, which is searching, to a sleeping waiter that may have work to help with, so that a lone computation seldom
 /// starts a thread. Returns false if there is none.
-fn wake_waiter_instead_of_spare(registry: &Registry) -> bool {
+fn wake_waiter_instead_of_spare(registry: &Registry, index: usize) -> bool {
     // In a large pool a waiter sleeps without a last look, so it would be woken again at once.
     if registry.is_large() || !registry.waiters().any_asleep() {
         return false;
@@ -179,10 +179,10 @@ fn wake_waiter_instead_of_spare(registry: &Registry) -> bool {
             let waiter = registry.thief(Some(Awaited { address, origin }));
             let mut is_woken = false;
             if !queue.frames().signals().notifies_on_push() || queue.peek(waiter).is_some() {
-                registry.waiters().wake_to_help(address, |index| {
+                registry.waiters().wake_to_help(address, |_| {
                     registry
                         .permits()
-                        .take_asleep(index)
+                        .take_searching(index)
                         .inspect(|_| is_woken = true)
                 });
             }

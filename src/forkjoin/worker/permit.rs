@@ -116,6 +116,14 @@ impl<'a> HeldPermit<'a> {
         }
     }
 
+    /// Like [`lend`](Self::lend), but takes no lock. It keeps a permit that is promised, and leaves it to
+    /// the caller to ensure that there is a searcher.
+    pub(super) fn lend_quietly(&self) {
+        if let Some(permit) = self.get().filter(|_| !self.is_promised()) {
+            self.let_go(Hold::Lent(permit.index()), Afterwards::Sleep);
+        }
+    }
+
     /// Takes the permit back, without waiting for it to be free. Returns false if none was lent.
     pub(super) fn resume(&self) -> bool {
         let Hold::Lent(index) = self.hold.get() else {

@@ -133,11 +133,13 @@ fn sleep_without_permit(
 ) {
     let (permit, parker) = (cx.permit(), cx.local().queue().parker());
     let preferred = permit.preferred().expect("the thread holds a permit");
-    if !registration.ask_for_permit(preferred, || work.is_done()) {
+    cx.local().publish_all();
+    if !registration.ask_for_permit(preferred, || work.is_done(), || permit.lend_quietly()) {
         return;
     }
-    cx.local().publish_all();
+    // A promised permit is handed over only now, since that takes another bucket's lock.
     permit.lend();
+    wake::ensure_searcher(cx.registry(), None);
     let watch = StallWatch::new();
     loop {
         // If no permit is free for a queued part, it waits for a worker like a task from outside.
