@@ -8,7 +8,7 @@ use crate::common::{
     await_thread_count, check_parallel_sum, check_workers_meet, count_in_process, for_each,
     hold_permits, pool,
 };
-use crate::support::{fork::{in_forked_child, works_or_names_the_fork, wait_until};
+use crate::support::fork::{in_forked_child, works_or_names_the_fork};
 use crate::support::{Latch, in_own_process, wait_until};
 
 #[test]
