@@ -107,10 +107,11 @@ fn cancellation_never_skips_rayon_jobs() {
 
 /// A worker runs other jobs while it waits for another pool, so these all lie on top of one another.
 #[test]
-fn thousands_of_jobs_may_wait_for_another_pool() {
-    const JOBS: usize = 3000;
+fn more_jobs_than_fit_on_a_stack_may_wait_for_another_pool() {
+    const JOBS: usize = 500;
     watchdog(|| {
-        let (here, there) = (pool(1), pool(1));
+        let small = rayon::ThreadPoolBuilder::new().num_threads(1);
+        let (here, there) = (small.stack_size(256 << 10).build().unwrap(), pool(1));
         let all_started = Latch::new(JOBS);
         here.scope(|scope| {
             for _ in 0..JOBS {
