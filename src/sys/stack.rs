@@ -8,23 +8,25 @@ pub(crate) use segment::Segment;
 /// An address at the top of the calling thread's stack, which grows downwards.
 #[inline(always)]
 pub(crate) fn pointer() -> usize {
-    let address: usize;
     // A local's address would do, but it costs a stack slot, and a sanitizer moves locals away.
     cfg_select! {
         all(target_arch = "x86_64", not(miri)) => {
+            let address: usize;
             // SAFETY: it only copies a register.
             unsafe { std::arch::asm!("mov {}, rsp", out(reg) address, options(nomem, nostack, preserves_flags)) };
+            address
         }
         all(target_arch = "aarch64", not(miri)) => {
+            let address: usize;
             // SAFETY: it only copies a register.
             unsafe { std::arch::asm!("mov {}, sp", out(reg) address, options(nomem, nostack, preserves_flags)) };
+            address
         }
         _ => {
             let local = std::mem::MaybeUninit::<u8>::uninit();
-            address = local.as_ptr().addr();
+            local.as_ptr().addr()
         }
     }
-    address
 }
 
 /// The addresses of the calling thread's own stack. `None` if the system does not say, or if
